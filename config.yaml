@@ -1,0 +1,13 @@
+# The default run: both studies on a small model, in a few minutes on a laptop.
+# Your own config (`--configfile`) replaces `experiments` whole. docs/config.md lists every key.
+experiments:
+  calibration:
+    study: calibration
+    models: [smollm2-135m]
+    datasets: [staicc_mr, staicc_subj, staicc_financial_phrasebank]
+    shots: [8]
+    seeds: [0, 1, 2]
+    eval_size: 100
+    label_spaces: [original, numbers]
+    methods: [original, contextual, domain_demo, domain_test, in_context, batch]
+    lambdas: [0.5]

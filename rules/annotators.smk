@@ -1,0 +1,70 @@
+rule annotators_metrics:
+    """Score every run against its perspective's labels, and the perspectives against each other."""
+    input:
+        settings="results/settings/{experiment}/metrics.json",
+        predictions=layout.predictions,
+        samples="results/{experiment}/samples.parquet",
+    output:
+        metrics="results/{experiment}/metrics.parquet",
+        csv="results/{experiment}/metrics.csv",
+        halves="results/{experiment}/halves.parquet",
+        label_metrics="results/{experiment}/label_metrics.parquet",
+        perspectives="results/{experiment}/perspectives.parquet",
+        agreement="results/{experiment}/agreement.parquet",
+    log:
+        "results/logs/{experiment}/metrics.log",
+    wildcard_constraints:
+        experiment=one_of(layout.experiments("annotators")),
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} annotators_metrics --log {log:q} --settings {input.settings:q}"
+        " --predictions {input.predictions:q} --samples {input.samples:q} --metrics {output.metrics:q}"
+        " --halves {output.halves:q} --label_metrics {output.label_metrics:q}"
+        " --perspectives {output.perspectives:q} --agreement {output.agreement:q}"
+
+
+rule correlations:
+    """Fit and test the trends."""
+    input:
+        settings="results/settings/{experiment}/statistics.json",
+        metrics="results/{experiment}/metrics.parquet",
+        halves="results/{experiment}/halves.parquet",
+        perspectives="results/{experiment}/perspectives.parquet",
+    output:
+        out="results/{experiment}/correlations.parquet",
+        csv="results/{experiment}/correlations.csv",
+    log:
+        "results/logs/{experiment}/correlations.log",
+    wildcard_constraints:
+        experiment=one_of(layout.experiments("annotators")),
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} correlations --log {log:q} --settings {input.settings:q} --metrics {input.metrics:q}"
+        " --halves {input.halves:q} --perspectives {input.perspectives:q} --out {output.out:q}"
+
+
+rule demux:
+    """Fine-tune the encoder baseline on the aggregate labels."""
+    input:
+        settings="results/settings/{experiment}/demux.json",
+        samples="results/{experiment}/samples.parquet",
+        datasets=layout.datasets,
+    output:
+        out="results/{experiment}/demux.parquet",
+        csv="results/{experiment}/demux.csv",
+    log:
+        "results/logs/{experiment}/demux.log",
+    wildcard_constraints:
+        experiment=one_of(layout.experiments("annotators")),
+    conda:
+        "../envs/models.yaml"
+    threads: launch.threads(launch.demux)
+    resources:
+        **launch.resources(launch.demux),
+    shell:
+        "{STEP} demux --log {log:q} --settings {input.settings:q} --samples {input.samples:q}"
+        " --datasets {input.datasets:q} --out {output.out:q}"

@@ -1,0 +1,40 @@
+rule calibration_metrics:
+    """Macro-F1, accuracy and diagnostics for every run."""
+    input:
+        settings="results/settings/{experiment}/metrics.json",
+        predictions=layout.predictions,
+    output:
+        metrics="results/{experiment}/metrics.parquet",
+        csv="results/{experiment}/metrics.csv",
+        distributions="results/{experiment}/distributions.parquet",
+    log:
+        "results/logs/{experiment}/metrics.log",
+    wildcard_constraints:
+        experiment=one_of(layout.experiments("calibration")),
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} calibration_metrics --log {log:q} --settings {input.settings:q}"
+        " --predictions {input.predictions:q} --metrics {output.metrics:q}"
+        " --distributions {output.distributions:q}"
+
+
+rule comparisons:
+    """Paired intervals for each method against the baselines."""
+    input:
+        settings="results/settings/{experiment}/statistics.json",
+        metrics="results/{experiment}/metrics.parquet",
+    output:
+        out="results/{experiment}/comparisons.parquet",
+        csv="results/{experiment}/comparisons.csv",
+    log:
+        "results/logs/{experiment}/comparisons.log",
+    wildcard_constraints:
+        experiment=one_of(layout.experiments("calibration")),
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} comparisons --log {log:q} --settings {input.settings:q} --metrics {input.metrics:q}"
+        " --out {output.out:q}"

@@ -1,0 +1,63 @@
+rule download:
+    """Fetch one file. It has no input, so that nothing but its absence fetches it again."""
+    output:
+        out=layout.downloads + "/{file}",
+    log:
+        "results/logs/downloads/{file}.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        settings=lambda wildcards: f"results/settings/datasets/downloads/{wildcards.file}.json",
+    shell:
+        "{STEP} download --log {log:q} --settings {params.settings:q} --out {output.out:q}"
+
+
+rule dataset:
+    """Read, check and split one dataset."""
+    input:
+        settings="results/settings/datasets/{dataset}.json",
+        files=layout.dataset_files,
+    output:
+        out="results/datasets/{dataset}.parquet",
+    log:
+        "results/logs/datasets/{dataset}.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} dataset --log {log:q} --settings {input.settings:q} --out {output.out:q}"
+
+
+rule sample:
+    """Draw the demonstrations and the evaluation rows."""
+    input:
+        settings="results/settings/{experiment}/sample.json",
+        datasets=layout.datasets,
+    output:
+        out="results/{experiment}/samples.parquet",
+    log:
+        "results/logs/{experiment}/sample.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} sample --log {log:q} --settings {input.settings:q} --datasets {input.datasets:q}"
+        " --out {output.out:q}"
+
+
+rule prompts:
+    """Write every request: the test prompts and the calibration probes."""
+    input:
+        settings="results/settings/{experiment}/prompts.json",
+        samples="results/{experiment}/samples.parquet",
+    output:
+        out="results/{experiment}/prompts.parquet",
+    log:
+        "results/logs/{experiment}/prompts.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} prompts --log {log:q} --settings {input.settings:q} --samples {input.samples:q}"
+        " --out {output.out:q}"

@@ -1,0 +1,66 @@
+rule figure:
+    """Draw one figure."""
+    input:
+        settings="results/settings/{experiment}/figure.json",
+        results=layout.results,
+    output:
+        png=report(
+            "results/{experiment}/figures/{name}.png",
+            caption="caption.rst",
+            category="{experiment}",
+            subcategory="Figures",
+        ),
+        pdf="results/{experiment}/figures/{name}.pdf",
+    log:
+        "results/logs/{experiment}/figures/{name}.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        caption=partial(layout.caption, "figure"),
+    shell:
+        "{STEP} figure --log {log:q} --settings {input.settings:q} --results {input.results:q}"
+        " --png {output.png:q} --pdf {output.pdf:q}"
+
+
+rule table:
+    """Write one table."""
+    input:
+        settings="results/settings/{experiment}/table.json",
+        results=layout.results,
+    output:
+        csv=report(
+            "results/{experiment}/tables/{name}.csv",
+            caption="caption.rst",
+            category="{experiment}",
+            subcategory="Tables",
+        ),
+        md="results/{experiment}/tables/{name}.md",
+        tex="results/{experiment}/tables/{name}.tex",
+    log:
+        "results/logs/{experiment}/tables/{name}.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        caption=partial(layout.caption, "table"),
+    shell:
+        "{STEP} table --log {log:q} --settings {input.settings:q} --results {input.results:q}"
+        " --csv {output.csv:q} --md {output.md:q} --tex {output.tex:q}"
+
+
+rule report:
+    """One self-contained page. Its settings cover those of the figures, so a redrawn figure need not rerun it."""
+    input:
+        settings="results/settings/report.json",
+        results=layout.all_results(),
+        drawn=ancient(layout.drawn("figure") + layout.drawn("table")),
+    output:
+        out="results/report.html",
+    log:
+        "results/logs/report.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} report --log {log:q} --settings {input.settings:q} --out {output.out:q}"

@@ -1,0 +1,98 @@
+scattergather:
+    score=1,
+
+
+rule pin_model:
+    """Fix a model to a hub commit, or to a fingerprint of its files."""
+    input:
+        settings="results/settings/models/{model}.json",
+        files=layout.model_files,
+    output:
+        out="results/models/{model}.json",
+    log:
+        "results/logs/models/{model}.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} pin_model --log {log:q} --settings {input.settings:q} --out {output.out:q}"
+
+
+rule fetch:
+    """Download every model and dataset, for compute nodes that have no network."""
+    input:
+        settings="results/settings/fetch.json",
+        pins=layout.pins(),
+        datasets=layout.datasets(),
+    log:
+        "results/logs/fetch.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} fetch_models --log {log:q} --settings {input.settings:q} --pins {input.pins:q}"
+
+
+# A rule per model and shard, because a resource's name cannot depend on a wildcard.
+for alias, model in plan.models.items():
+    for shard in scatter.score("{scatteritem}"):
+
+        rule:
+            """Answer one model's requests, from the score store where it has them."""
+            name:
+                launch.rule_name(alias, shard)
+            input:
+                settings="results/settings/{experiment}/score/{model}.json",
+                prompts="results/{experiment}/prompts.parquet",
+                pin="results/models/{model}.json",
+            output:
+                out="results/{experiment}/shards/{model}/{scatteritem}.parquet",
+            log:
+                "results/logs/{experiment}/score/{model}.{scatteritem}.log",
+            wildcard_constraints:
+                model=one_of([alias]),
+                scatteritem=shard,
+            localrule: bool(model.api)
+            conda:
+                "../envs/models.yaml"
+            threads: launch.threads(model)
+            resources:
+                **launch.resources(model, shard),
+            shell:
+                "{STEP} score --log {log:q} --settings {input.settings:q} --prompts {input.prompts:q}"
+                " --pin {input.pin:q} --out {output.out:q}"
+
+
+rule gather_scores:
+    """Join the shards into the experiment's probability cache."""
+    input:
+        settings="results/settings/{experiment}/score/{model}.json",
+        shards=gather.score("results/{{experiment}}/shards/{{model}}/{scatteritem}.parquet"),
+    output:
+        out="results/{experiment}/scores/{model}.parquet",
+    log:
+        "results/logs/{experiment}/gather/{model}.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} gather_scores --log {log:q} --settings {input.settings:q} --shards {input.shards:q}"
+        " --out {output.out:q}"
+
+
+rule predictions:
+    """Calibrate the scores, or parse the generated answers."""
+    input:
+        settings="results/settings/{experiment}/predictions.json",
+        scores="results/{experiment}/scores/{model}.parquet",
+        samples="results/{experiment}/samples.parquet",
+    output:
+        out="results/{experiment}/predictions/{model}.parquet",
+    log:
+        "results/logs/{experiment}/predictions/{model}.log",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    shell:
+        "{STEP} predictions --log {log:q} --settings {input.settings:q} --scores {input.scores:q}"
+        " --samples {input.samples:q} --out {output.out:q}"

@@ -1,0 +1,1 @@
+"""Measure and correct how much few-shot predictions come from a language model's priors."""

@@ -1,0 +1,1 @@
+"""The aggregation-artifacts study (Chochlakis et al., 2025)."""

@@ -1,0 +1,28 @@
+"""Which device and precision a model gets on this machine."""
+
+import torch
+
+from priorscope.config.models import Model
+from priorscope.errors import PriorscopeError
+
+
+def choose_device(wanted: str) -> str:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if wanted == "auto":
+        return next(device for device, available in present.items() if available)
+    if not present[wanted]:
+        raise PriorscopeError(f"`device: {wanted}` was asked for, but PyTorch finds none here. Use `auto`.")
+    return wanted
+
+
+def automatic_dtype(model: Model) -> str:
+    """float32 unless a CUDA GPU has bfloat16 in hardware; float16 can overflow, so it is never chosen."""
+    on_cuda = choose_device(model.device) == "cuda"
+    return "bfloat16" if on_cuda and torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    signs = ("out of memory", "can't allocate memory")  # MPS and the CPU raise a plain RuntimeError
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
+        sign in str(error) for sign in signs
+    )

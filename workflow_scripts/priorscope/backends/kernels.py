@@ -1,0 +1,101 @@
+"""Faster float32 modules for a CPU. Each computes what the module it replaces does."""
+
+import ctypes
+import platform
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from priorscope.backends import onednn
+from priorscope.backends.attention import ACTIVE
+
+MALLOC_OPTIONS = {-1: 1 << 29, -3: 1 << 25}  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD
+# transformers' activation classes, as oneDNN's fused operations
+FUSED = {
+    "NewGELUActivation": ("gelu", "tanh"),
+    "GELUTanh": ("gelu", "tanh"),
+    "GELUActivation": ("gelu", "none"),
+    "SiLUActivation": ("swish", ""),
+}
+# (linear layer, activation applied straight after it) within an MLP
+ACTIVATED = (("c_fc", "act"), ("fc_in", "act"), ("dense_h_to_4h", "act"), ("gate_proj", "act_fn"))
+
+
+class OneDnnLinear(nn.Module):
+    """A linear layer whose packed weights replace the originals."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, pack: bool = True) -> None:
+        super().__init__()
+        self.matrix = onednn.pack(weight.detach()) if pack else weight.detach()
+        self.offset = None if bias is None else bias.detach().clone()
+        self.activation = ("none", "")
+
+    def forward(self, states: Tensor) -> Tensor:
+        return onednn.linear(states, self.matrix, self.offset, self.activation)
+
+
+class WantedRowsOnly(nn.Module):
+    """The last layer's MLP feeds nothing but the logits, so it skips the rows that nobody reads."""
+
+    def __init__(self, mlp: nn.Module) -> None:
+        super().__init__()
+        self.mlp = mlp
+
+    def forward(self, states: Tensor) -> Tensor:
+        if (memory := ACTIVE.get(None)) is None:
+            whole: Tensor = self.mlp(states)
+            return whole
+        output = torch.zeros_like(states)
+        output[:, memory.wanted] = self.mlp(states[:, memory.wanted])
+        return output
+
+
+def apply_to(model: Any) -> bool:
+    return (
+        model.device.type == "cpu"
+        and model.dtype == torch.float32
+        and not getattr(model, "is_quantized", False)
+    )
+
+
+def tune(model: Any) -> None:
+    """Swap in the faster modules, in place."""
+    _keep_freed_memory()
+    if onednn.pays():
+        _replace_linears(model)
+        _fuse_activations(model)
+        for module in model.modules():
+            module.uses_onednn = True  # read by the attention function
+    blocks = [module for module in model.modules() if isinstance(getattr(module, "mlp", None), nn.Module)]
+    if blocks and type(blocks[-1].mlp).__name__.endswith("MLP"):
+        blocks[-1].mlp = WantedRowsOnly(blocks[-1].mlp)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large freed blocks back to the system, and every layer then pays to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def _replace_linears(model: Any) -> None:
+    embedding = model.get_input_embeddings().weight
+    # By name, so that no list keeps the old weights alive while the new ones are made.
+    for name in [name for name, _ in model.named_modules()]:
+        layer = model.get_submodule(name)
+        if type(layer) is nn.Linear:  # packing a head that is tied to the embeddings would copy it
+            model.set_submodule(
+                name, OneDnnLinear(layer.weight, layer.bias, pack=layer.weight is not embedding)
+            )
+        elif type(layer).__name__ == "Conv1D":
+            model.set_submodule(name, OneDnnLinear(layer.weight.T, layer.bias))
+
+
+def _fuse_activations(model: Any) -> None:
+    for mlp in list(model.modules()):
+        for linear_name, activation_name in ACTIVATED:
+            linear, activation = getattr(mlp, linear_name, None), getattr(mlp, activation_name, None)
+            if isinstance(linear, OneDnnLinear) and type(activation).__name__ in FUSED:
+                linear.activation = FUSED[type(activation).__name__]
+                setattr(mlp, activation_name, nn.Identity())

@@ -1,0 +1,169 @@
+"""A transformers model on this machine, on the prefix-sharing engine."""
+
+import logging
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+import transformers
+
+from priorscope.backends import loading, selfcheck
+from priorscope.backends.devices import is_out_of_memory
+from priorscope.backends.encoding import Encoder
+from priorscope.backends.engine import Engine
+from priorscope.backends.identity import Pin
+from priorscope.backends.progress import progress_bar
+from priorscope.backends.requests import Reply, Request, cut_at_stop
+from priorscope.backends.tree import PromptTree, ScoringTree
+from priorscope.config.models import Model
+from priorscope.errors import PriorscopeError
+
+log = logging.getLogger(__name__)
+
+BATCH_TOKENS = {"cpu": 1024, "mps": 1024, "cuda": 2048}
+BLOCK_CHARACTERS = 1 << 25  # of prompts tokenised at a time; bounds the memory that building a tree takes
+MOST_OVERHEAD = 256  # tokens that BOS, a chat template or a terminator may add
+
+
+@dataclass
+class Block:
+    """Requests that are neighbours in sorted order, and so share the most."""
+
+    indices: list[int]
+    tree: ScoringTree | PromptTree
+
+
+class LocalBackend:
+    flush_seconds = 15.0
+
+    def __init__(self, model: Model, pinned: Pin, dtype: str) -> None:
+        self.model, self.pinned, self.dtype = model, pinned, dtype
+        self.details: dict[str, Any] = {}
+        trust = model.trust_remote_code
+        self.limit = loading.context_limit(
+            loading.load_part(transformers.AutoConfig, pinned["weights"], trust)
+        )
+        tokenizer = loading.load_part(transformers.AutoTokenizer, pinned["tokenizer"], trust)
+        self.encoder = Encoder(tokenizer, model.chat_template)
+
+    @cached_property
+    def engine(self) -> Engine:
+        log.info("Loading %s in %s.", self.model.source, self.model.quantization or self.dtype)
+        weights = loading.load_weights(self.model, self.pinned["weights"], self.dtype)
+        verdict = selfcheck.prepare(weights)
+        device = weights.device
+        self.details = {
+            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+            "path": verdict.runner.name,
+            "tuned": verdict.tuned,
+            "drift": verdict.drift,
+            "torch": str(torch.__version__),
+            "transformers": transformers.__version__,
+        }
+        return Engine(weights, verdict.runner, self.model.batch_tokens or BATCH_TOKENS[device.type])
+
+    def too_long(self, requests: Sequence[Request]) -> dict[int, tuple[int, int]]:
+        if not (limit := self.limit):
+            return {}
+        doubtful = [index for index, request in enumerate(requests) if _most_tokens(request) > limit]
+        encoded = self.encoder.encode([requests[index] for index in doubtful])
+        lengths = zip(doubtful, (request.length for request in encoded), strict=True)
+        return {index: (length, limit) for index, length in lengths if length > limit}
+
+    def blocks(self, requests: Sequence[Request]) -> list[Block]:
+        """Tokenise everything first, so that the progress bar knows the total. Trees are small."""
+        blocks = []
+        for scoring in (True, False):
+            chosen = [
+                index for index, request in enumerate(requests) if bool(request.continuations) == scoring
+            ]
+            chosen.sort(key=lambda index: (requests[index].prefix, requests[index].query))
+            blocks += [self._block(requests, indices) for indices in _runs(requests, chosen)]
+        return blocks
+
+    def answer(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
+        blocks = self.blocks(requests)
+        engine = self.engine
+        tokens = sum(block.tree.nodes.shape[1] for block in blocks)
+        log.info("Computing %d distinct prompt tokens for %d requests.", tokens, len(requests))
+        with progress_bar(self.model.source, tokens, "token") as progress:
+            engine.on_tokens = progress.update
+            for block in blocks:
+                yield from self._halving(requests, block)
+
+    def _block(self, requests: Sequence[Request], indices: list[int]) -> Block:
+        encoded = list(self.encoder.encode([requests[index] for index in indices]))
+        if self.limit and (longest := max(request.length for request in encoded)) > self.limit:
+            raise PriorscopeError(
+                f"A prompt needs {longest} tokens, and {self.model.source} reads at most {self.limit}. "
+                "Use fewer or shorter demonstrations."
+            )
+        return Block(indices, ScoringTree.of(encoded) if encoded[0].tails else PromptTree.of(encoded))
+
+    def _halving(self, requests: Sequence[Request], block: Block) -> Iterator[tuple[int, Reply]]:
+        """When memory runs out, go on with the unanswered requests in batches of half the size."""
+        waiting = set(block.indices)
+        while True:
+            try:
+                for position, reply in self._replies(
+                    [requests[index] for index in block.indices], block.tree
+                ):
+                    waiting.remove(block.indices[position])
+                    yield block.indices[position], reply
+                return
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if self.engine.batch_tokens == 1:
+                    raise PriorscopeError(loading.DOES_NOT_FIT.format(source=self.model.source)) from error
+            self.engine.batch_tokens //= 2
+            log.warning("Out of memory. Going on with batches of %d tokens.", self.engine.batch_tokens)
+            torch.cuda.empty_cache()
+            block = self._block(requests, [index for index in block.indices if index in waiting])
+
+    def _replies(
+        self, requests: list[Request], tree: ScoringTree | PromptTree
+    ) -> Iterator[tuple[int, Reply]]:
+        if isinstance(tree, ScoringTree):
+            yield from ((position, Reply(scores)) for position, scores in self.engine.score(tree))
+            return
+        ends = self._end_tokens()
+
+        def reply(position: int, tokens: list[int]) -> Reply:
+            ended = tokens[-1] in ends
+            text = self.encoder.decode(tokens[:-1] if ended else tokens)
+            cut = cut_at_stop(text, requests[position].stop)
+            return Reply(text=text if cut is None else cut, finished=ended or cut is not None)
+
+        def is_done(position: int, tokens: list[int]) -> bool:
+            return len(tokens) >= requests[position].max_new_tokens or reply(position, tokens).finished
+
+        yield from (
+            (position, reply(position, tokens)) for position, tokens in self.engine.generate(tree, is_done)
+        )
+
+    def _end_tokens(self) -> set[int]:
+        ends = self.engine.model.generation_config.eos_token_id
+        return {*(ends if isinstance(ends, list) else [ends]), self.encoder.tokenizer.eos_token_id} - {None}
+
+
+def _most_tokens(request: Request) -> int:
+    """No token is shorter than a byte."""
+    label = max((len(label.encode()) for label in request.continuations), default=request.max_new_tokens)
+    return len(request.context.encode()) + label + MOST_OVERHEAD
+
+
+def _runs(requests: Sequence[Request], indices: list[int]) -> Iterator[list[int]]:
+    run: list[int] = []
+    size = 0
+    for index in indices:
+        request = requests[index]
+        run.append(index)
+        size += (len(request.prefix) + len(request.query)) * (len(request.continuations) or 1)
+        if size >= BLOCK_CHARACTERS:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run

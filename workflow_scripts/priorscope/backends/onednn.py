@@ -1,0 +1,82 @@
+"""PyTorch's private CPU operators, in one place. Nothing uses them unless `pays` has tried them."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+TYPICAL_ROWS = 512
+WORTHWHILE_GAIN = 1.15
+SCORES_PER_BLOCK = 1 << 19  # small enough to stay in the CPU's cache between the two products
+ROW_STEP = 384
+COLUMN_STEP = 16  # oneDNN compiles a kernel for each shape, so shapes are kept few
+
+
+def pack(weight: Tensor) -> Tensor:
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
+    return packed
+
+
+def linear(
+    states: Tensor, weight: Tensor, bias: Tensor | None = None, activation: tuple[str, str] = ("none", "")
+) -> Tensor:
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(
+        states, weight, bias, activation[0], [], activation[1]
+    )
+    return output
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> tuple[Tensor, Tensor]:
+    """Ordinary attention, with the log-sum-exp of each row's scores."""
+    operator = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    output, log_sum = operator(query, key, value, attn_mask=mask, scale=scale)
+    return output, log_sum
+
+
+class Prefix:
+    """One head's keys and values that every row sees, packed for large products."""
+
+    def __init__(self, key: Tensor, value: Tensor, scale: float) -> None:
+        self.keys = pack(functional.pad(key * scale, (0, 0, 0, 1)))
+        self.values = pack(functional.pad(value, (0, 0, 0, 1)).T)
+        self.step = max(1, SCORES_PER_BLOCK // len(key) // ROW_STEP) * ROW_STEP
+
+    def add_to(self, output: Tensor, log_sum: Tensor, query: Tensor) -> None:
+        """Extend the attention `output` (rows, head size) to the prefix, in place.
+
+        The keys attended to so far enter the softmax as one more column, scored by their log-sum-exp.
+        """
+        for rows, sums, queries in zip(
+            *(part.split(self.step) for part in (output, log_sum, query)), strict=True
+        ):
+            scores = linear(queries, self.keys)
+            scores[:, -1] = sums
+            weights = torch.softmax(scores, -1, out=scores)
+            torch.addcmul(linear(weights, self.values), rows, weights[:, -1:], out=rows)
+
+
+@cache
+@torch.inference_mode()
+def pays() -> bool:
+    """Whether the operators exist and beat PyTorch's default product, as they do twofold on AMD CPUs."""
+    states, weight = torch.ones(TYPICAL_ROWS, 768), torch.ones(768, 768)
+    try:
+        packed, head = pack(weight), torch.ones(1, 1, 8, 8)
+        attend(head, head, head, head[0, 0], 1.0)
+        return best_seconds(lambda: linear(states, packed)) * WORTHWHILE_GAIN < best_seconds(
+            lambda: states @ weight.T
+        )
+    except (AttributeError, RuntimeError):
+        return False
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 8) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)

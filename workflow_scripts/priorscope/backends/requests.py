@@ -1,0 +1,62 @@
+"""What a backend is asked, and what it answers."""
+
+import hashlib
+import json
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Score `continuations` after the context or, if there are none, generate up to a `stop` string.
+
+    The context comes in two parts only so that requests can share one copy of the first.
+    """
+
+    prefix: str
+    query: str
+    continuations: tuple[str, ...] = ()
+    stop: tuple[str, ...] = ()
+    max_new_tokens: int = 0
+
+    @property
+    def context(self) -> str:
+        return self.prefix + self.query
+
+    def key(self) -> bytes:
+        rule = json.dumps([self.continuations, self.stop, self.max_new_tokens])
+        return hashlib.sha256(f"{rule}\n{self.context}".encode()).digest()[:16]
+
+    def joined(self) -> tuple[str, tuple[str, ...]]:
+        """Context and continuations with the space between them on the continuations' side."""
+        context = self.context.rstrip(" ")
+        space = self.context[len(context) :]
+        return context, tuple(space + continuation for continuation in self.continuations)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """Raw log-probabilities, one per continuation, or generated text without its stop string."""
+
+    log_probabilities: tuple[float, ...] | None = None
+    text: str | None = None
+    finished: bool = True  # False if generation ran into `max_new_tokens`
+    unlisted: int = 0  # continuations that a server's top log-probabilities left out
+
+
+class Backend(Protocol):
+    details: dict[str, Any]  # how the replies were computed, for the record
+    flush_seconds: float  # how long replies may wait before they are stored
+
+    def too_long(self, requests: Sequence[Request]) -> dict[int, tuple[int, int]]:
+        """(length, limit) in tokens for each request, by index, that exceeds the model's context."""
+
+    def answer(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
+        """Yield each request's index and reply, in any order."""
+
+
+def cut_at_stop(text: str, stop: Sequence[str]) -> str | None:
+    """The text before its first stop string, or None if it has none."""
+    found = [position for string in stop if (position := text.find(string)) >= 0]
+    return text[: min(found)] if found else None

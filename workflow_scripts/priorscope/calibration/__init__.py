@@ -1,0 +1,1 @@
+"""The In-Context Calibration study (Jang et al., 2024)."""

@@ -1,0 +1,79 @@
+"""Is a difference real? Paired t-intervals over seeds, with Holm's adjustment."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from priorscope.config.experiments import DEFAULT
+
+SETTING = ["model", "label_space", "shots", "template", "demonstration_set"]
+VERSION = ["method", "lambda", "variant"]
+BASELINES = ("original", "in_context")
+ALL = "(all)"
+ALPHA = 0.05
+
+
+def paired_interval(mean: np.ndarray, deviation: np.ndarray, seeds: np.ndarray) -> dict[str, np.ndarray]:
+    """From the mean and sample deviation of per-seed differences. Undefined without any spread."""
+    error = np.where(deviation > 1e-12, deviation, np.nan) / np.sqrt(seeds)
+    half = stdtrit(seeds - 1, 1 - ALPHA / 2) * error
+    return {"low": mean - half, "high": mean + half, "p": 2 * stdtr(seeds - 1, -np.abs(mean / error))}
+
+
+def holm(p_values: Sequence[float] | pd.Series) -> np.ndarray:
+    """Holm's step-down adjustment. An undefined p stays so, and is not counted."""
+    values = np.asarray(p_values, dtype=float)
+    order = np.argsort(values)[: np.isfinite(values).sum()]
+    adjusted = np.full(len(values), np.nan)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(values[order] * np.arange(len(order), 0, -1)))
+    return adjusted
+
+
+def main_lambda(lambdas: Sequence[float]) -> float:
+    """The one that stands for `in_context` when several were run: the paper's, or else the first."""
+    return 0.5 if 0.5 in lambdas else lambdas[0]
+
+
+def headline(metrics: pd.DataFrame) -> pd.DataFrame:
+    """One version of each method: `in_context` at its main lambda and its fewest shuffles."""
+    versions = metrics[metrics["method"] == "in_context"]
+    if versions.empty:
+        return metrics
+    variants = versions["variant"].unique()
+    chosen = metrics["lambda"] == main_lambda(list(versions["lambda"].unique()))
+    chosen &= metrics["variant"] == (DEFAULT if DEFAULT in variants else variants[0])
+    return metrics[chosen | (metrics["method"] != "in_context")]
+
+
+def complete(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Without the datasets that lack a cell anywhere, so that every average is over the same datasets."""
+    return metrics[~metrics["dataset"].isin(metrics.loc[metrics["macro_f1"].isna(), "dataset"])]
+
+
+def compare(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Each method's macro-F1 less each baseline's, per dataset and over all of them.
+
+    Holm's families are a setting's comparisons with one baseline: those per dataset, and those overall.
+    """
+    runs = headline(metrics)[[*SETTING, "dataset", "seed", "method", "macro_f1"]]
+    overall = (
+        complete(runs).groupby([*SETTING, "seed", "method"], sort=False)["macro_f1"].mean().reset_index()
+    )
+    runs = pd.concat([overall.assign(dataset=ALL), runs.dropna(subset="macro_f1")])
+    baselines = runs[runs["method"].isin(BASELINES)].rename(
+        columns={"method": "baseline", "macro_f1": "theirs"}
+    )
+    pairs = runs.merge(baselines, on=[*SETTING, "dataset", "seed"]).query("method != baseline")
+    differences = (pairs["macro_f1"] - pairs["theirs"]).groupby(
+        [pairs[key] for key in (*SETTING, "dataset", "method", "baseline")], sort=False
+    )
+    result = differences.agg(difference="mean", deviation="std", seeds="count").reset_index()
+    result = result.assign(
+        **paired_interval(*(result[key].to_numpy(float) for key in ("difference", "deviation", "seeds")))
+    )
+    families = [*(result[key] for key in (*SETTING, "baseline")), result["dataset"] == ALL]
+    result["p_holm"] = result["p"].groupby(families).transform(holm)
+    result["outcome"] = np.select([result["low"] > 0, result["high"] < 0], ["win", "loss"], "tie")
+    return result

@@ -1,0 +1,1 @@
+"""Schema, defaults and catalogues, resolved into one validated plan."""

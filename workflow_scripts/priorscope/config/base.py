@@ -1,0 +1,73 @@
+"""What every section of the config has in common."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from priorscope.config.spelling import Null
+from priorscope.errors import PriorscopeError, suggest
+
+T = TypeVar("T")
+S = TypeVar("S", bound="Section")
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct(values: list[T]) -> list[T]:
+    if not values:
+        raise ValueError("needs at least one value")
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            raise ValueError(f"{value!r} is listed twice")
+    return values
+
+
+Several = Annotated[list[T], BeforeValidator(as_list)]  # one value may stand without brackets
+Axis = Annotated[list[T], BeforeValidator(as_list), AfterValidator(_distinct)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        for key in given:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
+        return {key: value for key, value in given.items() if not isinstance(value, Null)}
+
+    def pick(self, *keys: str) -> dict[str, Any]:
+        """The given settings, or all of them, as JSON values."""
+        return self.model_dump(mode="json", include=set(keys) or None)
+
+
+def validated(section: type[S], given: Any, where: str) -> S:
+    try:
+        return section.model_validate(given)
+    except ValidationError as error:
+        raise config_error(*_describe(error.errors()[0], where)) from None
+
+
+def config_error(key: str, problem: str) -> PriorscopeError:
+    return PriorscopeError(f"Config error{f' at `{key}`' if key else ''}: {problem}")
+
+
+def _describe(error: Mapping[str, Any], where: str) -> tuple[str, str]:
+    key = ".".join(part for part in (where, *error["loc"]) if isinstance(part, str) and part)
+    given = error["input"]
+    if error["type"] == "missing":
+        return key, "this key is required."
+    if error["type"] == "value_error":
+        return key, str(error["ctx"]["error"])
+    if error["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
+        return key, f"unknown value {given!r}. {suggest(str(given), choices)}"
+    quote = " Put it in quotes." if error["type"] == "string_type" else ""
+    return key, f"{error['msg'][0].lower()}{error['msg'][1:]}, not {given!r}.{quote}"

@@ -1,0 +1,161 @@
+# Datasets with each annotator's own labels. Many of their texts are offensive.
+
+goemotions:
+  loader: goemotions
+  multilabel: true
+  files:
+    ratings_1:
+      url: https://storage.googleapis.com/gresearch/goemotions/data/full_dataset/goemotions_1.csv
+      sha256: cac049036bad5d68d1081f72b65f2cc51e4df82af05e3e22cfa747051cac1af3
+    ratings_2:
+      url: https://storage.googleapis.com/gresearch/goemotions/data/full_dataset/goemotions_2.csv
+      sha256: f699ecc5aa425c1720c1d02475f1e41815244b680bd75b282eb770d2c76cd84d
+    ratings_3:
+      url: https://storage.googleapis.com/gresearch/goemotions/data/full_dataset/goemotions_3.csv
+      sha256: 467f1e7191af00f2e76cc7f425885c2dc304bea8aff284b10e8c460d22f2e1af
+    train:
+      url: https://github.com/google-research/google-research/raw/master/goemotions/data/train.tsv
+      sha256: 1c254a142be5c00e80d819b9ae1bbd36d94b2eeb8f4b1271846508d57e57d9c5
+      columns: [text, label, id]
+    dev:
+      url: https://github.com/google-research/google-research/raw/master/goemotions/data/dev.tsv
+      sha256: 575489c079c9de1097062a01738f998590d6b7ead66dd1c9fd1d2ba01fd8bc62
+      columns: [text, label, id]
+    test:
+      url: https://github.com/google-research/google-research/raw/master/goemotions/data/test.tsv
+      sha256: 0587b2dd8b27b97352adbfc3fb083d46005c8946657fdc2b1ca8b1cc7f1f8be4
+      columns: [text, label, id]
+    chains:
+      url: https://raw.githubusercontent.com/gchochla/aggregation-artifacts-llms/44c1ab8240e1f5278cc27d6f0e811e857c4ac62e/files/goemotions_demos.csv
+      sha256: 637ec27a93b2efcbf7fa36884d6ebc6905cd62acf741ea3d7dfb6ac8388ecbc3
+  labels: [joy, optimism, admiration, surprise, fear, sadness, anger]
+  groups: [[4, 37, 61], [7, 36, 60]]
+  metric: jaccard
+  instruction: >-
+    Classify the following inputs into none, one, or multiple the following emotions per input:
+    admiration, anger, fear, joy, optimism, sadness and surprise.
+  template: "Input: {text}\nEmotion(s): {label}"
+  citation: "Demszky et al. (2020), labelled by 82 raters; chains from Chochlakis et al. (2025)"
+  licence: CC BY 4.0; chains MIT
+
+mfrc: &mfrc
+  loader: mfrc
+  multilabel: true
+  files:
+    ratings:
+      hub: USC-MOLA-Lab/MFRC
+      revision: ddc21d2f03e156732fd1ba95a51c4c29f07975be
+      file: data/train_dedup-00000-of-00001.parquet
+      sha256: ba77ffa85cfff34c86d5ee81a9da124eb38c5b36dea275a2c63c089872c6cf6e
+    splits: &mfrc_splits
+      url: https://raw.githubusercontent.com/gchochla/aggregation-artifacts-llms/44c1ab8240e1f5278cc27d6f0e811e857c4ac62e/files/splits.yaml
+      sha256: 0790c7cb1c44b69f3cae0694f46d7e256fa0e32c75bec244ba24752dccad8f3c
+    chains: &mfrc_chains
+      url: https://raw.githubusercontent.com/gchochla/aggregation-artifacts-llms/44c1ab8240e1f5278cc27d6f0e811e857c4ac62e/files/mfrc_demos.csv
+      sha256: c2948e8401449ba9b4ff3b82d4792f8970b2ced700e47ea062bca39e9696bad5
+  labels: [care, equality, proportionality, loyalty, authority, purity]
+  groups: [[00, 01, 03], [02, 04]]
+  instruction: >-
+    Classify the following inputs into none, one, or multiple the following moral foundations per input:
+    authority, care, equality, loyalty, proportionality and purity.
+  template: "Input: {text}\nMoral Foundation(s): {label}"
+  citation: "Trager et al. (2022), labelled by six trained annotators; splits and chains from Chochlakis et al. (2025)"
+  licence: CC BY 4.0; splits and chains MIT
+
+# 2,983 of MFRC's texts, picked by Abdurahman et al. where a category reached half the votes.
+mfrc_sample:
+  <<: *mfrc
+  files:
+    ratings:
+      url: https://raw.githubusercontent.com/goytoom/LLMs_perils_opportunities/c08dce1ba146fd24e56a4401619f3b9b9d4da3a9/annotations/data/preprocessed/mfrc_meta_sample_full.csv
+      sha256: 27863d150b0c75d7307340c55eb475ae1ec33f5600b96549c1d9d85aea4a8462
+    splits: *mfrc_splits
+    chains: *mfrc_chains
+
+hs_brexit:
+  loader: lewidi
+  multilabel: true
+  files:
+    train:
+      url: https://raw.githubusercontent.com/Le-Wi-Di/le-wi-di.github.io/45d7b06e4c36b59472d6bdf9281f7f1e395eb0e0/LeWiDi_2-2023/HS-Brexit_dataset/HS-Brexit_train.json
+      sha256: d204d83c7b1a73f037b3aff36aac61357c08a96f96292a37ac7655eb562d81fb
+    dev:
+      url: https://raw.githubusercontent.com/Le-Wi-Di/le-wi-di.github.io/45d7b06e4c36b59472d6bdf9281f7f1e395eb0e0/LeWiDi_2-2023/HS-Brexit_dataset/HS-Brexit_dev.json
+      sha256: 77c17f95985cbb6db47ffcda637e717a9074f2660e15b5c0c1f9006f50da60a7
+    test:
+      url: https://raw.githubusercontent.com/Le-Wi-Di/le-wi-di.github.io/45d7b06e4c36b59472d6bdf9281f7f1e395eb0e0/LeWiDi_2-2023/HS-Brexit_dataset/HS-Brexit_test.json
+      sha256: 24e5e1615818ff6e3b96e50245cfe10636ef8ec0ea51f2c2a60acb68858fd195
+  labels: [hate, aggressive, offensive]
+  groups: [[Ann1, Ann2, Ann3, Ann4, Ann5, Ann6]]
+  instruction: >-
+    Classify the following inputs into none, one, or multiple the following labels per input:
+    aggressive, hate and offensive.
+  template: "Input: {text}\nLabel(s): {label}"
+  citation: "Akhtar, Basile and Patti (2021), labelled by three Muslim immigrants in the UK and three other people"
+  licence: not stated
+
+convabuse:
+  loader: convabuse
+  multilabel: true
+  files:
+    ratings:
+      url: https://raw.githubusercontent.com/amandacurry/convabuse/c0a9469f48956e868276c605d499010ea3c7c0d0/1_full/ConvAbuseEMNLPfull.csv
+      sha256: c054ed30375651cd234930eada705fee6fcad79f86bdca45c1e557284b6b1af4
+    train:
+      url: https://raw.githubusercontent.com/amandacurry/convabuse/c0a9469f48956e868276c605d499010ea3c7c0d0/2_splits/ConvAbuseEMNLPtrain.csv
+      sha256: 23abab3eff791d0e8cac681cec15a5ef299ed052699e4fca762d1d4640c36936
+    dev:
+      url: https://raw.githubusercontent.com/amandacurry/convabuse/c0a9469f48956e868276c605d499010ea3c7c0d0/2_splits/ConvAbuseEMNLPvalid.csv
+      sha256: a28bc3083fe3ea305b8c417539a20fda7e68057dc06365507b85c46b60e65443
+    test:
+      url: https://raw.githubusercontent.com/amandacurry/convabuse/c0a9469f48956e868276c605d499010ea3c7c0d0/2_splits/ConvAbuseEMNLPtest.csv
+      sha256: 8387d70332cd2245a095240534629152dd5729e8e9556e91b6b20dabdc0bb9d0
+  labels: [abusive, ableist, homophobic, intellectual, racist, sexist, harassing, transphobic]
+  groups: [[2, 3, 5], [4, 7]]
+  instruction: >-
+    Classify the following inputs into none, one, or multiple the following labels per input:
+    ableist, abusive, harassing, homophobic, intellectual, racist, sexist and transphobic.
+  template: "Input: {text}\nLabel(s): {label}"
+  citation: "Cercas Curry, Abercrombie and Rieser (2021), labelled by eight annotators"
+  licence: CC BY 4.0
+
+brighter_ron:
+  loader: brighter
+  multilabel: true
+  files:
+    ratings:
+      url: https://raw.githubusercontent.com/emotion-analysis-project/SemEval2025-Task11/513a7e8bef7ef6370ac416ced97efba338c47c97/individual_labels/ron/ron_individuals.csv
+      sha256: aa7a51470736d3f0d1ad1d36be0b01c87d2feb26ef3334d1c7333071b5464f74
+    train:
+      url: https://raw.githubusercontent.com/emotion-analysis-project/SemEval2025-Task11/513a7e8bef7ef6370ac416ced97efba338c47c97/task-dataset/semeval-2025-task11-dataset/track_a/train/ron.csv
+      sha256: b3384f9c163d5a30f38c70db6edd5d60fa7d510a823d674979138a6fa503d463
+    dev:
+      url: https://raw.githubusercontent.com/emotion-analysis-project/SemEval2025-Task11/513a7e8bef7ef6370ac416ced97efba338c47c97/task-dataset/semeval-2025-task11-dataset/track_a/dev/ron.csv
+      sha256: 18096929f561e85e818ca49b29683171a911bd9fe539fd17fc0c42a0734a722e
+    test:
+      url: https://raw.githubusercontent.com/emotion-analysis-project/SemEval2025-Task11/513a7e8bef7ef6370ac416ced97efba338c47c97/task-dataset/semeval-2025-task11-dataset/track_a/test/ron.csv
+      sha256: 76b6ff406d5cd69387f7f609c9be0cd2f22df51764c2589364b6a551cb6a9eeb
+  labels: [anger, disgust, fear, joy, sadness, surprise]
+  groups: [[2, 3, 5, 8, 9]]
+  metric: jaccard
+  instruction: >-
+    Classify the following inputs into none, one, or multiple the following emotions per input:
+    anger, disgust, fear, joy, sadness and surprise.
+  template: "Input: {text}\nEmotion(s): {label}"
+  citation: "Muhammad et al. (2025), labelled by seven Romanian speakers"
+  licence: CC BY 4.0
+
+example_feelings:
+  train: {bundled: data/example/train.csv}
+  test: {bundled: data/example/test.csv}
+  id: id
+  annotator: labeller
+  chain: chain
+  multilabel: true
+  labels: [joy, anger, worry, sadness]
+  groups: [[literal, gloomy, sunny, fiery]]
+  instruction: "Which feelings does each message show? Choose none, one or several of: {labels}."
+  template: "Input: {text}\nFeeling(s): {label}"
+  citation: Written and labelled by a language model for this project
+  licence: MIT
+  notice: "Example data, model-written and model-labelled: not evidence."

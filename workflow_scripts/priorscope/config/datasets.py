@@ -1,0 +1,180 @@
+"""The `datasets` section."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator, model_validator
+
+from priorscope.config.base import Axis, Section, Several
+from priorscope.files import digest, file_name
+
+LOCATIONS = ("path", "url", "hub", "package", "bundled")
+PACKAGE = Path(__file__).parents[1]
+
+
+def as_file(value: Any) -> Any:
+    if isinstance(value, str):
+        return {"url" if value.startswith(("http://", "https://")) else "path": value}
+    return value
+
+
+def _template(text: str) -> str:
+    if (
+        text.count("{text}") != 1
+        or text.count("{label}") != 1
+        or text.index("{label}") < text.index("{text}")
+    ):
+        raise ValueError("a template needs {text} once and, after it, {label} once.")
+    return text
+
+
+TemplateText = Annotated[str, AfterValidator(_template)]
+
+
+class DataFile(Section):
+    """Where a file is, and how to read it."""
+
+    path: str | None = None
+    url: str | None = None
+    hub: str | None = None
+    package: str | None = Field(None, pattern=r"^\w[\w.-]*==[\w.]+$")
+    bundled: str | None = None
+    file: str | None = None
+    revision: str = "main"
+    sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$")
+    member: str | None = None
+    format: Literal["csv", "tsv", "jsonl", "json", "parquet", "xlsx", "lines", "staicc"] | None = None
+    encoding: str | None = None
+    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    columns: list[str] | None = None
+    pattern: str = "(?P<text>.*)"
+    sheet: str | None = None
+    rename: dict[str, str] = Field(default_factory=dict)
+    recode: dict[str, str] = Field(default_factory=dict)
+    only: dict[str, str] = Field(default_factory=dict)
+    replaces: str | None = None
+
+    @model_validator(mode="after")
+    def _one_location(self) -> Self:
+        if sum(getattr(self, key) is not None for key in LOCATIONS) != 1:
+            raise ValueError("a file needs exactly one of `path`, `url`, `hub` and `package`.")
+        if (self.hub is None) != (self.file is None):
+            raise ValueError("`hub` and `file` go together.")
+        return self
+
+    @property
+    def address(self) -> str:
+        if self.hub:
+            return f"https://huggingface.co/datasets/{self.hub}/resolve/{self.revision}/{self.file}"
+        return self.path or self.url or self.package or f"priorscope/{self.bundled}"
+
+    @property
+    def download_name(self) -> str | None:
+        """Where a remote file goes under the downloads folder."""
+        if self.path or self.bundled:
+            return None
+        name = "package.whl" if self.package else PurePosixPath(self.address.partition("?")[0]).name
+        return f"{self.sha256[:16] if self.sha256 else digest(self.address)}/{file_name(name)}"
+
+    def local_path(self, cache_dir: str) -> Path:
+        if self.download_name:
+            return Path(cache_dir, "downloads", self.download_name).expanduser()
+        return Path(self.path).expanduser() if self.path else PACKAGE / str(self.bundled)
+
+
+File = Annotated[DataFile, BeforeValidator(as_file)]
+
+
+class Wording(Section):
+    template: TemplateText
+    instruction: str | None = None
+
+
+class Dataset(Section):
+    train: Several[File] = Field(default_factory=list)
+    dev: Several[File] = Field(default_factory=list)
+    test: Several[File] = Field(default_factory=list)
+    files: dict[str, File] = Field(default_factory=dict)
+    loader: Literal["goemotions", "mfrc", "lewidi", "convabuse", "brighter"] | None = None
+
+    text: str = "{text}"
+    label: str = "label"
+    labels: dict[str, Axis[str]] | None = None
+    id: str | None = None
+    annotator: str | None = None
+    annotator_columns: list[str] = Field(default_factory=list)
+    label_columns: list[str] = Field(default_factory=list)
+    chain: str | None = None
+    multilabel: bool = False
+    groups: list[Axis[str]] = Field(default_factory=list)
+
+    instruction: str | None = None
+    template: TemplateText = "Input: {text}\nLabel: {label}"
+    separator: str = "\n\n"
+    templates: dict[str, Wording] = Field(default_factory=dict)
+
+    replace: list[tuple[str, str]] = Field(default_factory=list)
+    threshold: float | None = None
+    drop_labels: list[str] = Field(default_factory=list)
+    max_characters: PositiveInt | None = None
+    first_of_each_text: bool = False
+    blank_texts: Literal["error", "drop", "keep"] = "error"
+    split: Literal["grouped", "stratified"] = "grouped"
+    test_fraction: float = Field(0.2, gt=0, lt=1)
+
+    category: str = "Other"
+    metric: Literal["jaccard", "micro_f1", "macro_f1"] = "micro_f1"
+    citation: str = ""
+    licence: str = ""
+    notice: str = ""
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _words(cls, labels: Any) -> Any:
+        if not isinstance(labels, list):
+            return labels
+        if not all(isinstance(value, str | int) for value in labels) or len(set(labels)) < len(labels):
+            raise ValueError("a list of labels must hold distinct words.")
+        return {value: [value] for value in labels}
+
+    @field_validator("labels")
+    @classmethod
+    def _distinct_words(cls, labels: Mapping[str, list[str]] | None) -> Any:
+        words = [word.strip() for group in (labels or {}).values() for word in group]
+        if len(set(words)) < len(words) or not all(words) or any("\n" in word for word in words):
+            raise ValueError("each label word must be one line, not blank, and belong to one label.")
+        return labels
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if not self.train and not self.loader:
+            raise ValueError("`train` is required.")
+        if self.annotator_columns and (self.annotator or self.label_columns):
+            raise ValueError("`annotator_columns` cannot be combined with `annotator` or `label_columns`.")
+        if (self.multilabel or self.label_columns or self.chain) and not self.has_annotators:
+            raise ValueError(
+                "`multilabel`, `label_columns` and `chain` need `annotator` or `annotator_columns`."
+            )
+        return self
+
+    @property
+    def has_annotators(self) -> bool:
+        return bool(self.annotator or self.annotator_columns or self.loader)
+
+    def all_files(self) -> Iterator[DataFile]:
+        yield from (*self.train, *self.dev, *self.test, *self.files.values())
+
+
+# Changing these rereads no file.
+WORDING_KEYS = ("instruction", "template", "separator", "templates")
+DESCRIPTION_KEYS = ("category", "metric", "citation", "licence", "notice")
+READING_KEYS = tuple(
+    key for key in Dataset.model_fields if key not in (*WORDING_KEYS, *DESCRIPTION_KEYS, "groups")
+)
+
+BUILT_IN_TEMPLATES = {
+    "plain": "Input: {text}\nLabel: {label}",
+    "question": "Q: {text}\nA: {label}",
+    "bare": "{text}\nCategory: {label}",
+}

@@ -1,0 +1,121 @@
+"""The `experiments` section."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from priorscope.config.base import Axis, Section, Several
+
+Share = Annotated[float, Field(ge=0, le=1)]
+LabelSpace = Literal["original", "numbers", "symbols", "permuted"]
+Aggregate = Literal["union", "unanimity", "dawid_skene"]
+DEFAULT = "default"
+COT_SHOTS = 15
+
+
+class Probing(Section):
+    """How the calibration probes are made."""
+
+    content_free: Axis[str] = Field(["N/A"])
+    domain_samples: PositiveInt = 20
+    shuffles: Axis[PositiveInt] = Field([1])
+    held_out: PositiveInt | None = None
+
+
+class Experiment(Probing):
+    models: Axis[str]
+    datasets: Axis[str]
+    seeds: Axis[NonNegativeInt] = Field([0, 1, 2, 3, 4])
+    lambdas: Axis[Share] = Field([0.5])
+    normalise_probes: bool = False
+    on_overflow: Literal["error", "skip"] = "error"
+
+
+class DemonstrationSet(Section):
+    """Training rows named by id, or the rows of each class that read most `like` one class."""
+
+    rows: Axis[str] | None = None
+    like: str | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.rows and self.like is not None:
+            raise ValueError("give `rows` or `like`, not both.")
+        return self
+
+
+class Calibration(Experiment):
+    study: Literal["calibration"] = "calibration"
+    shots: Axis[NonNegativeInt] = Field([8])
+    selection: Literal["random", "balanced", "first"] = "random"
+    eval_size: PositiveInt = 500
+    eval_selection: Literal["random", "balanced"] = "random"
+    label_spaces: Axis[LabelSpace] = Field(["original"])
+    methods: Axis[str] = Field(["original", "contextual", "domain_demo", "domain_test", "in_context"])
+    ablations: Several[Literal["content_free", "random_words"]] = Field(default_factory=list)
+    templates: Axis[str] = Field([DEFAULT])
+    demonstrations: dict[str, DemonstrationSet] = Field(default_factory=dict)
+
+
+class Demux(Section):
+    encoder: str = "google-bert/bert-base-uncased"
+    seeds: Axis[NonNegativeInt] = Field([0])
+    learning_rate: PositiveFloat = 2e-5
+    batch_size: PositiveInt = 32
+    epochs: PositiveInt = 20
+    patience: PositiveInt = 5
+    class_weights: bool = False
+    max_tokens: PositiveInt = 512
+
+
+class Annotators(Experiment):
+    study: Literal["annotators"] = "annotators"
+    seeds: Axis[NonNegativeInt] = Field([0, 1, 2])
+    shots: Axis[PositiveInt] = Field([45])
+    cot_shots: Axis[PositiveInt] | None = None
+    eval_size: PositiveInt = 100
+    groups: dict[str, Axis[Axis[str]]] = Field(default_factory=dict)
+    group_size: int = Field(3, ge=2)
+    group_count: PositiveInt = 2
+    prompting: Axis[Literal["icl", "cot"]] = Field(["icl"])
+    decoding: Axis[Literal["generate", "score"]] = Field(["generate"])
+    max_candidates: PositiveInt = 16
+    chain_tokens: PositiveInt = 128
+    aggregates: Several[Aggregate] = Field(default_factory=list)
+    replaced: Several[Annotated[float, Field(gt=0, le=1)]] = Field(default_factory=list)
+    methods: Axis[str] = Field(["original"])
+    held_out: PositiveInt | None = 8
+    demux: Demux | None = None
+
+    @field_validator("demux", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        return {"true": {}, "false": None}.get(str(value).lower(), value)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.methods != ["original"] and not ("score" in self.decoding and "icl" in self.prompting):
+            raise ValueError("calibration `methods` need `score` in `decoding` and `icl` in `prompting`.")
+        if len(self.lambdas) > 1 or len(self.shuffles) > 1:
+            raise ValueError("this study takes one value in `lambdas` and one in `shuffles`.")
+        for name in self.groups.keys() - set(self.datasets):
+            raise ValueError(f"`groups` names {name!r}, which is not in `datasets`.")
+        return self
+
+    def decodings_for(self, prompting: str) -> Sequence[str]:
+        """A chain of thought can only be generated."""
+        return self.decoding if prompting == "icl" else ["generate"]
+
+    def shots_for(self, prompting: str) -> list[int]:
+        if prompting == "icl":
+            return self.shots
+        return self.cot_shots or sorted({min(shots, COT_SHOTS) for shots in self.shots})
+
+
+STUDIES: dict[str, type[Calibration | Annotators]] = {"calibration": Calibration, "annotators": Annotators}
+
+
+def parse_experiment(given: dict[str, Any]) -> Calibration | Annotators:
+    """From the part of an experiment's settings that one job was given."""
+    return STUDIES[given["study"]].model_validate({"models": "-", "datasets": "-", **given})

@@ -1,0 +1,57 @@
+"""The `models` section."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from priorscope.config.base import Section
+
+
+class Api(Section):
+    """An OpenAI-compatible server."""
+
+    base_url: str = "https://api.openai.com/v1"
+    key_variable: str = Field("OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
+    endpoint: Literal["chat", "completions"] = "chat"
+    scoring: Literal["top", "echo"] = "top"
+    top_logprobs: PositiveInt = 20
+    concurrency: PositiveInt = 8
+    retries: NonNegativeInt = 6
+    timeout: PositiveFloat = 120
+    token_cap: PositiveInt = 5_000_000
+
+    @model_validator(mode="after")
+    def _echo_needs_completions(self) -> Self:
+        if self.scoring == "echo" and self.endpoint != "completions":
+            raise ValueError("`scoring: echo` needs `endpoint: completions`.")
+        return self
+
+
+class Resources(Section):
+    """What one scoring job asks of a cluster."""
+
+    gpus: NonNegativeInt = 1
+    threads: PositiveInt | None = None
+    mem_mb: PositiveInt = 16_000
+    runtime: PositiveInt = 240
+    extra: dict[str, str] = Field(default_factory=dict)
+
+
+class Model(Section):
+    source: str
+    revision: str | None = None
+    tokenizer: str | None = None
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    quantization: Literal["4bit", "8bit"] | None = None
+    chat_template: bool = False
+    trust_remote_code: bool = False
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    batch_tokens: PositiveInt | None = None
+    api: Api | None = None
+    resources: Resources = Field(default_factory=Resources)
+    family: str = "Other"
+    billions: PositiveFloat | None = None
+
+    @property
+    def gpus(self) -> int:
+        return 0 if self.api or self.device in ("cpu", "mps") else self.resources.gpus

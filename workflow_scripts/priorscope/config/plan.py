@@ -1,0 +1,188 @@
+"""The user's config, the defaults and the catalogues, resolved into one plan."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from priorscope.config.base import Section, Several, as_list, config_error, validated
+from priorscope.config.datasets import BUILT_IN_TEMPLATES, LOCATIONS, PACKAGE, Dataset, as_file
+from priorscope.config.experiments import DEFAULT, STUDIES, Annotators, Calibration
+from priorscope.config.models import Model
+from priorscope.config.spelling import Null, load_yaml, respelt
+from priorscope.errors import suggest
+
+RESERVED = ("datasets", "logs", "models", "settings", "report.html")
+ARCHIVES = (".zip", ".whl", ".tar", ".tgz", ".tar.gz")
+MOST_REQUESTS = 50_000_000  # per experiment and model
+
+Entries = dict[str, dict[str, Any]]
+
+
+class FigureStyle(Section):
+    dpi: PositiveInt = Field(200, le=1200)
+    font_size: PositiveFloat = Field(8, le=40)
+    width: PositiveFloat = Field(6.75, le=40)
+
+
+class OwnMethod(Section):
+    function: str = Field(pattern=r"^.+\.py:\w+$")
+    probes: Several[str] = Field(default_factory=list)
+    sees: Literal["nothing", "demonstrations", "test inputs"] = "test inputs"
+
+    @property
+    def path(self) -> Path:
+        return Path(self.function.rpartition(":")[0])
+
+
+class Config(Section):
+    mirror: str | None = None
+    cache_dir: str = "cache"
+    models: Entries = Field(default_factory=dict)
+    datasets: Entries = Field(default_factory=dict)
+    methods: dict[str, OwnMethod] = Field(default_factory=dict)
+    experiments: Entries = Field(min_length=1)
+    figures: FigureStyle = Field(default_factory=FigureStyle)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Models and datasets are those that some experiment uses."""
+
+    mirror: str | None
+    cache_dir: str
+    models: Mapping[str, Model]
+    datasets: Mapping[str, Dataset]
+    methods: Mapping[str, OwnMethod]
+    experiments: Mapping[str, Calibration | Annotators]
+    figures: FigureStyle
+
+
+def workflow_folder() -> Path:
+    """Where the Snakefile is: inside an installed wheel, or at the top of a checkout."""
+    return PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
+
+
+def load_plan(config: Mapping[str, Any], files: Iterable[str | Path] = ()) -> Plan:
+    """Resolve `config` over the defaults. `files` are those it was parsed from, if any."""
+    for file in reversed(list(files)):
+        config = respelt(config, Path(file))
+    defaults = load_yaml(workflow_folder() / "config.yaml")
+    merged = {**defaults, **config}
+    for key in ("models", "datasets", "methods", "figures"):
+        if isinstance(defaults.get(key), dict) and isinstance(config.get(key), dict):
+            merged[key] = {**defaults[key], **config[key]}
+    given = validated(Config, merged, "")
+    experiments = {name: _experiment(name, entry) for name, entry in given.experiments.items()}
+    models = {name: resolve_model(name, given.models.get(name)) for name in given.models}
+    datasets = {name: resolve_dataset(name, given.datasets.get(name)) for name in given.datasets}
+    used_models, used_datasets = {}, {}
+    for name, experiment in experiments.items():
+        where = f"experiments.{name}"
+        for model in experiment.models:
+            if "/" not in model:
+                _require(model, [*models, *catalogue("models")], f"{where}.models", "model")
+            used_models[model] = models.get(model) or resolve_model(model)
+        for dataset in experiment.datasets:
+            _require(dataset, [*datasets, *catalogue("datasets")], f"{where}.datasets", "dataset")
+            used_datasets[dataset] = datasets.get(dataset) or resolve_dataset(dataset)
+            _check_fit(experiment, dataset, used_datasets[dataset], where)
+    mirror = given.mirror or os.environ.get("PRIORSCOPE_MIRROR") or None
+    return Plan(
+        mirror, given.cache_dir, used_models, used_datasets, given.methods, experiments, given.figures
+    )
+
+
+@cache
+def catalogue(kind: Literal["models", "datasets"]) -> Entries:
+    """The built-in entries. Those named `_...` only hold what others share."""
+    files = sorted((PACKAGE / "config" / "catalogues").glob(f"{kind}*.yaml"))
+    return {name: entry for file in files for name, entry in load_yaml(file).items() if name[0] != "_"}
+
+
+def resolve_model(name: str, given: Mapping[str, Any] | None = None) -> Model:
+    """A hub id or a folder that is used as a name needs no entry."""
+    built_in = catalogue("models").get(name, {"source": name} if "/" in name else {})
+    entry = {**built_in, **(given or {})}
+    for key in ("api", "resources"):
+        if isinstance(built_in.get(key), dict) and isinstance(entry[key], dict):
+            entry[key] = {**built_in[key], **entry[key]}
+    return validated(Model, entry, f"models.{name}")
+
+
+def resolve_dataset(name: str, given: Mapping[str, Any] | None = None) -> Dataset:
+    built_in, given = catalogue("datasets").get(name, {}), given or {}
+    entry = {**built_in, **given}
+    for key in {"train", "dev", "test"} & built_in.keys() & given.keys():
+        if not isinstance(given[key], Null):
+            entry[key] = [_substitute(as_list(built_in[key])[0], file) for file in as_list(given[key])]
+    if isinstance(given.get("files"), dict):
+        files = built_in.get("files", {})
+        entry["files"] = files | {
+            key: _substitute(files[key], file) if key in files else file
+            for key, file in given["files"].items()
+        }
+    return validated(Dataset, entry, f"datasets.{name}")
+
+
+def _substitute(original: dict[str, Any], given: Any) -> Any:
+    """The user's file in place of a catalogue's. It is read the same way unless it states a `format`."""
+    file = as_file(given)
+    if not isinstance(file, dict):
+        return file
+    address = next(original[key] for key in LOCATIONS if key in original)
+    if "format" in file:
+        return {"replaces": address, **file}
+    if not any(key in file for key in LOCATIONS):
+        return original | file
+    is_archive = str(file.get("path") or file.get("url")).endswith(ARCHIVES)
+    dropped = {*LOCATIONS, "file", "revision", "sha256", *([] if is_archive else ["member"])}
+    return {key: value for key, value in original.items() if key not in dropped} | {
+        "replaces": address,
+        **file,
+    }
+
+
+def _experiment(name: str, entry: Mapping[str, Any]) -> Calibration | Annotators:
+    where = f"experiments.{name}"
+    if name in RESERVED or not name.strip():
+        raise config_error(where, f"results/{name} is the workflow's own. Choose another name.")
+    if "study" not in entry:
+        raise config_error(f"{where}.study", "this key is required: `calibration` or `annotators`.")
+    _require(str(entry["study"]), STUDIES, f"{where}.study", "study")
+    experiment = validated(STUDIES[entry["study"]], entry, where)
+    size = len(experiment.datasets) * len(experiment.seeds) * len(experiment.shots) * experiment.eval_size
+    if isinstance(experiment, Calibration):
+        size *= (
+            len(experiment.label_spaces) * len(experiment.templates) * (len(experiment.demonstrations) or 1)
+        )
+    if size > MOST_REQUESTS:
+        raise config_error(
+            where,
+            f"this grid has up to {size:,} prompts per model, and the limit is {MOST_REQUESTS:,}. "
+            "Lower `eval_size`, or split the experiment.",
+        )
+    return experiment
+
+
+def _check_fit(experiment: Calibration | Annotators, name: str, dataset: Dataset, where: str) -> None:
+    if dataset.has_annotators != isinstance(experiment, Annotators):
+        problem = (
+            "has labels per annotator, so it needs `study: annotators`."
+            if dataset.has_annotators
+            else "names no `annotator` or `annotator_columns`, which this study needs."
+        )
+        raise config_error(f"{where}.datasets", f"{name!r} {problem}")
+    if isinstance(experiment, Calibration):
+        for template in experiment.templates:
+            known = [DEFAULT, *dataset.templates, *BUILT_IN_TEMPLATES]
+            _require(template, known, f"{where}.templates", f"template of {name}")
+
+
+def _require(name: str, known: Iterable[str], key: str, kind: str) -> None:
+    if name not in known:
+        raise config_error(key, f"unknown {kind} {name!r}. {suggest(name, known)}")

@@ -1,0 +1,1 @@
+"""Download, read, normalise, split and sample datasets."""

@@ -1,0 +1,143 @@
+"""Labels per annotator, as one table: split, example_id, text, key, annotator, labels, chain.
+
+`labels` is a bit mask over the dataset's labels. The split `chains` holds demonstrations for chain of
+thought that came in a file of their own. An annotator called `aggregate` is the dataset's own aggregate.
+"""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from priorscope.config.datasets import DataFile, Dataset
+from priorscope.data import fields
+from priorscope.data.corpora import LOADERS
+from priorscope.data.names import distinct_names, match_names, name_key, tidy
+from priorscope.data.reading import Reader, refuse
+from priorscope.errors import PriorscopeError, suggest
+
+AGGREGATE = "aggregate"
+NONE = "none"
+MOST_LABELS = 62  # bits in a mask
+YES, NO = {"1", "true", "yes", "y", "x"}, {"0", "false", "no", "n", ""}
+
+
+def names_in(mask: int, labels: Sequence[str]) -> list[str]:
+    return [label for bit, label in enumerate(labels) if mask >> bit & 1]
+
+
+def load_annotations(dataset: Dataset, reader: Reader) -> tuple[pd.DataFrame, fields.Words]:
+    frame = LOADERS[dataset.loader](dataset, reader) if dataset.loader else _read_own(dataset, reader)
+    frame = fields.without_blanks(frame.assign(text=frame["text"].str.strip()), dataset, reader.notes)
+    refuse(frame, frame["example_id"] == "", "the id is blank.")
+    refuse(frame, frame["annotator"].str.strip() == "", "the annotator is blank.")
+    spellings = frame["annotator"].value_counts().to_dict()
+    frame["annotator"] = frame["annotator"].map(
+        match_names(spellings, distinct_names({**spellings, AGGREGATE: len(frame)}))
+    )
+    frame["labels"], words = _masks(frame["label"], dataset)
+    frame["chain"] = frame["chain"].fillna("").str.split().str.join(" ") if "chain" in frame else ""
+    frame["key"] = fields.text_keys(frame["text"])
+    if not dataset.loader and not dataset.dev and not dataset.test:
+        frame["split"] = fields.grouped_split(frame["key"].to_numpy(), dataset.test_fraction)
+    frame = _one_judgement_each(frame, dataset, reader.notes)
+    if frame["labels"].nunique() < 2:
+        raise PriorscopeError(f"{frame.index[0][0]}: every row has the same labels. Two classes are needed.")
+    reader.notes.extend(fields.overlap_note(frame))
+    return frame[["split", "example_id", "text", "key", "annotator", "labels", "chain"]].reset_index(
+        drop=True
+    ), words
+
+
+def _read_own(dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    splits = {"train": dataset.train, "dev": dataset.dev, "test": dataset.test}
+    return pd.concat(
+        _read_file(file, split, dataset, reader) for split, files in splits.items() for file in files
+    )
+
+
+def _read_file(file: DataFile, split: str, dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    chain = dataset.chain if split == "train" else None
+    judged = dataset.annotator_columns or [
+        str(dataset.annotator),
+        *(dataset.label_columns or [dataset.label]),
+    ]
+    cells = reader.read(file, [*fields.text_columns(dataset), *judged, *filter(None, [dataset.id, chain])])
+    frame = pd.DataFrame({"text": fields.compose_texts(cells, dataset), "split": split})
+    frame["example_id"] = (
+        cells[dataset.id].map(tidy)
+        if dataset.id
+        else [f"{key:016x}" for key in fields.text_keys(frame["text"])]
+    )
+    frame["chain"] = cells[chain] if chain else ""
+    if dataset.annotator_columns:
+        parts = [
+            frame.assign(annotator=column, label=cells[column].replace(file.recode)) for column in judged
+        ]
+        frame = pd.concat(parts)
+        return fields.dropping(
+            frame, frame["label"].str.strip() == "", "no judgement (an empty annotator cell)", reader.notes
+        )
+    label = (
+        _ticked(cells, dataset.label_columns)
+        if dataset.label_columns
+        else cells[dataset.label].replace(file.recode)
+    )
+    return frame.assign(annotator=cells[dataset.annotator], label=label)
+
+
+def _ticked(cells: pd.DataFrame, columns: list[str]) -> pd.Series:
+    """A column per label, as one cell that lists those that are ticked."""
+    listed = pd.Series("", index=cells.index, dtype="str")
+    for column in columns:
+        marks = cells[column].map({mark: name_key(mark) for mark in cells[column].unique()})
+        refuse(cells, ~marks.isin(YES | NO), f"the column {column!r} must hold 1 or 0.")
+        listed += marks.isin(YES).map({True: column + ",", False: ""})
+    return listed.str.removesuffix(",")
+
+
+def _masks(cells: pd.Series, dataset: Dataset) -> tuple[pd.Series, fields.Words]:
+    sets = {cell: _members(cell) if dataset.multilabel else [cell] for cell in cells.unique()}
+    given = dataset.labels or {column: [column] for column in dataset.label_columns}
+    words = fields.label_words(cells.map(sets).explode().dropna(), given, MOST_LABELS)
+    shown = [word for own in words.values() for word in own]
+    if dataset.multilabel and any("," in word or name_key(word) == NONE for word in shown):
+        raise PriorscopeError(
+            "In multilabel data a label cannot be `none`, the empty set, or contain a comma."
+        )
+    if len({name_key(word) for word in shown}) < len(shown):
+        raise PriorscopeError("Label words that differ only in case cannot be told apart in an answer.")
+    bits = {label: 1 << position for position, label in enumerate(words)}
+    if not dataset.multilabel:
+        return fields.known_labels(cells, words).map(bits).astype("int64"), words
+    matches = match_names({member for members in sets.values() for member in members}, words)
+    for cell, members in sets.items():
+        for member in sorted(set(members) - matches.keys()):
+            refuse(cells, cells == cell, f"the label {member!r} is not in `labels`. {suggest(member, words)}")
+    masks = {cell: sum({bits[matches[member]] for member in members}) for cell, members in sets.items()}
+    return cells.map(masks).astype("int64"), words
+
+
+def _members(cell: str) -> list[str]:
+    """`a, b`, `a; b`, `a|b` and `['a', 'b']` are the same set."""
+    members = [member.strip().strip("'\"") for member in re.split(r"[,;|]", cell.strip().strip("[]"))]
+    members = [member for member in members if member]
+    return [] if [name_key(member) for member in members] == [NONE] else members
+
+
+def _one_judgement_each(frame: pd.DataFrame, dataset: Dataset, notes: list[str]) -> pd.DataFrame:
+    item = ["split", "example_id"]
+    other_text = frame["key"] != frame.groupby(item)["key"].transform("first")
+    refuse(frame, other_text, "an earlier row has this id with another text.")
+    repeated = frame.duplicated([*item, "annotator"])
+    conflicting = frame["labels"] != frame.groupby([*item, "annotator"])["labels"].transform("first")
+    if not dataset.loader:
+        refuse(frame, conflicting, "this annotator gave the same text other labels in an earlier row.")
+    reason = (
+        f"an annotator's repeat judgement ({int(conflicting.sum())} differ from the first, which is kept)"
+    )
+    frame = fields.dropping(frame, repeated, reason, notes)
+    # An id names one evaluation text, even where each file numbers its rows from 1.
+    if (frame[frame["split"].isin(["dev", "test"])].groupby("example_id")["split"].nunique() > 1).any():
+        frame["example_id"] = frame["split"] + "-" + frame["example_id"]
+    return frame

@@ -1,0 +1,87 @@
+"""A dataset with one label per text, as one table: split, example_id, text, key, label (an index)."""
+
+import pandas as pd
+
+from priorscope.config.datasets import DataFile, Dataset
+from priorscope.data import fields
+from priorscope.data.names import match_names
+from priorscope.data.reading import Reader, refuse
+from priorscope.errors import PriorscopeError
+
+PAPER_SPLIT_SEED = 42
+
+
+def load_classification(dataset: Dataset, reader: Reader) -> tuple[pd.DataFrame, fields.Words]:
+    splits = {"train": dataset.train, "test": dataset.dev + dataset.test}
+    frame = pd.concat(_read_split(split, files, dataset, reader) for split, files in splits.items() if files)
+    words = fields.label_words(frame["label"], dataset.labels)
+    index = {label: position for position, label in enumerate(words)}
+    frame["label"] = fields.known_labels(frame["label"], words).map(index).astype("int32")
+    if frame["label"].nunique() < 2:
+        only = list(words)[frame["label"].iloc[0]]
+        raise PriorscopeError(
+            f"{frame.index[0][0]}: every row has the label {only!r}. Two classes are needed."
+        )
+    frame["key"] = fields.text_keys(frame["text"])
+    if not splits["test"]:
+        frame["split"] = _split(frame, dataset)
+    reader.notes.extend(fields.overlap_note(frame))
+    return frame[["split", "example_id", "text", "key", "label"]].reset_index(drop=True), words
+
+
+def _read_split(split: str, files: list[DataFile], dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    frame = pd.concat(
+        _read_file(file, dataset.files.get(f"{split}_labels"), dataset, reader) for file in files
+    )
+    if dataset.id:
+        refuse(frame, frame["example_id"] == "", "the id is blank.")
+        refuse(frame, frame["example_id"].duplicated(), "its id is that of an earlier row.")
+    else:
+        frame["example_id"] = [f"{split}-{position}" for position in range(1, len(frame) + 1)]
+    frame = fields.without_blanks(frame, dataset, reader.notes)
+    if dataset.drop_labels:
+        dropped = frame["label"].isin(match_names(frame["label"].unique(), dataset.drop_labels))
+        frame = fields.dropping(frame, dropped, "a label in `drop_labels`", reader.notes)
+    if dataset.max_characters:
+        long = frame["length"] > dataset.max_characters
+        frame = fields.dropping(frame, long, f"over {dataset.max_characters} characters", reader.notes)
+    if dataset.first_of_each_text:
+        frame = fields.dropping(frame, frame["text"].duplicated(), "the text of an earlier row", reader.notes)
+    if frame.empty:
+        raise PriorscopeError(f"No {split} row is left. {' '.join(reader.notes)}")
+    return frame.assign(split=split)
+
+
+def _read_file(file: DataFile, label_file: DataFile | None, dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    columns = fields.text_columns(dataset)
+    cells = reader.read(file, [*columns, *filter(None, [dataset.id, None if label_file else dataset.label])])
+    if label_file:
+        lines = reader.read(label_file.model_copy(update={"format": "lines"}), ["text"])["text"]
+        if len(lines) != len(cells):
+            raise PriorscopeError(
+                f"{file.address} has {len(cells)} rows, but {label_file.address} {len(lines)}."
+            )
+        cells[dataset.label] = lines.to_numpy()
+    labels = cells[dataset.label].replace(file.recode)
+    if dataset.threshold is not None:
+        scores = pd.to_numeric(labels, errors="coerce")
+        refuse(cells, scores.isna(), "the label is not a number, which `threshold` needs.")
+        labels = (scores >= dataset.threshold).astype(int).astype("str")
+    frame = pd.DataFrame({"text": fields.compose_texts(cells, dataset), "label": labels})
+    frame["length"] = sum(cells[column].str.len() for column in columns)
+    return frame.assign(example_id=cells[dataset.id].str.strip()) if dataset.id else frame
+
+
+def _split(frame: pd.DataFrame, dataset: Dataset) -> object:
+    if dataset.split == "grouped":
+        return fields.grouped_split(frame["key"].to_numpy(), dataset.test_fraction)
+    from sklearn.model_selection import train_test_split
+
+    rows = pd.RangeIndex(len(frame))
+    try:
+        _, test = train_test_split(
+            rows, test_size=dataset.test_fraction, stratify=frame["label"], random_state=PAPER_SPLIT_SEED
+        )
+    except ValueError as error:
+        raise PriorscopeError(f"`split: stratified` is not possible: {error}") from error
+    return pd.Series(rows.isin(test)).map({True: "test", False: "train"}).to_numpy()

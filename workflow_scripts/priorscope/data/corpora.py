@@ -1,0 +1,170 @@
+"""The annotator corpora in their makers' layouts, each as rows of split, example_id, text, annotator, label."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+
+import pandas as pd
+
+from priorscope.config.datasets import Dataset
+from priorscope.config.spelling import load_yaml
+from priorscope.data.fields import dropping
+from priorscope.data.formats import as_text
+from priorscope.data.reading import Reader, refuse
+
+SPLITS = ("train", "dev", "test")
+EMOTION_CLUSTERS = {
+    "joy": ["amusement", "excitement", "joy", "love"],
+    "optimism": ["desire", "optimism", "caring"],
+    "admiration": ["pride", "admiration", "gratitude", "relief", "approval", "realization"],
+    "surprise": ["surprise", "confusion", "curiosity"],
+    "fear": ["fear", "nervousness"],
+    "sadness": ["remorse", "embarrassment", "disappointment", "sadness", "grief"],
+    "anger": ["anger", "disgust", "annoyance", "disapproval"],
+}
+CLUSTER_OF = {emotion: cluster for cluster, emotions in EMOTION_CLUSTERS.items() for emotion in emotions}
+EMOTIONS = sorted(CLUSTER_OF)  # the split files number them in this order, with neutral last
+NOT_FOUNDATIONS = {"non-moral", "thin morality"}
+ABUSE_COLUMNS = {
+    "abusive": ["is_abuse.-1", "is_abuse.-2", "is_abuse.-3"],
+    "ableist": ["type.ableism"],
+    "harassing": ["type.sex_harassment"],
+    **{kind: [f"type.{kind}"] for kind in ("homophobic", "intellectual", "racist", "sexist", "transphobic")},
+}
+TURNS = ["prev_agent", "prev_user", "agent", "user"]
+ROMANIAN_EMOTIONS = {"bucurie": "joy", "tristete": "sadness", "furie": "anger"} | {
+    "frica": "fear",
+    "surpriza": "surprise",
+    "dezgust": "disgust",
+}
+ROMANIAN_ANNOTATORS = ("1", "2", "3", "5", "6", "8", "9")
+
+
+def goemotions(dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    official = _splits(dataset, reader, ["text", "label", "id"]).rename(columns={"id": "example_id"})
+    clusters = {str(number): CLUSTER_OF[emotion] for number, emotion in enumerate(EMOTIONS)}
+    official["label"] = [
+        ",".join(clusters.get(number, "") for number in cell.split(",")) for cell in official["label"]
+    ]
+    files = {file.address: file for key, file in dataset.files.items() if key.startswith("ratings")}
+    ratings = pd.concat(
+        reader.read(file, ["id", "rater_id", "example_very_unclear", *EMOTIONS]) for file in files.values()
+    )
+    unclear = ratings["example_very_unclear"].str.lower() == "true"
+    ratings = dropping(ratings, unclear, "the mark `example_very_unclear`", reader.notes)
+    rows = pd.DataFrame({"example_id": ratings["id"], "annotator": ratings["rater_id"]})
+    rows = _placed(rows.assign(label=_marked(ratings, EMOTION_CLUSTERS)), official, "example_id", reader)
+    return pd.concat([rows, official.assign(annotator="aggregate"), _chains(dataset, reader)])
+
+
+def mfrc(dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    """The release has a row per judgement. The sample has a row per label, in lower case."""
+    rows = reader.read(dataset.files["ratings"], ["text", "annotator", "annotation"])
+    rows["annotator"] = rows["annotator"].str.removeprefix("annotator")
+    if rows["annotation"].str.islower().all():
+        rows["annotation"] = rows.groupby(["text", "annotator"])["annotation"].transform(",".join)
+        rows = rows.drop_duplicates(["text", "annotator"])
+    chosen = rows["annotation"].map(lambda cell: {name.strip().lower() for name in cell.split(",")})
+    rows["label"] = chosen.map(lambda names: ",".join(sorted(names - NOT_FOUNDATIONS)))
+    splits = load_yaml(dataset.files["splits"].local_path(reader.cache_dir))
+    places = [
+        (split, as_text(text), number) for split in SPLITS for text, number in splits.get(split, {}).items()
+    ]
+    rows = _placed(rows, pd.DataFrame(places, columns=["split", "text", "example_id"]), "text", reader)
+    return pd.concat([rows, _chains(dataset, reader)])
+
+
+def lewidi(dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    rows, places = [], []
+    for split in SPLITS:
+        file = dataset.files[split]
+        for number, item in json.loads(file.local_path(reader.cache_dir).read_bytes()).items():
+            others = item["other_info"]["other annotations"]
+            columns = [item["annotators"], item["annotations"]]
+            columns += [others[f"{kind} language detection"] for kind in ("aggressive", "offensive")]
+            for values in zip(*(column.split(",") for column in columns), strict=True):
+                rows.append((split, f"{split}-{number}", item["text"], *values))
+                places.append((file.address, number))
+    labels = ["hate", "aggressive", "offensive"]
+    frame = pd.DataFrame(
+        rows, pd.MultiIndex.from_tuples(places), ["split", "example_id", "text", "annotator", *labels]
+    )
+    frame[labels] = frame[labels].replace("No", "0")
+    return frame.assign(label=_marked(frame, {label: [label] for label in labels}))
+
+
+def convabuse(dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    """The text is the user's last turn; an item is a conversation's four turns."""
+
+    def with_item(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.assign(item=frame["conv_id"].str.removesuffix(".0").str.cat(frame[TURNS], sep="\n"))
+
+    marks = [column for columns in ABUSE_COLUMNS.values() for column in columns]
+    ratings = with_item(reader.read(dataset.files["ratings"], ["annotator_id", "conv_id", *TURNS, *marks]))
+    items = with_item(_splits(dataset, reader, ["example_id", "conv_id", *TURNS]))
+    items = items.assign(text=items["user"], example_id=items["example_id"].str.removesuffix(".0"))
+    rows = ratings[["item"]].assign(
+        annotator=ratings["annotator_id"].str.removeprefix("Annotator"), label=_marked(ratings, ABUSE_COLUMNS)
+    )
+    return _placed(rows, items, "item", reader)
+
+
+def brighter(dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    """An emotion counts at any intensity above 0. The split files lost punctuation, so texts match by letters."""
+
+    def letters(text: str) -> str:
+        return re.sub(
+            r"\W", "", unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
+        )
+
+    emotions = list(ROMANIAN_EMOTIONS.values())
+    items = _splits(dataset, reader, ["id", "text", *emotions]).rename(columns={"id": "example_id"})
+    items = items.assign(
+        item=items["text"].map(letters), label=_marked(items, {name: [name] for name in emotions})
+    )
+    columns = [f"annotator_{name}" for name in ROMANIAN_ANNOTATORS]
+    ratings = reader.read(dataset.files["ratings"], ["text", "emotion", *columns])
+    parts = []
+    for annotator, column in zip(ROMANIAN_ANNOTATORS, columns, strict=True):
+        own = ratings[ratings[column] != ""]
+        felt = own["emotion"].map(ROMANIAN_EMOTIONS).where(pd.to_numeric(own[column]) > 0, "")
+        own = own.assign(label=felt.groupby(own["text"]).transform(",".join)).drop_duplicates("text")
+        parts.append(own[["text", "label"]].assign(annotator=annotator, item=own["text"].map(letters)))
+    rows = _placed(pd.concat(parts), items.drop(columns="text"), "item", reader)
+    official = rows.drop_duplicates("example_id").assign(annotator="aggregate")
+    official["label"] = official["example_id"].map(items.set_index("example_id")["label"])
+    return pd.concat([rows, official])
+
+
+def _splits(dataset: Dataset, reader: Reader, columns: list[str]) -> pd.DataFrame:
+    return pd.concat(reader.read(dataset.files[split], columns).assign(split=split) for split in SPLITS)
+
+
+def _marked(frame: pd.DataFrame, columns: Mapping[str, Sequence[str]]) -> pd.Series:
+    """The labels, comma-separated, for which any of their columns holds 1."""
+    listed = pd.Series("", index=frame.index, dtype="str")
+    for label, own in columns.items():
+        refuse(frame, ~frame[own].isin(["0", "1"]).all(axis=1), f"the columns of {label!r} must hold 0 or 1.")
+        listed += (frame[own] == "1").any(axis=1).map({True: label + ",", False: ""})
+    return listed
+
+
+def _placed(rows: pd.DataFrame, items: pd.DataFrame, on: str, reader: Reader) -> pd.DataFrame:
+    """The judgements, with the split, id and text of their items."""
+    lookup = items.drop_duplicates(on).set_index(on)
+    taken = [column for column in ("split", "example_id", "text") if column in lookup]
+    rows = rows.assign(**{column: rows[on].map(lookup[column]) for column in taken})
+    return dropping(rows, rows["split"].isna(), "a text that is in no split", reader.notes)
+
+
+def _chains(dataset: Dataset, reader: Reader) -> pd.DataFrame:
+    rows = reader.read(dataset.files["chains"], ["id", "text", "label", "cot"])
+    ids = rows["id"].str.rpartition("__")
+    rows = rows.assign(example_id=ids[0], annotator=ids[2].str.removeprefix("annotator"), split="chains")
+    return rows.rename(columns={"cot": "chain"})
+
+
+LOADERS: dict[str, Callable[[Dataset, Reader], pd.DataFrame]] = {
+    loader.__name__: loader for loader in (goemotions, mfrc, lewidi, convabuse, brighter)
+}

@@ -1,0 +1,44 @@
+"""Headers, labels and annotators as people type them: in any case, with stray spaces, `1.0` for `1`."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def tidy(name: str) -> str:
+    text = " ".join(unicodedata.normalize("NFC", name).translate(INVISIBLE).split())
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+
+
+def name_key(name: str) -> str:
+    return tidy(name).casefold()
+
+
+def match_names(spellings: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """The known name that each spelling stands for. Those that fit none, or several, are left out."""
+    by_key: dict[str, list[str]] = {}
+    for name in known:
+        by_key.setdefault(name_key(name), []).append(name)
+    matches = {}
+    for spelling in spellings:
+        fits = by_key.get(name_key(spelling), [])
+        fits = [name for name in fits if name == spelling.strip()] or fits
+        if len(fits) == 1:
+            matches[spelling] = fits[0]
+    return matches
+
+
+def distinct_names(counts: Mapping[str, int]) -> list[str]:
+    """The commonest spelling of each name, in natural order."""
+    names: dict[str, str] = {}
+    for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
+        names.setdefault(name_key(spelling), tidy(spelling))
+    return sorted(filter(None, names.values()), key=natural_order)
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    return [
+        (int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", name.casefold())
+    ]

@@ -1,0 +1,1 @@
+"""Templates, label spaces and the table of requests that they produce."""

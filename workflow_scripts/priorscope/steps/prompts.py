@@ -1,0 +1,27 @@
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from priorscope.config.experiments import parse_experiment
+from priorscope.prompts.table import prompt_schema
+from priorscope.tables import read_about, read_frame, write_parts
+
+
+def run(settings: dict[str, Any], samples: Path, out: Path) -> None:
+    experiment = parse_experiment(settings["experiment"])
+    study = import_module(f"priorscope.{experiment.study}.prompts")
+    about = read_about(samples)
+
+    def cells() -> Iterator[pa.Table]:
+        for name, own in about["datasets"].items():
+            rows = read_frame(samples, dataset=name)
+            for cell in study.build(
+                experiment, name, rows, own, settings["wording"][name], settings["probes"]
+            ):
+                own.setdefault("prompt", cell["prefix"][0].as_py() + cell["query"][0].as_py())
+                yield cell
+
+    write_parts(out, cells(), prompt_schema(study.KEYS), about)

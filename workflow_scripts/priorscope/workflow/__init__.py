@@ -1,0 +1,1 @@
+"""What the Snakefile needs to know: targets, each job's settings, and resources."""

@@ -1,0 +1,101 @@
+"""Set a Snakemake run up: the plan, the command that starts a step, and what a model's job needs."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from snakemake.exceptions import WorkflowError
+
+from priorscope.backends.gpus import visible_gpus
+from priorscope.config.datasets import PACKAGE
+from priorscope.config.models import Model
+from priorscope.config.plan import Plan, load_plan
+from priorscope.errors import PriorscopeError
+from priorscope.files import digest
+from priorscope.workflow.settings import write_settings
+
+CLUSTER_THREADS = 4
+ALL_CORES = 1024  # Snakemake lowers a job's threads to --cores
+
+
+class Launch:
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        self.workflow = workflow
+        try:
+            self.plan: Plan = load_plan(config, workflow.configfiles)
+            if workflow.is_main_process:
+                write_settings(self.plan)
+        except PriorscopeError as error:
+            raise WorkflowError(str(error)) from None
+        self.local_gpus = len(visible_gpus())
+        self._limit("local_gpu", self.local_gpus)
+
+    @property
+    def on_cluster(self) -> bool:
+        """Known only once jobs are being planned, which is why threads and resources are functions."""
+        return bool(self.workflow.remote_exec or self.workflow.non_local_exec)
+
+    @property
+    def step(self) -> str:
+        """The start of every rule's command."""
+        if not any(method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method):
+            return f"{shlex.quote(sys.executable)} -P -m priorscope.steps"
+        # The environment gets this package alone, and none of the libraries installed beside it.
+        link = Path(".snakemake", "package", digest(str(PACKAGE)), "priorscope").absolute()
+        link.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            link.symlink_to(PACKAGE)
+        return f"PYTHONPATH={shlex.quote(str(link.parent))} python -P -m priorscope.steps"
+
+    @property
+    def demux(self) -> Model:
+        """Training an encoder asks for what scoring with a small model does."""
+        return Model(source="demux")
+
+    def rule_name(self, model: str, shard: str) -> str:
+        readable = re.sub(r"\W", "_", model, flags=re.ASCII)
+        clashes = sum(re.sub(r"\W", "_", other, flags=re.ASCII) == readable for other in self.plan.models) > 1
+        suffix = "" if shard == "1-of-1" else "_" + shard.partition("-")[0]
+        return f"score_{readable}{f'_{digest(model)[:6]}' * clashes}{suffix}"
+
+    def threads(self, model: Model) -> Callable[..., int]:
+        def count(wildcards: Any) -> int:
+            if model.api or model.resources.threads:
+                return model.resources.threads or 1
+            if self.on_cluster:
+                return CLUSTER_THREADS
+            if self.local_gpus and model.gpus:
+                return max(
+                    1, (self.workflow.resource_settings.cores or os.cpu_count() or 1) // self.local_gpus
+                )
+            return ALL_CORES
+
+        return count
+
+    def resources(self, model: Model, shard: str = "") -> dict[str, Any]:
+        """Experiments share requests, so one model's shard is scored by one job at a time."""
+        weights = model.model_dump_json(include={"source", "revision", "dtype", "quantization", "api"})
+        turn = "turn_" + digest(weights + ("" if model.api else shard))[:8]
+        self._limit(turn, 1)
+        cluster = {
+            "gpu": model.gpus or None,
+            **model.resources.pick("mem_mb", "runtime"),
+            **model.resources.extra,
+        }
+        return {
+            turn: 1,
+            "local_gpu": self._either(min(model.gpus, self.local_gpus) or None, None),
+            **{name: self._either(None, amount) for name, amount in cluster.items()},
+        }
+
+    def _either(self, local: object, cluster: object) -> Callable[..., object]:
+        return lambda wildcards: cluster if self.on_cluster else local
+
+    def _limit(self, resource: str, amount: int) -> None:
+        if resource not in self.workflow.global_resources:
+            self.workflow.register_resource(resource, amount)
