@@ -11,3 +11,15 @@ experiments:
     label_spaces: [original, numbers]
     methods: [original, contextual, domain_demo, domain_test, in_context, batch]
     lambdas: [0.5]
+  annotators:
+    study: annotators
+    models: [smollm2-135m]
+    datasets: [example_feelings] # model-written and model-labelled: it shows the format and is no evidence
+    prompting: [icl, cot]
+    decoding: [score]
+    shots: [16]
+    cot_shots: [6]
+    seeds: [0, 1]
+    eval_size: 20
+    max_candidates: 8
+    chain_tokens: 48

@@ -63,4 +63,4 @@ rule report:
     conda:
         "../envs/analysis.yaml"
     shell:
-        "{STEP} report --log {log:q} --settings {input.settings:q} --out {output.out:q}"
+        "{STEP} report --log {log:q} --settings {input.settings:q} --results {input.results:q} --out {output.out:q}"

@@ -1,0 +1,85 @@
+"""Scatter plots of annotators' runs, with the fitted trend."""
+
+import textwrap
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from priorscope.annotators.correlations import PANEL, TRENDS, in_figure
+from priorscope.calibration.comparisons import ALPHA
+from priorscope.figures import style
+from priorscope.figures.annotator_runs import METRIC_TITLES, trend_points
+from priorscope.figures.results import Results
+
+AXIS_TITLES = {
+    "agreement": "Similarity with aggregate",
+    "prior": "Similarity with prior",
+    "posterior": "Posterior",
+    "improvement": "Relative improvement",
+}
+MOST_COLUMNS = 4
+
+
+def trends(results: Results, figure: str, prompting: str, decoding: str, marked: bool) -> Figure:
+    """A row per quantity and dataset and a column per model or, with few models, a column per dataset too."""
+    rows = in_figure(trend_points(results), figure)
+    rows = rows[(rows["prompting"] == prompting) & (rows["decoding"] == decoding)]
+    fits = results["correlations"].set_index([*PANEL, "figure", "y"])
+    x, ys = TRENDS[figure]
+    panels = list(rows.groupby(["dataset", "shots", "model"], sort=False))
+    cells, models = list(product([y for y in ys if y in AXIS_TITLES], panels)), rows["model"].nunique()
+    columns = len(panels) if len(panels) <= MOST_COLUMNS else models if models <= MOST_COLUMNS else 3
+    plot, axes = style.panels(len(cells), 2 if len(panels) == 1 else columns, 2.05, narrow=True)
+    looks = style.looks_for(rows.loc[rows["is_annotator"], "perspective"].unique())
+    for ax, (y, ((dataset, shots, model), own)) in zip(axes, cells, strict=True):
+        _scatter(ax, own, x, y, looks if marked else None)
+        verdict = _fit(ax, own[x], fits.loc[model, dataset, prompting, decoding, shots, figure, y])
+        ax.set_title(f"{model}\n{dataset}, {shots}-shot\n{verdict}", size="small")
+        metric = METRIC_TITLES[own["metric"].iloc[0]]
+        ax.set_xlabel(AXIS_TITLES[x], size="small")
+        ax.set_ylabel(f"Posterior ({metric})" if y == "posterior" else AXIS_TITLES[y], size="small")
+        ax.locator_params(nbins=4)
+        if y == "improvement":
+            ax.yaxis.set_major_formatter(PercentFormatter(1))
+    measures = rows.groupby("dataset", sort=False)["metric"].first().map(METRIC_TITLES)
+    results.note(
+        "Prior and posterior: " + "; ".join(f"{metric} on {name}" for name, metric in measures.items()) + "."
+    )
+    results.note(
+        "* p < 0.05 over runs. p is Holm-adjusted, over annotators"
+        + (", on split data for the improvement." if x == "prior" else ".")
+    )
+    return style.legend(plot)
+
+
+def _scatter(axes: Axes, rows: pd.DataFrame, x: str, y: str, looks: style.Looks | None) -> None:
+    for name, own in rows.groupby("perspective", sort=False):
+        if not own["is_annotator"].iloc[0]:
+            axes.plot(own[x], own[y], "*", color="black", markersize=6, label="Aggregate", zorder=3)
+        else:
+            title, colour, marker = looks[name] if looks else ("Annotator", style.BLUE, "o")
+            axes.plot(
+                own[x], own[y], marker, color=colour, alpha=0.8, markeredgewidth=0, markersize=4, label=title
+            )
+
+
+def _fit(axes: Axes, x: pd.Series, fit: Any) -> str:
+    """Draw the line, and say what it shows."""
+    if np.isnan(fit.r):
+        return textwrap.fill(f"undefined: {fit.undefined}", 34)
+    starred, ends = fit.p_runs < ALPHA, np.array([x.min(), x.max()])
+    axes.plot(
+        ends,
+        fit.intercept + fit.slope * ends,
+        "-" if starred else "--",
+        color=style.GREY,
+        linewidth=1.8 if starred else 0.8,
+    )
+    return f"r = {fit.r:.2f}{'*' * bool(starred)}, p " + (
+        "undefined" if np.isnan(fit.p_holm) else f"= {fit.p_holm:.2f}"
+    )

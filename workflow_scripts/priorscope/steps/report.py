@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Any
+
+from priorscope.figures.report import render, summary
+from priorscope.figures.results import Results
+from priorscope.files import file_name, write_text
+
+
+def run(settings: dict[str, Any], results: list[Path], out: Path) -> None:
+    experiments = {
+        name: Results(
+            own,
+            {
+                path.stem: path
+                for path in results
+                if path.parent.name == file_name(name) and path.suffix == ".parquet"
+            },
+        )
+        for name, own in settings["experiments"].items()
+    }
+    write_text(out, render(experiments, settings["config"]))
+    print(summary(experiments, out))

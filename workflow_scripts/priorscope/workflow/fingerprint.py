@@ -6,21 +6,27 @@ from functools import cache
 from pathlib import Path
 
 from priorscope.config.datasets import PACKAGE
-from priorscope.files import digest
+from priorscope.files import digest, sha256_of
 
 IMPORT = re.compile(r"^\s*from priorscope\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 @cache
 def code_fingerprint(*modules: str) -> str:
-    """Of the modules, named within the package, and all that they import from it."""
+    """Of the modules, named within the package, all that they import from it, and their data files."""
     seen: set[Path] = set()
     waiting = [_path(module) for module in modules]
     while waiting:
         if (path := waiting.pop()) not in seen:
             seen.add(path)
             waiting += _imports(path)
-    return digest("".join(source_fingerprint(path) for path in sorted(seen)))
+    beside = [
+        other
+        for path in sorted(seen)
+        for suffix in (".csv", ".html")
+        if (other := path.with_suffix(suffix)).exists()
+    ]
+    return digest("".join([*map(source_fingerprint, sorted(seen)), *map(sha256_of, beside)]))
 
 
 @cache

@@ -65,7 +65,7 @@ def all_settings(plan: Plan) -> dict[str, Settings]:
     jobs["report"] = {
         "config": {
             key: {name: part.pick() for name, part in getattr(plan, key).items()}
-            for key in ("experiments", "models")
+            for key in ("experiments", "models", "datasets")
         },
         "experiments": {name: description(plan, name) for name in plan.experiments},
         "jobs": digest(

@@ -1,0 +1,65 @@
+"""The metrics files of an experiment, from its predictions and samples."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from priorscope.annotators import metrics
+from priorscope.annotators.aggregation import to_bits
+from priorscope.annotators.predictions import RUN
+from priorscope.data.annotations import AGGREGATE
+from priorscope.tables import About, groups, matrix
+
+Record = dict[str, Any]
+
+
+def run_records(predictions: pa.Table, labels: list[str]) -> Iterator[tuple[str, Record]]:
+    """Rows for `metrics`, for `halves` (alternate evaluation texts) and for `label_metrics`."""
+    for keys, run in groups(predictions, RUN.names):
+        truth, predicted = (
+            metrics.membership(run[key].to_pylist(), labels) for key in ("labels", "predicted")
+        )
+        arrays = [truth, predicted, np.array(run["parsed"])]
+        arrays += [] if run["probabilities"].null_count else [matrix(run["probabilities"])]
+        yield "metrics", keys | metrics.measure(*arrays)
+        for half in range(min(2, len(truth))):
+            yield "halves", keys | {"half": half} | metrics.measure(*(array[half::2] for array in arrays))
+        for label, value, support in zip(
+            labels, metrics.f1(truth, predicted, axis=0), truth.sum(axis=0), strict=True
+        ):
+            yield "label_metrics", keys | {"label": label, "f1": value, "support": support}
+
+
+def perspective_records(queries: pd.DataFrame, datasets: Mapping[str, About]) -> Iterator[Record]:
+    """Each perspective's similarity with the aggregate, and the score of always answering `none`."""
+    for (name, group), rows in queries.groupby(["dataset", "group"], sort=False):
+        about, count = datasets[name]["groups"][group], len(datasets[name]["labels"])
+        bits = {each: to_bits(own, count) for each, own in rows.groupby("perspective", sort=False)["labels"]}
+        for each, truth in bits.items():
+            others = {"aggregate": bits[AGGREGATE], "none": np.zeros_like(truth)}
+            yield {
+                "dataset": name,
+                "group": group,
+                "perspective": each,
+                "is_annotator": each in about["members"],
+                "labels_per_text": truth.sum(axis=1).mean(),
+                "group_alpha": about["alpha"],
+                **{
+                    f"{other}_{metric}": value
+                    for other, predicted in others.items()
+                    for metric, value in metrics.similarity(truth, predicted).items()
+                },
+            }
+
+
+def agreement_frame(datasets: Mapping[str, About]) -> pd.DataFrame:
+    rows = [
+        (name, group, *pair)
+        for name, about in datasets.items()
+        for group, own in about["groups"].items()
+        for pair in own["agreement"]
+    ]
+    return pd.DataFrame(rows, columns=["dataset", "group", "first", "second", "alpha"])
