@@ -68,8 +68,9 @@ def write_with_csv(path: Path, frame: pd.DataFrame, about: Mapping[str, Any] | N
 def defused(frame: pd.DataFrame) -> pd.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     safe = frame.rename(columns=_defuse)
-    for column in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = safe[column].map(_defuse)
+    for position, kind in enumerate(safe.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):
+            safe.isetitem(position, safe.iloc[:, position].map(_defuse))
     return safe
 
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from priorscope.backends.requests import Request
+from priorscope.backends.requests import TERMINATOR, Request
 from priorscope.errors import PriorscopeError
 
-TERMINATOR = "\n"
 TEXTS_PER_CALL = 64
 MESSAGE_MARK = "\ue000message\ue000"
 

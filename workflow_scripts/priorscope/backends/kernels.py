@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from priorscope.backends import onednn
 from priorscope.backends.attention import ACTIVE
 
+LLAMA_LIKE = ("Llama", "Mistral", "Qwen2", "Qwen3")
 MALLOC_OPTIONS = {-1: 1 << 29, -3: 1 << 25}  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD
 # transformers' activation classes, as oneDNN's fused operations
 FUSED = {
@@ -33,6 +34,32 @@ class OneDnnLinear(nn.Module):
 
     def forward(self, states: Tensor) -> Tensor:
         return onednn.linear(states, self.matrix, self.offset, self.activation)
+
+
+class GatedMLP(nn.Module):
+    """Llama's MLP, with the gate multiplied in as the second product is written."""
+
+    def __init__(self, mlp: Any) -> None:
+        super().__init__()
+        self.gate, self.up, self.down = mlp.gate_proj, mlp.up_proj, mlp.down_proj
+
+    def forward(self, states: Tensor) -> Tensor:
+        output: Tensor = self.down(
+            onednn.linear_times(states, self.up.matrix, self.up.offset, self.gate(states))
+        )
+        return output
+
+
+class RmsNorm(nn.Module):
+    """Llama's norm, with one large temporary in place of three."""
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.weight, self.epsilon = norm.weight, norm.variance_epsilon
+
+    def forward(self, states: Tensor) -> Tensor:
+        mean_square = torch.linalg.vector_norm(states, dim=-1, keepdim=True).square_() / states.shape[-1]
+        return torch.mul(states, (mean_square + self.epsilon).rsqrt_()).mul_(self.weight)
 
 
 class WantedRowsOnly(nn.Module):
@@ -65,6 +92,7 @@ def tune(model: Any) -> None:
     if onednn.pays():
         _replace_linears(model)
         _fuse_activations(model)
+        _replace_llama_modules(model)
         for module in model.modules():
             module.uses_onednn = True  # read by the attention function
     blocks = [module for module in model.modules() if isinstance(getattr(module, "mlp", None), nn.Module)]
@@ -99,3 +127,13 @@ def _fuse_activations(model: Any) -> None:
             if isinstance(linear, OneDnnLinear) and type(activation).__name__ in FUSED:
                 linear.activation = FUSED[type(activation).__name__]
                 setattr(mlp, activation_name, nn.Identity())
+
+
+def _replace_llama_modules(model: Any) -> None:
+    for name, module in list(model.named_modules()):
+        if type(module).__name__.removesuffix("RMSNorm") in LLAMA_LIKE:
+            model.set_submodule(name, RmsNorm(module))
+        elif type(module).__name__.removesuffix("MLP") in LLAMA_LIKE and isinstance(
+            module.act_fn, nn.Identity
+        ):
+            model.set_submodule(name, GatedMLP(module))

@@ -29,6 +29,11 @@ def linear(
     return output
 
 
+def linear_times(states: Tensor, weight: Tensor, bias: Tensor | None, factor: Tensor) -> Tensor:
+    output: Tensor = torch.ops.mkldnn._linear_pointwise.binary(states, factor, weight, bias, "mul")
+    return output
+
+
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> tuple[Tensor, Tensor]:
     """Ordinary attention, with the log-sum-exp of each row's scores."""
     operator = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu

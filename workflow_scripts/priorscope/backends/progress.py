@@ -19,4 +19,5 @@ def progress_bar(description: str, total: int | None, unit: str) -> Any:
         mininterval=interval,
         maxinterval=60,
         smoothing=0.05,
+        leave=None,
     )

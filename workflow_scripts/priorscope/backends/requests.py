@@ -6,6 +6,8 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+TERMINATOR = "\n"  # ends every label when the tokens of one start another
+
 
 @dataclass(frozen=True, slots=True)
 class Request:

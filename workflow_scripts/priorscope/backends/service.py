@@ -14,6 +14,8 @@ from priorscope.config.models import Model
 
 log = logging.getLogger(__name__)
 
+MOST_FILES = 500  # more of them slow lookups down
+
 
 @dataclass
 class Service:
@@ -104,3 +106,5 @@ class Batch:
         finally:
             service.store.add(pending)
         service.store.record(service.backend.details)
+        if len(service.store.files()) > MOST_FILES:
+            service.store.compact()

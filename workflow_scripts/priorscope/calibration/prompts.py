@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from priorscope.calibration.probes import Context, probes
 from priorscope.config.experiments import Calibration
-from priorscope.prompts.label_spaces import label_space
+from priorscope.prompts.label_spaces import LabelSpace, label_space
 from priorscope.prompts.prompt import TEST, Prompt
 from priorscope.prompts.table import prompt_table
 from priorscope.prompts.template import Demonstration, Template
@@ -36,31 +36,41 @@ def build(
     wording: dict[str, Any],
     kinds: Collection[str],
 ) -> Iterator[pa.Table]:
-    words = list(about["labels"].values())
     for cell in about["cells"]:
-        own = samples[samples["seed"] == cell["seed"]]
-        queries = own[own["part"] == "query"]
-        shown = own[(own["shots"] == cell["shots"]) & (own["demonstration_set"] == cell["demonstration_set"])]
+        queries = samples[(samples["seed"] == cell["seed"]) & (samples["part"] == "query")]
         for space_name, template in product(experiment.label_spaces, experiment.templates):
-            space = label_space(space_name, words, name, cell["seed"])
-            context = Context(
-                Template.named(template, wording).listing(space.listed),
-                [Demonstration(row.text, space.words[row.label][0]) for row in shown.itertuples()],
-                shown["label"].tolist(),
-                space.continuations,
-                queries["text"].tolist(),
-                experiment,
-                (name, cell["seed"]),
-            )
+            keys = {"dataset": name, "label_space": space_name, "template": template, **cell}
+            context, space = cell_context(experiment, keys, samples, about, wording)
             prefix = context.prefix()
             tests = [
                 Prompt(context.request(prefix, row.text), TEST, row.text, 0, row.label, row.example_id)
                 for row in queries.itertuples()
             ]
-            keys = {"dataset": name, "label_space": space_name, "template": template, **cell}
             yield prompt_table(
                 [*tests, *probes(context, kinds)],
                 {**keys, "word_counts": space.word_counts},
                 cell=keys,
                 shard_by=("dataset", "label_space", "seed"),
             )
+
+
+def cell_context(
+    experiment: Calibration,
+    keys: dict[str, Any],
+    samples: pd.DataFrame,
+    about: About,
+    wording: dict[str, Any],
+) -> tuple[Context, LabelSpace]:
+    own = samples[samples["seed"] == keys["seed"]]
+    shown = own[(own["shots"] == keys["shots"]) & (own["demonstration_set"] == keys["demonstration_set"])]
+    space = label_space(keys["label_space"], list(about["labels"].values()), keys["dataset"], keys["seed"])
+    context = Context(
+        Template.named(keys["template"], wording).listing(space.listed),
+        [Demonstration(row.text, space.words[row.label][0]) for row in shown.itertuples()],
+        shown["label"].tolist(),
+        space.continuations,
+        own.loc[own["part"] == "query", "text"].tolist(),
+        experiment,
+        (keys["dataset"], keys["seed"]),
+    )
+    return context, space

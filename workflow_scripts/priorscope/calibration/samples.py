@@ -17,7 +17,7 @@ def build(experiment: Calibration, name: str, frame: pd.DataFrame, about: About)
     """Also lists the cells, and notes the classes that demonstrations lack, in `about`."""
     train, test = sampling.pools(frame)
     labels = list(about["labels"])
-    parts, about["cells"], lacking = [], [], 0
+    parts, about["cells"], lacking = [], [], []
     for seed in experiment.seeds:
         if experiment.eval_selection == "balanced":
             queries = sampling.draw_evenly(test, experiment.eval_size, name, seed, "evaluation")
@@ -28,9 +28,12 @@ def build(experiment: Calibration, name: str, frame: pd.DataFrame, about: About)
             cell = {"seed": seed, "shots": len(rows), "demonstration_set": set_name}
             about["cells"].append(cell)
             parts.append(rows.assign(part="demonstration", **cell))
-            lacking += 0 < rows["label"].nunique() < len(labels)
-    if lacking:
-        about["notes"].append(f"{lacking} of {len(about['cells'])} demonstration sets lack a class.")
+            lacking.append(
+                [label for index, label in enumerate(labels) if len(rows) and index not in set(rows["label"])]
+            )
+    if absent := dict.fromkeys(label for own in lacking for label in own):
+        share = f"{sum(map(bool, lacking))} of {len(lacking)}"
+        about["notes"].append(f"{share} demonstration sets lack a class: {listing(absent)}.")
     return pd.concat(parts).assign(dataset=name)[COLUMNS]
 
 

@@ -1,17 +1,20 @@
 """The `models` section."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from priorscope.config.base import Section
 
+OPENAI_URL = "https://api.openai.com/v1"
+
 
 class Api(Section):
     """An OpenAI-compatible server."""
 
-    base_url: str = "https://api.openai.com/v1"
-    key_variable: str = Field("OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
+    base_url: str = Field(OPENAI_URL, pattern=r"^https?://")
+    key_variable: str | None = None
     endpoint: Literal["chat", "completions"] = "chat"
     scoring: Literal["top", "echo"] = "top"
     top_logprobs: PositiveInt = 20
@@ -21,7 +24,16 @@ class Api(Section):
     token_cap: PositiveInt = 5_000_000
 
     @model_validator(mode="after")
-    def _echo_needs_completions(self) -> Self:
+    def _coherent(self) -> Self:
+        # Neither message repeats the value, which may be a key.
+        if "@" in self.base_url or "?" in self.base_url:
+            raise ValueError(
+                "`base_url` is recorded, so it cannot hold a password or a query. Use `key_variable`."
+            )
+        if self.key_variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.key_variable):
+            raise ValueError(
+                "`key_variable` is the name of an environment variable, in capitals, not the key."
+            )
         if self.scoring == "echo" and self.endpoint != "completions":
             raise ValueError("`scoring: echo` needs `endpoint: completions`.")
         return self

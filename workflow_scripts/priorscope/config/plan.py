@@ -84,7 +84,7 @@ def load_plan(config: Mapping[str, Any], files: Iterable[str | Path] = ()) -> Pl
     for name, experiment in experiments.items():
         where = f"experiments.{name}"
         for model in experiment.models:
-            if "/" not in model:
+            if not _is_source(model):
                 _require(model, [*models, *catalogue("models")], f"{where}.models", "model")
             used_models[model] = models.get(model) or resolve_model(model)
         for dataset in experiment.datasets:
@@ -106,7 +106,9 @@ def catalogue(kind: Literal["models", "datasets"]) -> Entries:
 
 def resolve_model(name: str, given: Mapping[str, Any] | None = None) -> Model:
     """A hub id or a folder that is used as a name needs no entry."""
-    built_in = catalogue("models").get(name, {"source": name} if "/" in name else {})
+    built_in = catalogue("models").get(name, {"source": name} if _is_source(name) else {})
+    if not built_in and given is None:
+        _require(name, catalogue("models"), "model", "model")
     entry = {**built_in, **(given or {})}
     for key in ("api", "resources"):
         if isinstance(built_in.get(key), dict) and isinstance(entry[key], dict):
@@ -127,6 +129,10 @@ def resolve_dataset(name: str, given: Mapping[str, Any] | None = None) -> Datase
             for key, file in given["files"].items()
         }
     return validated(Dataset, entry, f"datasets.{name}")
+
+
+def _is_source(name: str) -> bool:
+    return "/" in name or Path(name, "config.json").is_file()
 
 
 def _substitute(original: dict[str, Any], given: Any) -> Any:

@@ -97,7 +97,7 @@ def _ticked(cells: pd.DataFrame, columns: list[str]) -> pd.Series:
 
 
 def _masks(cells: pd.Series, dataset: Dataset) -> tuple[pd.Series, fields.Words]:
-    sets = {cell: _members(cell) if dataset.multilabel else [cell] for cell in cells.unique()}
+    sets = {cell: members(cell) if dataset.multilabel else [cell] for cell in cells.unique()}
     given = dataset.labels or {column: [column] for column in dataset.label_columns}
     words = fields.label_words(cells.map(sets).explode().dropna(), given, MOST_LABELS)
     shown = [word for own in words.values() for word in own]
@@ -110,19 +110,19 @@ def _masks(cells: pd.Series, dataset: Dataset) -> tuple[pd.Series, fields.Words]
     bits = {label: 1 << position for position, label in enumerate(words)}
     if not dataset.multilabel:
         return fields.known_labels(cells, words).map(bits).astype("int64"), words
-    matches = match_names({member for members in sets.values() for member in members}, words)
-    for cell, members in sets.items():
-        for member in sorted(set(members) - matches.keys()):
+    matches = match_names({member for own in sets.values() for member in own}, words)
+    for cell, own in sets.items():
+        for member in sorted(set(own) - matches.keys()):
             refuse(cells, cells == cell, f"the label {member!r} is not in `labels`. {suggest(member, words)}")
-    masks = {cell: sum({bits[matches[member]] for member in members}) for cell, members in sets.items()}
+    masks = {cell: sum({bits[matches[member]] for member in own}) for cell, own in sets.items()}
     return cells.map(masks).astype("int64"), words
 
 
-def _members(cell: str) -> list[str]:
+def members(cell: str) -> list[str]:
     """`a, b`, `a; b`, `a|b` and `['a', 'b']` are the same set."""
-    members = [member.strip().strip("'\"") for member in re.split(r"[,;|]", cell.strip().strip("[]"))]
-    members = [member for member in members if member]
-    return [] if [name_key(member) for member in members] == [NONE] else members
+    names = [member.strip().strip("'\"") for member in re.split(r"[,;|]", cell.strip().strip("[]"))]
+    names = [member for member in names if member]
+    return [] if [name_key(member) for member in names] == [NONE] else names
 
 
 def _one_judgement_each(frame: pd.DataFrame, dataset: Dataset, notes: list[str]) -> pd.DataFrame:

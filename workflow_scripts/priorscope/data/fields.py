@@ -1,7 +1,7 @@
 """Texts, labels and splits from a file's columns, for either kind of dataset."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -74,7 +74,7 @@ def known_labels(values: pd.Series, words: Words) -> pd.Series:
     return labels
 
 
-def text_keys(texts: pd.Series) -> np.ndarray:
+def text_keys(texts: Iterable[str]) -> np.ndarray:
     """A hash of each text that ignores case and spacing."""
     return hash_all(" ".join(text.casefold().split()) for text in texts)
 

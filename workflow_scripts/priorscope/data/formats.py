@@ -64,7 +64,7 @@ def _delimited_rows(source: Source, delimiter: str) -> Iterator[Row]:
         source.lines(),
         delimiter=delimiter,
         strict=True,
-        skipinitialspace=True,
+        skipinitialspace=not source.file.delimiter,  # a stated delimiter is taken exactly
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
     number = 0

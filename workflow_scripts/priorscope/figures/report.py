@@ -1,4 +1,4 @@
-"""One self-contained page over all experiments, and its summary for the terminal."""
+"""One self-contained page over all experiments."""
 
 import base64
 import platform
@@ -26,20 +26,6 @@ def render(experiments: Mapping[str, Results], config: Mapping[str, Any]) -> str
         config=yaml.safe_dump(_stated(config), sort_keys=False, allow_unicode=True, default_flow_style=None),
         versions={"Python": platform.python_version(), **_versions()},
     )
-
-
-def summary(experiments: Mapping[str, Results], report: Path) -> str:
-    lines = []
-    for name, results in experiments.items():
-        lines += ["", f"== {name} ({results.folder}/) =="]
-        if results.experiment.study == "calibration":
-            lines += [
-                results.outputs("table")["summary"].caption,
-                results.make("table", "summary").to_string(index=False),
-                "",
-            ]
-        lines += findings(results)
-    return "\n".join([*lines, "", f"Everything on one page: {report}", ""])
 
 
 def _section(name: str, results: Results) -> dict[str, Any]:

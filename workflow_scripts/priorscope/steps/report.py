@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Any
 
-from priorscope.figures.report import render, summary
+from priorscope.figures.report import render
 from priorscope.figures.results import Results
 from priorscope.files import file_name, write_text
 
@@ -19,4 +19,4 @@ def run(settings: dict[str, Any], results: list[Path], out: Path) -> None:
         for name, own in settings["experiments"].items()
     }
     write_text(out, render(experiments, settings["config"]))
-    print(summary(experiments, out))
+    print(f"Wrote {out}. `priorscope summary` prints its findings.")

@@ -69,6 +69,7 @@ mfrc_sample:
     ratings:
       url: https://raw.githubusercontent.com/goytoom/LLMs_perils_opportunities/c08dce1ba146fd24e56a4401619f3b9b9d4da3a9/annotations/data/preprocessed/mfrc_meta_sample_full.csv
       sha256: 27863d150b0c75d7307340c55eb475ae1ec33f5600b96549c1d9d85aea4a8462
+      delimiter: ","
     splits: *mfrc_splits
     chains: *mfrc_chains
 

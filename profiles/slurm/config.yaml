@@ -1,0 +1,21 @@
+# snakemake --profile profiles/slurm --configfile yours.yaml
+# Scoring and Demux are submitted, with each model's `resources`. All other rules run on the login node.
+executor: slurm
+jobs: 50
+local-cores: 4
+retries: 2 # a retry resumes from the score store
+keep-going: true
+rerun-incomplete: true
+latency-wait: 60
+
+# Your cluster's names go here, or per model under `resources.extra`:
+# default-resources:
+#   slurm_account: my-lab
+#   slurm_partition: gpu
+
+# Spread each model over several jobs:
+# set-scatter:
+#   score: 4
+
+# Without accounting (sacct):
+# slurm-status-command: squeue

@@ -1,0 +1,5 @@
+import sys
+
+from priorscope.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,140 @@
+"""The Python API: a calibrated few-shot classifier, and the methods on arrays of your own."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from priorscope.backends.identity import pin
+from priorscope.backends.service import Service
+from priorscope.calibration import samples
+from priorscope.calibration.evidence import Evidence
+from priorscope.calibration.labelling import Labeller
+from priorscope.calibration.prompts import cell_context
+from priorscope.calibration.registry import TIE, decide, find_methods, probabilities
+from priorscope.config.base import validated
+from priorscope.config.datasets import WORDING_KEYS, Dataset
+from priorscope.config.experiments import DEFAULT, Calibration
+from priorscope.config.plan import resolve_model
+from priorscope.data.fields import text_keys
+from priorscope.errors import PriorscopeError
+
+NAME = "data"  # what the dataset is called in seeds and messages
+
+
+def calibrate(
+    method: str,
+    scores: ArrayLike,
+    probes: Mapping[str, ArrayLike] | None = None,
+    probe_classes: Mapping[str, ArrayLike] | None = None,
+    *,
+    lambda_: float = 0.5,
+    normalise_probes: bool = False,
+) -> NDArray[np.float64]:
+    """Calibrated probabilities, (rows, classes), from log-probabilities of that shape.
+
+    `probes` holds (probes, classes) log-probabilities under the names that the method needs, such as
+    `content_free`. `probe_classes` holds the true class index of each, for `leave_one_out` and `supervised`.
+    """
+    chosen = find_methods([method], {}, "method")[method]
+    test = np.asarray(scores, dtype=float)
+    given = {kind: np.atleast_2d(np.asarray(values, dtype=float)) for kind, values in (probes or {}).items()}
+    classes = {kind: np.asarray(values, dtype=np.int64) for kind, values in (probe_classes or {}).items()}
+    if test.ndim != 2 or any(values.shape[1:] != test.shape[1:] for values in given.values()):
+        raise PriorscopeError("`scores` and each of `probes` must be (rows, classes), with the same classes.")
+    if not all(np.isfinite(values).all() for values in (test, *given.values())) or not 0 <= lambda_ <= 1:
+        raise PriorscopeError("Log-probabilities must be finite, and `lambda_` between 0 and 1.")
+    try:
+        return probabilities(chosen, Evidence(test, given, classes, lambda_, normalise_probes))
+    except KeyError as error:
+        argument = "probe_classes" if error.args[0] in given else "probes"
+        raise PriorscopeError(f"The method {method!r} needs `{argument}[{error}]`.") from None
+
+
+class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A language model prompted with `shots` of the texts it is fitted on, and calibrated by `method`.
+
+    `model` is a catalogue name, a hub id, a folder, or a dictionary like an entry of `models`. `labels` maps
+    each class to its word or words. The other arguments are the config's keys of the same names.
+    """
+
+    def __init__(
+        self,
+        model: str | Path | Mapping[str, Any] = "smollm2-135m",
+        *,
+        method: str = "in_context",
+        shots: int = 8,
+        selection: str = "balanced",
+        seed: int = 0,
+        template: str = "Input: {text}\nLabel: {label}",
+        instruction: str = "",
+        labels: Mapping[Any, str | Sequence[str]] | None = None,
+        lambda_: float = 0.5,
+        cache_dir: str | Path = "cache",
+    ) -> None:
+        self.model, self.method, self.lambda_, self.cache_dir = model, method, lambda_, cache_dir
+        self.shots, self.selection, self.seed = shots, selection, seed
+        self.template, self.instruction, self.labels = template, instruction, labels
+
+    def fit(self, X: Iterable[str], y: ArrayLike) -> Self:
+        """Draw the demonstrations. The model is loaded later, and only for scores that are not stored."""
+        texts = _texts(X)
+        if np.ndim(y) != 1 or np.size(y) != len(texts) or pd.isna(np.asarray(y)).any():
+            raise PriorscopeError(f"`y` must hold one label for each of the {len(texts)} texts.")
+        self.classes_, classes = np.unique(np.asarray(y), return_inverse=True)
+        words = self.labels or {label: str(label) for label in self.classes_}
+        if len(self.classes_) < 2 or set(words) != set(self.classes_):
+            raise PriorscopeError(
+                "`y` needs two or more classes, and `labels`, if given, a word for each and no other."
+            )
+        entry = {"template": self.template, "instruction": self.instruction}
+        dataset = validated(
+            Dataset, {"train": NAME, "labels": {str(c): words[c] for c in self.classes_}, **entry}, ""
+        )
+        grid = {"seeds": self.seed, "shots": self.shots, "selection": self.selection, "lambdas": self.lambda_}
+        experiment = validated(Calibration, {"models": NAME, "datasets": NAME, **grid}, "")
+        frame = pd.DataFrame(
+            {"split": "train", "example_id": "", "text": texts, "key": text_keys(texts), "label": classes}
+        )
+        about: dict[str, Any] = {"labels": dataset.labels, "notes": []}
+        drawn = samples.build(experiment, NAME, frame, about)
+        keys = {"dataset": NAME, "label_space": "original", "template": DEFAULT, **about["cells"][0]}
+        context, space = cell_context(experiment, keys, drawn, about, dataset.pick(*WORDING_KEYS))
+        model = (
+            resolve_model(NAME, self.model)
+            if isinstance(self.model, Mapping)
+            else resolve_model(str(self.model))
+        )
+        method = find_methods([self.method], {}, "method")[self.method]
+        self._labeller = Labeller(
+            Service(model, pin(model), str(self.cache_dir)), context, space, method, self.lambda_
+        )
+        self.prompt_ = context.prefix()
+        return self
+
+    def predict_proba(self, X: Iterable[str]) -> NDArray[np.float64]:
+        """(texts, classes), in the order of `classes_`. Methods that see test inputs see these texts."""
+        check_is_fitted(self, "prompt_")
+        texts = _texts(X)
+        return self._labeller.calibrated(self._labeller.scores(texts), texts)
+
+    def predict(self, X: Iterable[str]) -> NDArray[Any]:
+        """The likeliest class of each text, or None where classes tie exactly."""
+        choices = decide(self.predict_proba(X))
+        chosen: NDArray[Any] = self.classes_[choices]
+        return np.where(choices == TIE, np.array(None), chosen) if TIE in choices else chosen
+
+
+def _texts(given: Iterable[str]) -> list[str]:
+    texts = [] if isinstance(given, str | pd.DataFrame) else list(given)
+    if not texts:
+        raise PriorscopeError("`X` must be a list, array or Series of one or more texts.")
+    for position, text in enumerate(texts):
+        if not isinstance(text, str) or not text.strip():
+            raise PriorscopeError(f"Text {position} of `X` is blank or not a string: {text!r}.")
+    return [text.strip() for text in texts]

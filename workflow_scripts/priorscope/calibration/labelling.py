@@ -1,0 +1,53 @@
+"""Label new texts with one set of demonstrations and one method, through the score store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from priorscope.backends.requests import Request
+from priorscope.backends.service import Service
+from priorscope.calibration.evidence import Scores
+from priorscope.calibration.methods import Method
+from priorscope.calibration.predictions import class_scores, gather_evidence
+from priorscope.calibration.probes import NEED_DEMONSTRATIONS, Context, probes
+from priorscope.calibration.registry import probabilities
+from priorscope.errors import PriorscopeError
+from priorscope.prompts.label_spaces import LabelSpace
+
+
+@dataclass(frozen=True)
+class Labeller:
+    service: Service
+    context: Context
+    space: LabelSpace
+    method: Method
+    lambda_: float = 0.5
+    normalise_probes: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.context.demonstrations and NEED_DEMONSTRATIONS & set(self.method.probes):
+            raise PriorscopeError(f"The method {self.method.title!r} needs at least one demonstration.")
+
+    def scores(self, texts: Sequence[str]) -> Scores:
+        """(texts, classes) raw log-probabilities."""
+        prefix = self.context.prefix()
+        return self._answer([self.context.request(prefix, text) for text in texts])
+
+    def calibrated(self, scores: Scores, texts: Sequence[str]) -> Scores:
+        """(rows, classes) probabilities. `texts` are all or a sample of those scored, for `domain_test`."""
+        asked = list(probes(replace(self.context, test_texts=texts), self.method.probes))
+        roles, classes = (
+            np.array([probe.role for probe in asked], str),
+            np.array([probe.label for probe in asked]),
+        )
+        evidence = gather_evidence(
+            self._answer([probe.request for probe in asked]), roles, classes, self.normalise_probes
+        )
+        return probabilities(self.method, replace(evidence, test=scores, lambda_=self.lambda_))
+
+    def _answer(self, requests: Sequence[Request]) -> Scores:
+        values = np.array([reply.log_probabilities for reply in self.service.answer(requests)], dtype=float)
+        return class_scores(
+            values.reshape(len(requests), len(self.space.continuations)), self.space.word_counts
+        )

@@ -1,0 +1,31 @@
+"""`priorscope addresses`: does each catalogue file still download, with the right checksum?"""
+
+import tempfile
+from pathlib import Path
+
+from priorscope.config.plan import catalogue, resolve_dataset
+from priorscope.data.download import download
+from priorscope.errors import PriorscopeError, suggest
+from priorscope.files import sha256_of
+
+
+def run(datasets: list[str]) -> int:
+    known = catalogue("datasets")
+    for name in set(datasets) - known.keys():
+        raise PriorscopeError(f"There is no dataset {name!r}. {suggest(name, known)}")
+    every = ((name, file) for name in datasets or known for file in resolve_dataset(name).all_files())
+    files = {file.address: (name, file) for name, file in every if file.download_name}
+    failures = 0
+    with tempfile.TemporaryDirectory() as folder:
+        for address, (name, file) in files.items():
+            try:
+                download(file, Path(folder, "file"), name, mirror=None)
+                print(
+                    f"ok      {address}"
+                    + ("" if file.sha256 else f" (unpinned sha256 {sha256_of(Path(folder, 'file'))})")
+                )
+            except PriorscopeError as error:
+                failures += 1
+                print(f"FAILED  {str(error).splitlines()[0]}")
+    print(f"{len(files) - failures} of {len(files)} addresses work.")
+    return int(failures > 0)

@@ -1,0 +1,89 @@
+"""Parse the command line. Each command's module is imported only when it runs."""
+
+import logging
+import sys
+from argparse import ArgumentParser
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from priorscope.errors import PriorscopeError
+
+CONFIG = Path("config.yaml")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = build_parser()
+    known, others = parser.parse_known_args(arguments)
+    options = vars(known)
+    command = options.pop("command")
+    if command == "run":
+        options["arguments"] = others
+    elif others:
+        parser.error(f"unrecognised arguments: {' '.join(others)}")
+    logging.basicConfig(format="%(message)s")
+    try:
+        return import_module(f"priorscope.cli.{command}").run(**options) or 0
+    except (PriorscopeError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped. What was scored is stored.", file=sys.stderr)
+        return 130
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "priorscope", description="Measure and correct a language model's priors in few-shot classification."
+    )
+    parser.add_argument("--version", action="version", version=f"priorscope {version('priorscope')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, config: bool = False) -> ArgumentParser:
+        own = commands.add_parser(
+            name, help=summary, description=summary[0].upper() + summary[1:] + ".", allow_abbrev=False
+        )
+        if config:
+            own.add_argument("--configfile", type=Path, default=CONFIG, help="default: %(default)s")
+        return own
+
+    init = command("init", "write a short config for a file of labelled texts", config=True)
+    init.add_argument("file", type=Path)
+    init.add_argument("--test", type=Path, help="a separate test file")
+    init.add_argument("--model", default="smollm2-135m", help="a catalogue name, hub id or folder")
+    for column in ("text", "label", "annotator"):
+        init.add_argument(f"--{column}", metavar="COLUMN", help=f"the {column} column, if the guess is wrong")
+
+    command(
+        "check",
+        "show prompts, label tokens, class counts and the work left, without loading weights",
+        config=True,
+    )
+
+    run = command("run", "run the workflow; targets and all other options go to Snakemake")
+    run.add_argument("--preset", help="a packaged config, such as calibration-small, under your own")
+
+    command("summary", "print the headline tables and findings of a finished run", config=True)
+
+    predict = command(
+        "predict", "label a file, by default with the best setting of a finished experiment", config=True
+    )
+    predict.add_argument("file", type=Path)
+    predict.add_argument(
+        "--out", type=Path, help="a .csv or .parquet file; default: FILE's name with -labelled.csv"
+    )
+    for key in ("experiment", "dataset", "model", "method", "label-space", "template", "demonstration-set"):
+        predict.add_argument(f"--{key}")
+    predict.add_argument("--shots", type=int)
+    predict.add_argument("--seed", type=int, help="which draw of demonstrations")
+    predict.add_argument("--lambda", type=float)
+
+    store = command("store", "show the score store's size by model, compact it, or merge another in")
+    store.add_argument("action", choices=["size", "compact", "merge"], nargs="?", default="size")
+    store.add_argument("other", type=Path, nargs="?", help="for merge: the other machine's cache folder")
+    store.add_argument("--cache-dir", help="default: that of config.yaml, or cache")
+
+    command("addresses", "download every catalogue file to a temporary folder and check it").add_argument(
+        "datasets", nargs="*"
+    )
+    return parser

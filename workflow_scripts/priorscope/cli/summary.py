@@ -1,0 +1,25 @@
+"""`priorscope summary`: the headline tables and findings of a finished run."""
+
+from pathlib import Path
+
+from priorscope.cli.prepare import read_plan
+from priorscope.errors import PriorscopeError
+from priorscope.figures.findings import findings
+from priorscope.figures.results import Results
+from priorscope.workflow.layout import Layout
+from priorscope.workflow.settings import description
+
+
+def run(configfile: Path) -> None:
+    plan = read_plan(configfile)
+    for name, experiment in plan.experiments.items():
+        paths = {path.stem: path for path in map(Path, Layout(plan).results_of(name))}
+        if not all(path.exists() for path in paths.values()):
+            raise PriorscopeError(f"The experiment {name!r} has not finished. Run `priorscope run`.")
+        results = Results(description(plan, name), paths)
+        print(f"\n== {name} ==")
+        if experiment.study == "calibration":
+            print(results.outputs("table")["summary"].caption)
+            print(results.make("table", "summary").to_string(index=False), end="\n\n")
+        print(*findings(results), f"Metrics, figures and tables: {results.folder}/", sep="\n")
+    print("\nEverything on one page: results/report.html")
