@@ -12,7 +12,7 @@ from priorscope.workflow.launch import Launch
 from priorscope.workflow.layout import Layout, one_of
 
 launch = Launch(workflow, config)
-plan, STEP = launch.plan, launch.step
+plan = launch.plan
 layout = Layout(plan)
 
 

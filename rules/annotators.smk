@@ -18,8 +18,10 @@ rule annotators_metrics:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} annotators_metrics --log {log:q} --settings {input.settings:q}"
+        "{params.step} annotators_metrics --log {log:q} --settings {input.settings:q}"
         " --predictions {input.predictions:q} --samples {input.samples:q} --metrics {output.metrics:q}"
         " --halves {output.halves:q} --label_metrics {output.label_metrics:q}"
         " --perspectives {output.perspectives:q} --agreement {output.agreement:q}"
@@ -42,8 +44,10 @@ rule correlations:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} correlations --log {log:q} --settings {input.settings:q} --metrics {input.metrics:q}"
+        "{params.step} correlations --log {log:q} --settings {input.settings:q} --metrics {input.metrics:q}"
         " --halves {input.halves:q} --perspectives {input.perspectives:q} --out {output.out:q}"
 
 
@@ -65,6 +69,8 @@ rule demux:
     threads: launch.threads(launch.demux)
     resources:
         **launch.resources(launch.demux),
+    params:
+        step=launch.step,
     shell:
-        "{STEP} demux --log {log:q} --settings {input.settings:q} --samples {input.samples:q}"
+        "{params.step} demux --log {log:q} --settings {input.settings:q} --samples {input.samples:q}"
         " --datasets {input.datasets:q} --out {output.out:q}"

@@ -14,8 +14,10 @@ rule calibration_metrics:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} calibration_metrics --log {log:q} --settings {input.settings:q}"
+        "{params.step} calibration_metrics --log {log:q} --settings {input.settings:q}"
         " --predictions {input.predictions:q} --metrics {output.metrics:q}"
         " --distributions {output.distributions:q}"
 
@@ -35,6 +37,8 @@ rule comparisons:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} comparisons --log {log:q} --settings {input.settings:q} --metrics {input.metrics:q}"
+        "{params.step} comparisons --log {log:q} --settings {input.settings:q} --metrics {input.metrics:q}"
         " --out {output.out:q}"

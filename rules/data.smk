@@ -1,16 +1,17 @@
 rule download:
     """Fetch one file. It has no input, so that nothing but its absence fetches it again."""
     output:
-        out=layout.downloads + "/{file}",
+        out=layout.download,
     log:
         "results/logs/downloads/{file}.log",
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
+        step=launch.step,
         settings=lambda wildcards: f"results/settings/datasets/downloads/{wildcards.file}.json",
     shell:
-        "{STEP} download --log {log:q} --settings {params.settings:q} --out {output.out:q}"
+        "{params.step} download --log {log:q} --settings {params.settings:q} --out {output.out:q}"
 
 
 rule dataset:
@@ -25,8 +26,10 @@ rule dataset:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} dataset --log {log:q} --settings {input.settings:q} --out {output.out:q}"
+        "{params.step} dataset --log {log:q} --settings {input.settings:q} --out {output.out:q}"
 
 
 rule sample:
@@ -41,8 +44,10 @@ rule sample:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} sample --log {log:q} --settings {input.settings:q} --datasets {input.datasets:q}"
+        "{params.step} sample --log {log:q} --settings {input.settings:q} --datasets {input.datasets:q}"
         " --out {output.out:q}"
 
 
@@ -58,6 +63,8 @@ rule prompts:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} prompts --log {log:q} --settings {input.settings:q} --samples {input.samples:q}"
+        "{params.step} prompts --log {log:q} --settings {input.settings:q} --samples {input.samples:q}"
         " --out {output.out:q}"

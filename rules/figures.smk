@@ -17,9 +17,10 @@ rule figure:
     conda:
         "../envs/analysis.yaml"
     params:
+        step=launch.step,
         caption=partial(layout.caption, "figure"),
     shell:
-        "{STEP} figure --log {log:q} --settings {input.settings:q} --results {input.results:q}"
+        "{params.step} figure --log {log:q} --settings {input.settings:q} --results {input.results:q}"
         " --png {output.png:q} --pdf {output.pdf:q}"
 
 
@@ -43,9 +44,10 @@ rule table:
     conda:
         "../envs/analysis.yaml"
     params:
+        step=launch.step,
         caption=partial(layout.caption, "table"),
     shell:
-        "{STEP} table --log {log:q} --settings {input.settings:q} --results {input.results:q}"
+        "{params.step} table --log {log:q} --settings {input.settings:q} --results {input.results:q}"
         " --csv {output.csv:q} --md {output.md:q} --tex {output.tex:q}"
 
 
@@ -62,5 +64,7 @@ rule report:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} report --log {log:q} --settings {input.settings:q} --results {input.results:q} --out {output.out:q}"
+        "{params.step} report --log {log:q} --settings {input.settings:q} --results {input.results:q} --out {output.out:q}"

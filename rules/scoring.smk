@@ -14,8 +14,10 @@ rule pin_model:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} pin_model --log {log:q} --settings {input.settings:q} --out {output.out:q}"
+        "{params.step} pin_model --log {log:q} --settings {input.settings:q} --out {output.out:q}"
 
 
 rule fetch:
@@ -29,8 +31,10 @@ rule fetch:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} fetch_models --log {log:q} --settings {input.settings:q} --pins {input.pins:q}"
+        "{params.step} fetch_models --log {log:q} --settings {input.settings:q} --pins {input.pins:q}"
 
 
 # A rule per model and shard, because a resource's name cannot depend on a wildcard.
@@ -58,8 +62,10 @@ for alias, model in plan.models.items():
             threads: launch.threads(model)
             resources:
                 **launch.resources(model, shard),
+            params:
+                step=launch.step,
             shell:
-                "{STEP} score --log {log:q} --settings {input.settings:q} --prompts {input.prompts:q}"
+                "{params.step} score --log {log:q} --settings {input.settings:q} --prompts {input.prompts:q}"
                 " --pin {input.pin:q} --out {output.out:q}"
 
 
@@ -75,8 +81,10 @@ rule gather_scores:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} gather_scores --log {log:q} --settings {input.settings:q} --shards {input.shards:q}"
+        "{params.step} gather_scores --log {log:q} --settings {input.settings:q} --shards {input.shards:q}"
         " --out {output.out:q}"
 
 
@@ -93,6 +101,8 @@ rule predictions:
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        step=launch.step,
     shell:
-        "{STEP} predictions --log {log:q} --settings {input.settings:q} --scores {input.scores:q}"
+        "{params.step} predictions --log {log:q} --settings {input.settings:q} --scores {input.scores:q}"
         " --samples {input.samples:q} --out {output.out:q}"

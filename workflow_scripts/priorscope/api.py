@@ -93,9 +93,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "`y` needs two or more classes, and `labels`, if given, a word for each and no other."
             )
         entry = {"template": self.template, "instruction": self.instruction}
-        dataset = validated(
-            Dataset, {"train": NAME, "labels": {str(c): words[c] for c in self.classes_}, **entry}, ""
-        )
+        dataset = validated(Dataset, {"train": NAME, "labels": {str(c): words[c] for c in self.classes_}, **entry}, "")
         grid = {"seeds": self.seed, "shots": self.shots, "selection": self.selection, "lambdas": self.lambda_}
         experiment = validated(Calibration, {"models": NAME, "datasets": NAME, **grid}, "")
         frame = pd.DataFrame(
@@ -105,15 +103,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         drawn = samples.build(experiment, NAME, frame, about)
         keys = {"dataset": NAME, "label_space": "original", "template": DEFAULT, **about["cells"][0]}
         context, space = cell_context(experiment, keys, drawn, about, dataset.pick(*WORDING_KEYS))
-        model = (
-            resolve_model(NAME, self.model)
-            if isinstance(self.model, Mapping)
-            else resolve_model(str(self.model))
-        )
+        model = resolve_model(NAME, self.model) if isinstance(self.model, Mapping) else resolve_model(str(self.model))
         method = find_methods([self.method], {}, "method")[self.method]
-        self._labeller = Labeller(
-            Service(model, pin(model), str(self.cache_dir)), context, space, method, self.lambda_
-        )
+        self._labeller = Labeller(Service(model, pin(model), str(self.cache_dir)), context, space, method, self.lambda_)
         self.prompt_ = context.prefix()
         return self
 

@@ -54,16 +54,12 @@ def aggregate(frame: pd.DataFrame, count: int, multilabel: bool, dataset: str) -
 def other_aggregate(kind: str, frame: pd.DataFrame, count: int, multilabel: bool) -> pd.Series:
     shares = vote_shares(frame, count)
     if kind != "dawid_skene":
-        return pd.Series(
-            to_masks(shares.to_numpy() > 0 if kind == "union" else shares.to_numpy() == 1), shares.index
-        )
+        return pd.Series(to_masks(shares.to_numpy() > 0 if kind == "union" else shares.to_numpy() == 1), shares.index)
     votes = frame[frame["annotator"] != AGGREGATE]
     items, raters = shares.index.get_indexer(votes["item"]), pd.factorize(votes["annotator"])[0]
     bits = to_bits(votes["labels"], count)
     if not multilabel:
-        return pd.Series(
-            1 << dawid_skene(items, raters, bits.argmax(axis=1), count).argmax(axis=1), shares.index
-        )
+        return pd.Series(1 << dawid_skene(items, raters, bits.argmax(axis=1), count).argmax(axis=1), shares.index)
     present = [dawid_skene(items, raters, answers.astype(int), 2)[:, 1] >= 0.5 for answers in bits.T]
     return pd.Series(to_masks(np.column_stack(present)), shares.index)
 
@@ -77,14 +73,10 @@ def dawid_skene(items: Masks, raters: Masks, answers: Masks, classes: int) -> ND
     posterior = totals(items, np.eye(classes)[answers])
     posterior /= posterior.sum(axis=1, keepdims=True)
     for _ in range(EM_ROUNDS):
-        counts = (
-            totals(raters * classes + answers, posterior[items], (raters.max() + 1) * classes) + PSEUDO_COUNT
-        )
+        counts = totals(raters * classes + answers, posterior[items], (raters.max() + 1) * classes) + PSEUDO_COUNT
         confusion = counts.reshape(-1, classes, classes)  # (rater, answer, true class)
         confusion /= confusion.sum(axis=1, keepdims=True)
-        scores = totals(items, np.log(confusion)[raters, answers]) + np.log(
-            posterior.sum(axis=0) + PSEUDO_COUNT
-        )
+        scores = totals(items, np.log(confusion)[raters, answers]) + np.log(posterior.sum(axis=0) + PSEUDO_COUNT)
         previous, posterior = posterior, np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
         if np.abs(posterior - previous).max() < EM_TOLERANCE:
             break

@@ -32,16 +32,10 @@ class Answers:
         if self.multilabel and text == NONE:
             return 0
         words = [name_key(word) for word in text.split(",")] if self.multilabel else [text]
-        return (
-            sum({self._bits[word] for word in words}) if all(word in self._bits for word in words) else None
-        )
+        return sum({self._bits[word] for word in words}) if all(word in self._bits for word in words) else None
 
     def parse_chain(self, text: str, finished: bool, cue: str, closing: str = "") -> int | None:
         """The answer after a chain of thought. One that was cut off, before or within its answer, fails."""
         _, found, rest = text.partition(cue.rstrip() or "\n")
         answer, line_ended, _ = rest.partition("\n")
-        return (
-            self.parse(answer.strip().removesuffix(closing.strip()))
-            if found and (finished or line_ended)
-            else None
-        )
+        return self.parse(answer.strip().removesuffix(closing.strip())) if found and (finished or line_ended) else None

@@ -30,9 +30,7 @@ def evaluate(
     if len(dev) < FEWEST_DEV:
         dev = sampling.draw(training, max(1, round(DEV_SHARE * len(training))), "random", name, "demux")
         training = training.drop(dev.index)
-    tests = dict(iter(queries.groupby("group", sort=False))) | {
-        WHOLE_TEST: evaluated[evaluated["split"] == "test"]
-    }
+    tests = dict(iter(queries.groupby("group", sort=False))) | {WHOLE_TEST: evaluated[evaluated["split"] == "test"]}
 
     def labelled(rows: pd.DataFrame) -> demux.Labelled:
         return rows["text"].tolist(), aggregation.to_bits(rows["labels"], len(labels))
@@ -44,9 +42,7 @@ def evaluate(
                 texts, truth = labelled(rows)
                 chances = demux.predict(network, texts, settings.batch_size)
                 predicted = (
-                    chances > demux.THRESHOLD
-                    if about["multilabel"]
-                    else chances == chances.max(1, keepdims=True)
+                    chances > demux.THRESHOLD if about["multilabel"] else chances == chances.max(1, keepdims=True)
                 )
                 keys = {"encoder": settings.encoder, "dataset": name, "group": group, "seed": seed}
                 yield keys | measure(truth, predicted, np.ones(len(truth), bool), chances)

@@ -45,9 +45,7 @@ class Network(nn.Module):
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         """(texts, labels) logits."""
-        inputs = self._pairs(
-            texts, padding=True, truncation="only_second", max_length=self.limit, return_tensors="pt"
-        )
+        inputs = self._pairs(texts, padding=True, truncation="only_second", max_length=self.limit, return_tensors="pt")
         states = self.encoder(**inputs.to(self.pooling.device)).last_hidden_state
         logits: Tensor = self.head(self.pooling @ states[:, : self.pooling.shape[1]])
         return logits[..., 0]
@@ -88,9 +86,7 @@ def train(settings: Demux, labels: Sequence[str], training: Labelled, dev: Label
             network.train()
             for rows in _batches(texts, settings.batch_size, random):
                 logits = network([texts[row] for row in rows])
-                functional.binary_cross_entropy_with_logits(
-                    logits, targets[rows], pos_weight=weights
-                ).backward()
+                functional.binary_cross_entropy_with_logits(logits, targets[rows], pos_weight=weights).backward()
                 nn.utils.clip_grad_norm_(network.parameters(), 1.0)
                 optimiser.step()
                 schedule.step()

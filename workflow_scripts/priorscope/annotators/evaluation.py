@@ -19,17 +19,13 @@ Record = dict[str, Any]
 def run_records(predictions: pa.Table, labels: list[str]) -> Iterator[tuple[str, Record]]:
     """Rows for `metrics`, for `halves` (alternate evaluation texts) and for `label_metrics`."""
     for keys, run in groups(predictions, RUN.names):
-        truth, predicted = (
-            metrics.membership(run[key].to_pylist(), labels) for key in ("labels", "predicted")
-        )
+        truth, predicted = (metrics.membership(run[key].to_pylist(), labels) for key in ("labels", "predicted"))
         arrays = [truth, predicted, np.array(run["parsed"])]
         arrays += [] if run["probabilities"].null_count else [matrix(run["probabilities"])]
         yield "metrics", keys | metrics.measure(*arrays)
         for half in range(min(2, len(truth))):
             yield "halves", keys | {"half": half} | metrics.measure(*(array[half::2] for array in arrays))
-        for label, value, support in zip(
-            labels, metrics.f1(truth, predicted, axis=0), truth.sum(axis=0), strict=True
-        ):
+        for label, value, support in zip(labels, metrics.f1(truth, predicted, axis=0), truth.sum(axis=0), strict=True):
             yield "label_metrics", keys | {"label": label, "f1": value, "support": support}
 
 

@@ -70,9 +70,7 @@ class Overlap:
     def search(self, size: int, count: int) -> list[Group]:
         """Up to `count` of the best groups that have no annotator in common."""
         if len(self.items) < 2:
-            raise PriorscopeError(
-                f"Dataset {self.dataset!r} has a single annotator. This study needs two or more."
-            )
+            raise PriorscopeError(f"Dataset {self.dataset!r} has a single annotator. This study needs two or more.")
         if len(self.items) <= LARGEST_PANEL and len(set(self.items.values())) == 1:
             return self.checked([sorted(self.items, key=natural_order)])
         chosen: list[Group] = []

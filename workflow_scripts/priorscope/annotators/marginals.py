@@ -44,4 +44,5 @@ def _weighted(method: Method, evidence: Evidence, classes: Classes) -> Scores:
     known: Mapping[str, Classes] = {kind: classes[places] for kind, places in evidence.probe_classes.items()}
     rates = np.bincount(classes, minlength=evidence.test.shape[1]) + PSEUDO_COUNT
     weighted: Scores = probabilities(method, replace(evidence, probe_classes=known)) * rates
-    return weighted / weighted.sum(axis=1, keepdims=True)
+    weighted /= weighted.sum(axis=1, keepdims=True)
+    return weighted

@@ -13,16 +13,12 @@ METRICS = [*SET_METRICS, "average_precision", "macro_average_precision", "parse_
 
 
 def membership(sets: Sequence[Sequence[str]], labels: Sequence[str]) -> Bits:
-    return np.array([[label in chosen for label in labels] for chosen in sets], dtype=bool).reshape(
-        -1, len(labels)
-    )
+    return np.array([[label in chosen for label in labels] for chosen in sets], dtype=bool).reshape(-1, len(labels))
 
 
 def f1(truth: Bits, predicted: Bits, axis: int | None = None) -> NDArray[np.float64]:
     """Micro-F1 or, over axis 0, each label's. With nothing true and nothing predicted it is 0."""
-    return np.asarray(
-        2 * (truth & predicted).sum(axis) / np.maximum(1, truth.sum(axis) + predicted.sum(axis))
-    )
+    return np.asarray(2 * (truth & predicted).sum(axis) / np.maximum(1, truth.sum(axis) + predicted.sum(axis)))
 
 
 def similarity(truth: Bits, predicted: Bits, parsed: Bits | bool = True) -> dict[str, float]:
@@ -40,9 +36,7 @@ def average_precision(truth: Bits, scores: Scores) -> float:
     return float(np.mean(above[0] / above[1])) if len(positives) else float("nan")
 
 
-def measure(
-    truth: Bits, predicted: Bits, parsed: Bits, probabilities: Scores | None = None
-) -> dict[str, float]:
+def measure(truth: Bits, predicted: Bits, parsed: Bits, probabilities: Scores | None = None) -> dict[str, float]:
     values = similarity(truth, predicted, parsed) | {
         "parse_failures": int((~parsed).sum()),
         "rows": len(truth),

@@ -47,9 +47,7 @@ def build(
 ) -> Iterator[pa.Table]:
     """The prior is judged against every perspective. The runs of skipped cells are listed in `about`."""
     answers, names = Answers(about["labels"], about["multilabel"]), list(about["labels"])
-    gold = dict(
-        iter(samples[samples["part"] == "query"].groupby(["group", "perspective"], sort=False)["labels"])
-    )
+    gold = dict(iter(samples[samples["part"] == "query"].groupby(["group", "perspective"], sort=False)["labels"]))
     shown = dict(iter(samples[samples["part"] == "demonstration"].groupby(SAMPLE_RUN)["labels"]))
     about["skipped"] = []
     for keys, cell in groups(scores, KEYS.names):
@@ -73,9 +71,7 @@ def build(
             else:
                 demonstrations = shown[tuple(keys[key] for key in SAMPLE_RUN)]
                 calibration = None if method == "original" else methods[method]
-                chances = _marginals(
-                    cell, group["candidates"], demonstrations, calibration, answers, experiment
-                )
+                chances = _marginals(cell, group["candidates"], demonstrations, calibration, answers, experiment)
                 masks = _decided(chances, answers.multilabel)
             for run in runs:
                 yield _table(run, tests, gold[run["group"], run["perspective"]], masks, chances, names)

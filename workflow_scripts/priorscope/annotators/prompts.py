@@ -53,13 +53,8 @@ def build(
         context = Context(
             template,
             [Demonstration(row.text, answers.write(row.labels), row.chain) for row in shown.itertuples()],
-            range(
-                len(shown)
-            ),  # a probe's "class" is its demonstration's place: the label set is looked up later
-            tuple(
-                f"{answers.write(mask)}{template.closing}\n"
-                for mask in about["groups"][run["group"]]["candidates"]
-            ),
+            range(len(shown)),  # a probe's "class" is its demonstration's place: the label set is looked up later
+            tuple(f"{answers.write(mask)}{template.closing}\n" for mask in about["groups"][run["group"]]["candidates"]),
             queries["text"].tolist(),
             experiment,
             (name, run["group"], run["seed"]),
@@ -67,11 +62,7 @@ def build(
         prefix = context.prefix()
         for decoding in experiment.decodings_for(run["prompting"]):
             scored = decoding == "score"
-            rule = (
-                {"continuations": context.continuations}
-                if scored
-                else _stop_rule(template, answers, experiment)
-            )
+            rule = {"continuations": context.continuations} if scored else _stop_rule(template, answers, experiment)
             prompts = [
                 Prompt(
                     Request(prefix, template.query(row.text), **rule),
@@ -83,18 +74,12 @@ def build(
             if scored and run["stage"] == "posterior" and not run["replaced"]:
                 prompts += probes(context, kinds)
             cell = {key: run[key] for key in CELL}
-            yield prompt_table(
-                prompts, run | {"decoding": decoding}, cell, shard_by=("dataset", "group", "seed")
-            )
+            yield prompt_table(prompts, run | {"decoding": decoding}, cell, shard_by=("dataset", "group", "seed"))
 
 
 def _stop_rule(template: Template, answers: Answers, experiment: Annotators) -> dict[str, Any]:
     """An answer ends with its line. A chain and its answer end where the next example would begin."""
-    longest = (
-        len(answers.write((1 << len(answers.shown)) - 1))
-        if answers.multilabel
-        else max(map(len, answers.shown))
-    )
+    longest = len(answers.write((1 << len(answers.shown)) - 1)) if answers.multilabel else max(map(len, answers.shown))
     tokens = (longest // 2 if "".join(answers.shown).isascii() else 4 * longest) + SPARE_TOKENS
     if "{chain}" not in template.block:
         return {"stop": ("\n", *filter(str.strip, [template.closing])), "max_new_tokens": tokens}

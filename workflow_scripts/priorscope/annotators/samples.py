@@ -51,9 +51,7 @@ def build(experiment: Annotators, name: str, frame: pd.DataFrame, about: About) 
     overlap = Overlap.of(name, frame, train.index, evaluated.index, needed, experiment.eval_size)
     given = experiment.groups.get(name)
     parts, about["groups"] = [], {}
-    for members in (
-        overlap.checked(given) if given else overlap.search(experiment.group_size, experiment.group_count)
-    ):
+    for members in overlap.checked(given) if given else overlap.search(experiment.group_size, experiment.group_count):
         panel = _panel(name, members, frame, aggregates)
         pools = {"icl": panel.among(train), "cot": chained[chained.index.isin(panel.chains.index)]}
         shown = [
@@ -65,9 +63,7 @@ def build(experiment: Annotators, name: str, frame: pd.DataFrame, about: About) 
             queries = sampling.draw(
                 panel.among(evaluated), experiment.eval_size, "random", name, panel.name, "evaluation"
             )
-            asked = [
-                queries.assign(perspective=each, labels=panel.labels[each], **NO_RUN) for each in panel.labels
-            ]
+            asked = [queries.assign(perspective=each, labels=panel.labels[each], **NO_RUN) for each in panel.labels]
             parts += [
                 pd.concat(rows).assign(part=part, group=panel.name)
                 for part, rows in (("query", asked), ("demonstration", shown))
@@ -91,9 +87,7 @@ def _aggregates(experiment: Annotators, name: str, frame: pd.DataFrame, about: A
     columns = {AGGREGATE: vote}
     for kind in experiment.aggregates:
         if (frame["annotator"] == kind).any():
-            raise PriorscopeError(
-                f"Dataset {name!r} has an annotator called {kind!r}, which is also in `aggregates`."
-            )
+            raise PriorscopeError(f"Dataset {name!r} has an annotator called {kind!r}, which is also in `aggregates`.")
         if multilabel or kind == "dawid_skene":
             columns[kind] = aggregation.other_aggregate(kind, frame, count, multilabel)
         else:
@@ -106,14 +100,8 @@ def _panel(name: str, members: Group, frame: pd.DataFrame, aggregates: pd.DataFr
     labels = pd.concat({each: own[each]["labels"] for each in members}, axis=1, join="inner").join(
         aggregates, how="inner"
     )
-    chains = (
-        pd.concat({each: rows["chain"] for each, rows in own.items()}, axis=1)
-        .reindex(labels.index)
-        .fillna("")
-    )
-    for (
-        each
-    ) in members:  # without a chain of its own, the aggregate borrows that of a member who agrees with it
+    chains = pd.concat({each: rows["chain"] for each, rows in own.items()}, axis=1).reindex(labels.index).fillna("")
+    for each in members:  # without a chain of its own, the aggregate borrows that of a member who agrees with it
         borrows = (chains[AGGREGATE] == "") & (labels[each] == labels[AGGREGATE])
         chains[AGGREGATE] = chains[AGGREGATE].mask(borrows, chains[each])
     return Panel(name, members, labels, chains[(chains != "").all(axis=1)])
@@ -123,23 +111,15 @@ def _demonstrations(
     experiment: Annotators, panel: Panel, prompting: str, pool: pd.DataFrame, about: About
 ) -> Iterator[pd.DataFrame]:
     if len(pool) < max(experiment.shots_for(prompting)):
-        about["notes"].append(
-            f"Group {panel.name} has chains for {len(pool)} texts, too few for chain of thought."
-        )
+        about["notes"].append(f"Group {panel.name} has chains for {len(pool)} texts, too few for chain of thought.")
         return
     for shots, seed in product(experiment.shots_for(prompting), experiment.seeds):
         purpose = (panel.dataset, panel.name, seed)
         rows = sampling.draw(pool, shots, "random", *purpose, "demonstrations")
-        rows = rows.assign(
-            prompting=prompting, shots=shots, seed=seed, stage="posterior", replaced=0.0, chain=""
-        )
+        rows = rows.assign(prompting=prompting, shots=shots, seed=seed, stage="posterior", replaced=0.0, chain="")
         # The prior: whole label sets, and chains, drawn apart from the texts and from each other.
-        labels, chains = (
-            sampling.draw(pool, shots, "random", *purpose, part).index for part in ("labels", "chains")
-        )
-        prior = rows.assign(
-            stage="prior", perspective=AGGREGATE, labels=panel.labels.loc[labels, AGGREGATE].to_numpy()
-        )
+        labels, chains = (sampling.draw(pool, shots, "random", *purpose, part).index for part in ("labels", "chains"))
+        prior = rows.assign(stage="prior", perspective=AGGREGATE, labels=panel.labels.loc[labels, AGGREGATE].to_numpy())
         if prompting == "cot":
             yield prior.assign(chain=panel.chains.loc[chains, AGGREGATE].to_numpy())
             yield from (
@@ -150,27 +130,18 @@ def _demonstrations(
         yield prior
         yield from (rows.assign(perspective=each, labels=panel.labels[each]) for each in panel.labels)
         for each, share in product(panel.members, experiment.replaced if len(panel.members) > 1 else []):
-            yield rows.assign(
-                perspective=each, replaced=share, labels=_mixed(panel, rows.index, each, share, purpose)
-            )
+            yield rows.assign(perspective=each, replaced=share, labels=_mixed(panel, rows.index, each, share, purpose))
 
 
-def _mixed(
-    panel: Panel, items: pd.Index, member: str, share: float, purpose: tuple[object, ...]
-) -> list[int]:
+def _mixed(panel: Panel, items: pd.Index, member: str, share: float, purpose: tuple[object, ...]) -> list[int]:
     """A member's labels, a share of them replaced by other members'. A larger share replaces a superset."""
     others = [other for other in panel.members if other != member]
     donors = generator(*purpose, member, "donors").choice(others, len(items))
     replaced = shuffled(range(len(items)), *purpose, member, "replaced")[: round(share * len(items))]
-    return [
-        panel.labels.at[item, donors[place] if place in replaced else member]
-        for place, item in enumerate(items)
-    ]
+    return [panel.labels.at[item, donors[place] if place in replaced else member] for place, item in enumerate(items)]
 
 
-def _describe(
-    panel: Panel, train: pd.Index, evaluated: pd.Index, experiment: Annotators, about: About
-) -> About:
+def _describe(panel: Panel, train: pd.Index, evaluated: pd.Index, experiment: Annotators, about: About) -> About:
     count = len(about["labels"])
     labels = panel.labels.loc[train.union(evaluated)]
 
@@ -181,9 +152,7 @@ def _describe(
     # Scored decoding weighs the empty set and each single label, and then the commonest larger sets.
     basic = [0] * about["multilabel"] + [1 << bit for bit in range(count)]
     seen = panel.labels.loc[train, [*panel.members, AGGREGATE]].stack().value_counts().sort_index()
-    larger = [
-        int(mask) for mask in seen.sort_values(ascending=False, kind="stable").index if mask not in basic
-    ]
+    larger = [int(mask) for mask in seen.sort_values(ascending=False, kind="stable").index if mask not in basic]
     return {
         "members": panel.members,
         "candidates": basic + larger[: max(0, experiment.max_candidates - len(basic))],

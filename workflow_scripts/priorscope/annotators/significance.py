@@ -18,9 +18,7 @@ NOISE = 1e-12
 def why_undefined(x: Values, y: Values) -> str | None:
     if len(x) < FEWEST_POINTS:
         return f"fewer than {FEWEST_POINTS} points"
-    return next(
-        (f"{name} is constant" for name, values in (("x", x), ("y", y)) if np.ptp(values) < NOISE), None
-    )
+    return next((f"{name} is constant" for name, values in (("x", x), ("y", y)) if np.ptp(values) < NOISE), None)
 
 
 def permutation_test(x: Values, y: Values, blocks: NDArray[np.generic] | None = None) -> tuple[float, float]:

@@ -40,12 +40,7 @@ class Layer:
         shared = (min(tile.shared for tile in span) + 1) // onednn.COLUMN_STEP * onednn.COLUMN_STEP - 1
         scores = shared * self.groups * (span[-1].rows.stop - span[0].rows.start)
         unlimited = self.window is None or self.window >= max(tile.columns.shape[1] for tile in span)
-        if (
-            getattr(self.module, "uses_onednn", False)
-            and scores >= SPLIT_SCORES
-            and unlimited
-            and not self.softcap
-        ):
+        if getattr(self.module, "uses_onednn", False) and scores >= SPLIT_SCORES and unlimited and not self.softcap:
             return self._prefix_apart(span, shared)
         return [self._masked(tile) for tile in span]
 
@@ -54,9 +49,7 @@ class Layer:
         query, key, value = self._states(tile)
         mask = tile.mask(0, self.window, self.groups, query)
         if not self.softcap:
-            return functional.scaled_dot_product_attention(
-                query, key, value, attn_mask=mask, scale=self.scale
-            )
+            return functional.scaled_dot_product_attention(query, key, value, attn_mask=mask, scale=self.scale)
         scores = torch.tanh(query @ key.mT * (self.scale / self.softcap)) * self.softcap + mask
         return scores.softmax(-1, dtype=torch.float32).to(value.dtype) @ value
 
@@ -66,9 +59,7 @@ class Layer:
         for tile in span:
             query, key, value = self._states(tile)
             mask = tile.mask(shared, None, self.groups, query)
-            parts.append(
-                (*onednn.attend(query, key[:, :, shared:], value[:, :, shared:], mask, self.scale), query)
-            )
+            parts.append((*onednn.attend(query, key[:, :, shared:], value[:, :, shared:], mask, self.scale), query))
         output, log_sum, query = (torch.cat(column, dim=2) for column in zip(*parts, strict=True))
         packed, last = ACTIVE.get().packed, span[0].columns[:, shared - 1].tobytes()
         if self.module not in packed or packed[self.module][0] != last:  # a node names the path to it

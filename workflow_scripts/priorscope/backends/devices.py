@@ -23,6 +23,4 @@ def automatic_dtype(model: Model) -> str:
 
 def is_out_of_memory(error: BaseException) -> bool:
     signs = ("out of memory", "can't allocate memory")  # MPS and the CPU raise a plain RuntimeError
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
-        sign in str(error) for sign in signs
-    )
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(sign in str(error) for sign in signs)

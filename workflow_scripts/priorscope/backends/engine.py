@@ -45,9 +45,7 @@ class Engine:
                 yield int(request), tuple(labels.tolist())
 
     @torch.inference_mode()
-    def generate(
-        self, tree: PromptTree, is_done: Callable[[int, list[int]], bool]
-    ) -> Iterator[tuple[int, list[int]]]:
+    def generate(self, tree: PromptTree, is_done: Callable[[int, list[int]], bool]) -> Iterator[tuple[int, list[int]]]:
         """Yield each request's index and its greedy tokens, as soon as `is_done` accepts them."""
         runner = self.runner(self.model)
         ends = np.unique(tree.last_node)  # the i-th is the end of sequence i
@@ -83,9 +81,7 @@ class Engine:
             stop = min(start + self.batch_tokens, nodes.shape[1])
             rows = wanted[(start <= wanted) & (wanted < stop)] - start
             # Not every kernel takes an empty input, so a batch that is read nowhere still asks for a row.
-            logits = runner.logits(
-                nodes[:, start:stop], rows if len(rows) else np.zeros(1, np.int32), unfinished
-            )
+            logits = runner.logits(nodes[:, start:stop], rows if len(rows) else np.zeros(1, np.int32), unfinished)
             self.on_tokens(stop - start)
             yield start, stop, logits[: len(rows)]
 

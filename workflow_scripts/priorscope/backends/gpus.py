@@ -38,9 +38,7 @@ def leased_gpus(count: int) -> Iterator[None]:
     The locks end with the process, however it ends. Under Slurm, ids mean something only within a job.
     """
     gpus = visible_gpus()
-    folder = Path(
-        tempfile.gettempdir(), f"priorscope-{getpass.getuser()}", os.environ.get("SLURM_JOB_ID", "")
-    )
+    folder = Path(tempfile.gettempdir(), f"priorscope-{getpass.getuser()}", os.environ.get("SLURM_JOB_ID", ""))
     while gpus:
         folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as locks:

@@ -76,9 +76,7 @@ class HostedBackend:
                     if not future.exception():
                         progress.update()
                         yield index, future.result()
-        log.warning(
-            "%s: %s prompt and %s completion tokens so far in this run.", self.source, *self.details.values()
-        )
+        log.warning("%s: %s prompt and %s completion tokens so far in this run.", self.source, *self.details.values())
         if failure:
             raise failure
         if waiting:
@@ -97,9 +95,7 @@ class HostedBackend:
     def _reply(self, request: Request) -> Reply:
         context, labels = request.joined()
         if not labels:
-            choice = self._send(context, max_tokens=request.max_new_tokens, stop=list(request.stop)).choices[
-                0
-            ]
+            choice = self._send(context, max_tokens=request.max_new_tokens, stop=list(request.stop)).choices[0]
             text = (choice.message.content if self.api.endpoint == "chat" else choice.text) or ""
             cut = cut_at_stop(text, request.stop)
             return Reply(
@@ -108,14 +104,8 @@ class HostedBackend:
             )
         if self.api.scoring == "top":
             count = self.api.top_logprobs
-            options = (
-                {"logprobs": True, "top_logprobs": count}
-                if self.api.endpoint == "chat"
-                else {"logprobs": count}
-            )
-            return scoring.from_top(
-                scoring.read_top(self._send(context, max_tokens=1, **options).choices[0]), labels
-            )
+            options = {"logprobs": True, "top_logprobs": count} if self.api.endpoint == "chat" else {"logprobs": count}
+            return scoring.from_top(scoring.read_top(self._send(context, max_tokens=1, **options).choices[0]), labels)
         echoes = self._echoes(context, labels)
         if scoring.one_starts_another(echoes):
             labels = tuple(label + TERMINATOR for label in labels)

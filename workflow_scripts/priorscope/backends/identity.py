@@ -68,10 +68,7 @@ def identity(model: Model, pinned: Pin, dtype: str | None) -> dict[str, Any]:
         return {"version": SCORING_VERSION, **pinned, **server}
     return {
         "version": SCORING_VERSION,
-        **{
-            part: pinned[part].get("commit") or pinned[part]["fingerprint"]
-            for part in ("weights", "tokenizer")
-        },
+        **{part: pinned[part].get("commit") or pinned[part]["fingerprint"] for part in ("weights", "tokenizer")},
         "dtype": dtype,
         **model.pick("quantization", "chat_template", "trust_remote_code"),
     }

@@ -44,9 +44,7 @@ class GatedMLP(nn.Module):
         self.gate, self.up, self.down = mlp.gate_proj, mlp.up_proj, mlp.down_proj
 
     def forward(self, states: Tensor) -> Tensor:
-        output: Tensor = self.down(
-            onednn.linear_times(states, self.up.matrix, self.up.offset, self.gate(states))
-        )
+        output: Tensor = self.down(onednn.linear_times(states, self.up.matrix, self.up.offset, self.gate(states)))
         return output
 
 
@@ -79,11 +77,7 @@ class WantedRowsOnly(nn.Module):
 
 
 def apply_to(model: Any) -> bool:
-    return (
-        model.device.type == "cpu"
-        and model.dtype == torch.float32
-        and not getattr(model, "is_quantized", False)
-    )
+    return model.device.type == "cpu" and model.dtype == torch.float32 and not getattr(model, "is_quantized", False)
 
 
 def tune(model: Any) -> None:
@@ -113,9 +107,7 @@ def _replace_linears(model: Any) -> None:
     for name in [name for name, _ in model.named_modules()]:
         layer = model.get_submodule(name)
         if type(layer) is nn.Linear:  # packing a head that is tied to the embeddings would copy it
-            model.set_submodule(
-                name, OneDnnLinear(layer.weight, layer.bias, pack=layer.weight is not embedding)
-            )
+            model.set_submodule(name, OneDnnLinear(layer.weight, layer.bias, pack=layer.weight is not embedding))
         elif type(layer).__name__ == "Conv1D":
             model.set_submodule(name, OneDnnLinear(layer.weight.T, layer.bias))
 
@@ -133,7 +125,5 @@ def _replace_llama_modules(model: Any) -> None:
     for name, module in list(model.named_modules()):
         if type(module).__name__.removesuffix("RMSNorm") in LLAMA_LIKE:
             model.set_submodule(name, RmsNorm(module))
-        elif type(module).__name__.removesuffix("MLP") in LLAMA_LIKE and isinstance(
-            module.act_fn, nn.Identity
-        ):
+        elif type(module).__name__.removesuffix("MLP") in LLAMA_LIKE and isinstance(module.act_fn, nn.Identity):
             model.set_submodule(name, GatedMLP(module))

@@ -40,9 +40,7 @@ def load_weights(model: Model, pinned: Mapping[str, str], dtype: str) -> Any:
         **_quantization(model, dtype),
     )
     if report["missing_keys"]:
-        raise PriorscopeError(
-            f"{model.source} lacks the weights {min(report['missing_keys'])}. Is it a causal model?"
-        )
+        raise PriorscopeError(f"{model.source} lacks the weights {min(report['missing_keys'])}. Is it a causal model?")
     if {"cpu", "disk"} & set(getattr(loaded, "hf_device_map", {}).values()) and device == "cuda":
         raise PriorscopeError(DOES_NOT_FIT.format(source=model.source))
     return loaded.eval().requires_grad_(False)
@@ -57,9 +55,7 @@ def _quantization(model: Model, dtype: str) -> dict[str, Any]:
     if not model.quantization:
         return {}
     if not find_spec("bitsandbytes"):
-        raise PriorscopeError(
-            "`quantization` needs bitsandbytes. Install it with `pip install bitsandbytes`."
-        )
+        raise PriorscopeError("`quantization` needs bitsandbytes. Install it with `pip install bitsandbytes`.")
     four_bit = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": dtype}
     options = four_bit if model.quantization == "4bit" else {"load_in_8bit": True}
     return {"quantization_config": transformers.BitsAndBytesConfig(**options)}

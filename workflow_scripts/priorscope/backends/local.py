@@ -1,6 +1,7 @@
 """A transformers model on this machine, on the prefix-sharing engine."""
 
 import logging
+import os
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,15 +37,13 @@ class Block:
 
 
 class LocalBackend:
-    flush_seconds = 15.0
+    flush_seconds = float(os.environ.get("PRIORSCOPE_FLUSH_SECONDS", 15))
 
     def __init__(self, model: Model, pinned: Pin, dtype: str) -> None:
         self.model, self.pinned, self.dtype = model, pinned, dtype
         self.details: dict[str, Any] = {}
         trust = model.trust_remote_code
-        self.limit = loading.context_limit(
-            loading.load_part(transformers.AutoConfig, pinned["weights"], trust)
-        )
+        self.limit = loading.context_limit(loading.load_part(transformers.AutoConfig, pinned["weights"], trust))
         tokenizer = loading.load_part(transformers.AutoTokenizer, pinned["tokenizer"], trust)
         self.encoder = Encoder(tokenizer, model.chat_template)
 
@@ -76,9 +75,7 @@ class LocalBackend:
         """Tokenise everything first, so that the progress bar knows the total. Trees are small."""
         blocks = []
         for scoring in (True, False):
-            chosen = [
-                index for index, request in enumerate(requests) if bool(request.continuations) == scoring
-            ]
+            chosen = [index for index, request in enumerate(requests) if bool(request.continuations) == scoring]
             chosen.sort(key=lambda index: (requests[index].prefix, requests[index].query))
             blocks += [self._block(requests, indices) for indices in _runs(requests, chosen)]
         return blocks
@@ -107,9 +104,7 @@ class LocalBackend:
         waiting = set(block.indices)
         while True:
             try:
-                for position, reply in self._replies(
-                    [requests[index] for index in block.indices], block.tree
-                ):
+                for position, reply in self._replies([requests[index] for index in block.indices], block.tree):
                     waiting.remove(block.indices[position])
                     yield block.indices[position], reply
                 return
@@ -123,9 +118,7 @@ class LocalBackend:
             torch.cuda.empty_cache()
             block = self._block(requests, [index for index in block.indices if index in waiting])
 
-    def _replies(
-        self, requests: list[Request], tree: ScoringTree | PromptTree
-    ) -> Iterator[tuple[int, Reply]]:
+    def _replies(self, requests: list[Request], tree: ScoringTree | PromptTree) -> Iterator[tuple[int, Reply]]:
         if isinstance(tree, ScoringTree):
             yield from ((position, Reply(scores)) for position, scores in self.engine.score(tree))
             return
@@ -140,9 +133,7 @@ class LocalBackend:
         def is_done(position: int, tokens: list[int]) -> bool:
             return len(tokens) >= requests[position].max_new_tokens or reply(position, tokens).finished
 
-        yield from (
-            (position, reply(position, tokens)) for position, tokens in self.engine.generate(tree, is_done)
-        )
+        yield from ((position, reply(position, tokens)) for position, tokens in self.engine.generate(tree, is_done))
 
     def _end_tokens(self) -> set[int]:
         ends = self.engine.model.generation_config.eos_token_id

@@ -68,11 +68,7 @@ class TreeMemory:
                 kept = np.flatnonzero(before[self.nodes[LAST] + 1] > before[self.nodes[FIRST]])
             settled = int((kept == np.arange(len(kept))).sum())
             self.nodes = np.concatenate([self.nodes[:, kept], new], axis=1)
-            self._add(
-                Tile(
-                    slice(start, start + new.shape[1]), self.nodes, settled, torch.from_numpy(kept[settled:])
-                )
-            )
+            self._add(Tile(slice(start, start + new.shape[1]), self.nodes, settled, torch.from_numpy(kept[settled:])))
 
     def append(self, layer: nn.Module, part: int, states: Tensor, tile: Tile) -> Tensor:
         """Add the tile's keys (part 0) or values (part 1); return (1, heads, columns, head size)."""

@@ -23,9 +23,7 @@ def pack(weight: Tensor) -> Tensor:
 def linear(
     states: Tensor, weight: Tensor, bias: Tensor | None = None, activation: tuple[str, str] = ("none", "")
 ) -> Tensor:
-    output: Tensor = torch.ops.mkldnn._linear_pointwise(
-        states, weight, bias, activation[0], [], activation[1]
-    )
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(states, weight, bias, activation[0], [], activation[1])
     return output
 
 
@@ -54,9 +52,7 @@ class Prefix:
 
         The keys attended to so far enter the softmax as one more column, scored by their log-sum-exp.
         """
-        for rows, sums, queries in zip(
-            *(part.split(self.step) for part in (output, log_sum, query)), strict=True
-        ):
+        for rows, sums, queries in zip(*(part.split(self.step) for part in (output, log_sum, query)), strict=True):
             scores = linear(queries, self.keys)
             scores[:, -1] = sums
             weights = torch.softmax(scores, -1, out=scores)
@@ -64,18 +60,25 @@ class Prefix:
 
 
 @cache
-@torch.inference_mode()
-def pays() -> bool:
-    """Whether the operators exist and beat PyTorch's default product, as they do twofold on AMD CPUs."""
-    states, weight = torch.ones(TYPICAL_ROWS, 768), torch.ones(768, 768)
+def available() -> bool:
+    square = torch.ones(1, 1, 8, 8)
     try:
-        packed, head = pack(weight), torch.ones(1, 1, 8, 8)
-        attend(head, head, head, head[0, 0], 1.0)
-        return best_seconds(lambda: linear(states, packed)) * WORTHWHILE_GAIN < best_seconds(
-            lambda: states @ weight.T
-        )
+        linear(square, pack(square[0, 0]))
+        attend(square, square, square, square[0, 0], 1.0)
     except (AttributeError, RuntimeError):
         return False
+    return True
+
+
+@cache
+@torch.inference_mode()
+def pays() -> bool:
+    """Whether the operators beat PyTorch's default product, as they do twofold on AMD CPUs."""
+    if not available():
+        return False
+    states, weight = torch.ones(TYPICAL_ROWS, 768), torch.ones(768, 768)
+    packed = pack(weight)
+    return best_seconds(lambda: linear(states, packed)) * WORTHWHILE_GAIN < best_seconds(lambda: states @ weight.T)
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 8) -> float:

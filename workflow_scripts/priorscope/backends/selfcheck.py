@@ -52,9 +52,7 @@ def prepare(model: Any, tune: bool = True) -> Verdict:
     judge = model if tiny is None else tiny
     runner = next(runner for runner in RUNNERS if runner is PlainRunner or _is_exact(judge, runner))
     if runner is not RUNNERS[0]:
-        log.warning(
-            "This architecture does not take tree attention. Using the slower, exact `%s` path.", runner.name
-        )
+        log.warning("This architecture does not take tree attention. Using the slower, exact `%s` path.", runner.name)
     tuned = tune and tiny is not None and kernels.apply_to(model) and _is_exact(tiny, runner, tune=True)
     requests = _trial_requests(model, prefix=24)
     expected = plain_scores(model, requests)

@@ -70,19 +70,14 @@ class Batch:
 
     def missing(self, skip: frozenset[int] = frozenset()) -> dict[bytes, Request]:
         pairs = enumerate(zip(self.keys, self.requests, strict=True))
-        return {
-            key: request for index, (key, request) in pairs if key not in self.replies and index not in skip
-        }
+        return {key: request for index, (key, request) in pairs if key not in self.replies and index not in skip}
 
     def too_long(self) -> dict[int, tuple[int, int]]:
         """(length, limit) by index. What is stored has fitted before, so it needs no tokenizer."""
         if not (missing := self.missing()):
             return {}
         keys = list(missing)
-        over = {
-            keys[index]: sizes
-            for index, sizes in self.service.backend.too_long(list(missing.values())).items()
-        }
+        over = {keys[index]: sizes for index, sizes in self.service.backend.too_long(list(missing.values())).items()}
         return {index: over[key] for index, key in enumerate(self.keys) if key in over}
 
     def complete(self, skip: frozenset[int] = frozenset()) -> None:

@@ -112,9 +112,7 @@ class Store:
                 except FileNotFoundError:
                     continue
                 try:
-                    table = (
-                        pq.ParquetFile(content, page_checksum_verification=True).read().select(SCHEMA.names)
-                    )
+                    table = pq.ParquetFile(content, page_checksum_verification=True).read().select(SCHEMA.names)
                 except (pa.ArrowInvalid, OSError, KeyError) as error:
                     log.warning(
                         "The store file %s is damaged (%s). It is set aside; its requests are rescored.",
@@ -134,9 +132,7 @@ class Store:
         try:
             self._describe()
             with atomic(self.folder / f"{uuid.uuid4().hex}.parquet") as temporary:
-                pq.write_table(
-                    table, temporary, ROWS_PER_GROUP, use_dictionary=False, write_page_checksum=True
-                )
+                pq.write_table(table, temporary, ROWS_PER_GROUP, use_dictionary=False, write_page_checksum=True)
         except OSError as error:
             raise PriorscopeError(
                 f"Cannot write to the score store {self.folder}: {error.strerror or error}. What it held is intact. "
@@ -146,9 +142,7 @@ class Store:
 
 def reply_table(replies: Collection[Reply | None]) -> pa.Table:
     schema = SCHEMA.remove(0)
-    return pa.table(
-        [[getattr(reply, name, None) for reply in replies] for name in schema.names], schema=schema
-    )
+    return pa.table([[getattr(reply, name, None) for reply in replies] for name in schema.names], schema=schema)
 
 
 def root(cache_dir: str | Path) -> Path:

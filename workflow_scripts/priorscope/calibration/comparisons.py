@@ -58,13 +58,9 @@ def compare(metrics: pd.DataFrame) -> pd.DataFrame:
     Holm's families are a setting's comparisons with one baseline: those per dataset, and those overall.
     """
     runs = headline(metrics)[[*SETTING, "dataset", "seed", "method", "macro_f1"]]
-    overall = (
-        complete(runs).groupby([*SETTING, "seed", "method"], sort=False)["macro_f1"].mean().reset_index()
-    )
+    overall = complete(runs).groupby([*SETTING, "seed", "method"], sort=False)["macro_f1"].mean().reset_index()
     runs = pd.concat([overall.assign(dataset=ALL), runs.dropna(subset="macro_f1")])
-    baselines = runs[runs["method"].isin(BASELINES)].rename(
-        columns={"method": "baseline", "macro_f1": "theirs"}
-    )
+    baselines = runs[runs["method"].isin(BASELINES)].rename(columns={"method": "baseline", "macro_f1": "theirs"})
     pairs = runs.merge(baselines, on=[*SETTING, "dataset", "seed"]).query("method != baseline")
     differences = (pairs["macro_f1"] - pairs["theirs"]).groupby(
         [pairs[key] for key in (*SETTING, "dataset", "method", "baseline")], sort=False

@@ -48,6 +48,4 @@ class Labeller:
 
     def _answer(self, requests: Sequence[Request]) -> Scores:
         values = np.array([reply.log_probabilities for reply in self.service.answer(requests)], dtype=float)
-        return class_scores(
-            values.reshape(len(requests), len(self.space.continuations)), self.space.word_counts
-        )
+        return class_scores(values.reshape(len(requests), len(self.space.continuations)), self.space.word_counts)

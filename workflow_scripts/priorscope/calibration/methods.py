@@ -78,9 +78,7 @@ def batch(evidence: Evidence) -> Scores:
 def leave_one_out(evidence: Evidence) -> Scores:
     """Reif and Schwartz (2024): the mean over classes of their demonstrations' mean held-out prediction."""
     scores, classes = normalised(evidence.probes["held_out"]), evidence.probe_classes["held_out"]
-    return evidence.test - log_mean(
-        np.array([log_mean(scores[classes == label]) for label in np.unique(classes)])
-    )
+    return evidence.test - log_mean(np.array([log_mean(scores[classes == label]) for label in np.unique(classes)]))
 
 
 @method("Domain PMI", "nothing", "bare_cue")
@@ -102,9 +100,7 @@ def prototypical(evidence: Evidence) -> Scores:
         raise PriorscopeError(f"`prototypical` needs at least one test row per class: {classes}, not {rows}.")
     mixture = GaussianMixture(classes, n_init=MIXTURE_STARTS, reg_covar=1e-4, random_state=0).fit(scores)
     _, components = linear_sum_assignment(mixture.means_.T, maximize=True)
-    densities = [
-        multivariate_normal.logpdf(scores, mixture.means_[c], mixture.covariances_[c]) for c in components
-    ]
+    densities = [multivariate_normal.logpdf(scores, mixture.means_[c], mixture.covariances_[c]) for c in components]
     return np.column_stack(densities)
 
 

@@ -26,9 +26,7 @@ def macro_f1(truth: Classes, predicted: Classes) -> float:
 def rsd(truth: Classes, predicted: Classes) -> float:
     """Reif and Schwartz (2024): the spread of the class accuracies over the accuracy; NaN if that is 0."""
     right = truth == predicted
-    return float(
-        np.std([right[truth == label].mean() for label in np.unique(truth)]) / (right.mean() or np.nan)
-    )
+    return float(np.std([right[truth == label].mean() for label in np.unique(truth)]) / (right.mean() or np.nan))
 
 
 def bias_score(truth: Classes, probabilities: Scores) -> float:
@@ -49,8 +47,7 @@ def measure(predictions: pa.Table, labels: list[str]) -> tuple[Records, Records]
     distributions: Records = []
     for keys, run in groups(predictions, RUN.names):
         truth, predicted = (
-            pc.index_in(run[column], pa.array(labels)).fill_null(TIE).to_numpy()
-            for column in ("label", "prediction")
+            pc.index_in(run[column], pa.array(labels)).fill_null(TIE).to_numpy() for column in ("label", "prediction")
         )
         probabilities = matrix(run["probabilities"])
         values = (

@@ -51,9 +51,7 @@ def build(
         tables = []
         for run, second_term in _runs(experiment, usable):
             varied = _varied(evidence, run["lambda"], second_term, repeats)
-            tables.append(
-                _table(keys | run, tests, probabilities(methods[str(run["method"])], varied), labels)
-            )
+            tables.append(_table(keys | run, tests, probabilities(methods[str(run["method"])], varied), labels))
         yield from [pa.concat_tables(tables)] if tables else []
 
 
@@ -62,9 +60,7 @@ def class_scores(word_scores: Scores, word_counts: list[int]) -> Scores:
     return np.logaddexp.reduceat(word_scores, np.cumsum([0, *word_counts[:-1]]), axis=1)
 
 
-def gather_evidence(
-    scores: Scores, roles: np.ndarray, classes: np.ndarray, normalise_probes: bool
-) -> Evidence:
+def gather_evidence(scores: Scores, roles: np.ndarray, classes: np.ndarray, normalise_probes: bool) -> Evidence:
     rows = {kind: roles == kind for kind in set(roles) - {TEST}}
     return Evidence(
         scores[roles == TEST],
@@ -74,9 +70,7 @@ def gather_evidence(
     )
 
 
-def _runs(
-    experiment: Calibration, methods: Mapping[str, Method]
-) -> Iterator[tuple[dict[str, Any], int | str]]:
+def _runs(experiment: Calibration, methods: Mapping[str, Method]) -> Iterator[tuple[dict[str, Any], int | str]]:
     """Each run's keys, and its shuffle count or the probe that replaces the shuffled term."""
     variants: dict[str, int | str] = {
         DEFAULT if count == 1 else f"shuffles={count}": count for count in experiment.shuffles
@@ -88,20 +82,15 @@ def _runs(
             continue
         for variant, second_term in variants.items():
             yield from (
-                ({"method": name, "lambda": value, "variant": variant}, second_term)
-                for value in experiment.lambdas
+                ({"method": name, "lambda": value, "variant": variant}, second_term) for value in experiment.lambdas
             )
 
 
-def _varied(
-    evidence: Evidence, lambda_: float | None, second_term: int | str, repeats: np.ndarray
-) -> Evidence:
+def _varied(evidence: Evidence, lambda_: float | None, second_term: int | str, repeats: np.ndarray) -> Evidence:
     if lambda_ is None:
         return evidence
     probes = evidence.probes
-    second = (
-        probes[second_term] if isinstance(second_term, str) else probes["shuffled"][repeats < second_term]
-    )
+    second = probes[second_term] if isinstance(second_term, str) else probes["shuffled"][repeats < second_term]
     return replace(evidence, probes={**probes, "shuffled": second}, lambda_=lambda_)
 
 

@@ -92,9 +92,7 @@ def _shuffled(context: Context) -> Iterator[Probe]:
 
 
 def _held_out_content_free(context: Context) -> Iterator[Probe]:
-    return (
-        (prefix, text, 0, -1) for _, prefix in context.held_out() for text in context.settings.content_free
-    )
+    return ((prefix, text, 0, -1) for _, prefix in context.held_out() for text in context.settings.content_free)
 
 
 def _held_out_random_words(context: Context) -> Iterator[Probe]:
@@ -108,9 +106,7 @@ def _subcontext(context: Context) -> Iterator[Probe]:
     for repeat in range(SUBCONTEXTS):
         order = shuffled(range(count), *context.purpose, "subcontext", repeat)
         prefix = context.prefix(order[: count // 2])
-        yield from (
-            (prefix, context.demonstrations[index].text, repeat, index) for index in order[count // 2 :]
-        )
+        yield from ((prefix, context.demonstrations[index].text, repeat, index) for index in order[count // 2 :])
 
 
 KINDS: dict[str, Callable[[Context], Iterator[Probe]]] = {

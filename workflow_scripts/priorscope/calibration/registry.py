@@ -18,17 +18,13 @@ TIE = -1
 TIE_TOLERANCE = 1e-12
 
 
-def find_methods(
-    names: Iterable[str], own: Mapping[str, OwnMethod], where: str = "methods"
-) -> dict[str, Method]:
+def find_methods(names: Iterable[str], own: Mapping[str, OwnMethod], where: str = "methods") -> dict[str, Method]:
     known = dict(METHODS)
     for name, entry in own.items():
         if name in METHODS:
             raise config_error(f"methods.{name}", "a built-in method has this name. Choose another.")
         for kind in set(entry.probes) - {*KINDS, BARE_CUE}:
-            raise config_error(
-                f"methods.{name}.probes", f"unknown probe {kind!r}. {suggest(kind, [*KINDS, BARE_CUE])}"
-            )
+            raise config_error(f"methods.{name}.probes", f"unknown probe {kind!r}. {suggest(kind, [*KINDS, BARE_CUE])}")
         known[name] = Method(partial(_run_own, entry), name, entry.sees, tuple(entry.probes))
     for name in set(names) - known.keys():
         raise config_error(where, f"unknown method {name!r}. {suggest(name, known)}")
@@ -39,18 +35,14 @@ def probabilities(method: Method, evidence: Evidence) -> Scores:
     """(test rows, classes), each row summing to 1."""
     scores = np.asarray(method.rule(evidence), dtype=float)
     if scores.shape != evidence.test.shape or not np.isfinite(scores).all():
-        raise PriorscopeError(
-            f"The method {method.title!r} must return finite scores of shape {evidence.test.shape}."
-        )
+        raise PriorscopeError(f"The method {method.title!r} must return finite scores of shape {evidence.test.shape}.")
     return np.exp(normalised(scores))
 
 
 def decide(probabilities: Scores) -> np.ndarray:
     """The likeliest class, or `TIE`, which is never right, where no single class is."""
     best = probabilities.max(axis=1, keepdims=True)
-    return np.where(
-        (probabilities >= best - TIE_TOLERANCE).sum(axis=1) > 1, TIE, probabilities.argmax(axis=1)
-    )
+    return np.where((probabilities >= best - TIE_TOLERANCE).sum(axis=1) > 1, TIE, probabilities.argmax(axis=1))
 
 
 def _run_own(entry: OwnMethod, evidence: Evidence) -> Any:

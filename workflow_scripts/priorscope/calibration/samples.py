@@ -49,9 +49,7 @@ def _demonstration_sets(
     for (set_name, rule), shots in product(sets.items(), filter(None, experiment.shots)):
         if rule.like is not None:
             if rule.like not in labels:
-                raise PriorscopeError(
-                    f"`like`: {name!r} has no label {rule.like!r}. {suggest(rule.like, labels)}"
-                )
+                raise PriorscopeError(f"`like`: {name!r} has no label {rule.like!r}. {suggest(rule.like, labels)}")
             yield set_name, sampling.draw_leaning(train, shots, labels.index(rule.like), name, seed)
         elif not rule.rows:
             yield set_name, sampling.draw_demonstrations(train, shots, experiment.selection, name, seed)

@@ -36,9 +36,7 @@ def run(configfile: Path) -> int:
             service = Service(plan.models[model], read_json(Path(pins[model])), plan.cache_dir)
             blocked |= _show_model(service, table, requests) and plan.experiments[name].on_overflow == "error"
     if blocked:
-        print(
-            "\nThe run would stop at the prompts that are too long. Lower `shots`, or set `on_overflow: skip`."
-        )
+        print("\nThe run would stop at the prompts that are too long. Lower `shots`, or set `on_overflow: skip`.")
     return int(blocked)
 
 
@@ -48,18 +46,12 @@ def _show_dataset(plan: Plan, name: str, about: About) -> None:
         list(about["labels"]),
     )
     if plan.datasets[name].has_annotators:
-        frame = frame.assign(label=[names_in(mask, labels) or ["none"] for mask in frame["labels"]]).explode(
-            "label"
-        )
+        frame = frame.assign(label=[names_in(mask, labels) or ["none"] for mask in frame["labels"]]).explode("label")
     else:
         frame["label"] = [labels[index] for index in frame["label"]]
     counts = frame.groupby(["label", "split"]).size().unstack(fill_value=0)
     print(f"\n--- Dataset {name} ---")
-    print(
-        counts.reindex(counts.index.union(labels), fill_value=0)
-        .rename_axis(index=None, columns=None)
-        .to_string()
-    )
+    print(counts.reindex(counts.index.union(labels), fill_value=0).rename_axis(index=None, columns=None).to_string())
     for note in about["notes"]:
         print("Note:", note)
     if "groups" in about:
@@ -79,14 +71,10 @@ def _show_model(service: Service, table: pa.Table, requests: list[Request]) -> b
     else:
         backend: Any = service.backend
         _show_label_tokens(backend.encoder, table, requests)
-        tokens = (
-            f"{sum(block.tree.nodes.shape[1] for block in backend.blocks(missing)):,} distinct prompt tokens"
-        )
+        tokens = f"{sum(block.tree.nodes.shape[1] for block in backend.blocks(missing)):,} distinct prompt tokens"
     for note in notes:
         print("Too long:", note.removeprefix("Skipped "))
-    print(
-        f"{len(batch.replies):,} requests are stored; {len(missing):,} are still to compute, with {tokens}."
-    )
+    print(f"{len(batch.replies):,} requests are stored; {len(missing):,} are still to compute, with {tokens}.")
     return bool(notes)
 
 

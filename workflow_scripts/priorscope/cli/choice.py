@@ -61,9 +61,7 @@ def choose(configfile: Path, wanted: dict[str, Any]) -> tuple[Labeller, Dataset,
         ),
     )
     model = plan.models.get(keys["model"]) or resolve_model(keys["model"])
-    service = Service(
-        model, read_json(pinned) if keys["model"] in plan.models else pin(model), plan.cache_dir
-    )
+    service = Service(model, read_json(pinned) if keys["model"] in plan.models else pin(model), plan.cache_dir)
     labeller = Labeller(service, context, space, method, keys["lambda"], experiment.normalise_probes)
     return labeller, plan.datasets[dataset], list(about["labels"])
 
@@ -79,9 +77,7 @@ def _setting(experiment: Calibration, metrics: Path, dataset: str, wanted: dict[
         "lambda": main_lambda(experiment.lambdas),
         "seed": experiment.seeds[0],
     }
-    runs = (
-        read_frame(metrics, dataset=dataset).dropna(subset="macro_f1") if metrics.exists() else pd.DataFrame()
-    )
+    runs = read_frame(metrics, dataset=dataset).dropna(subset="macro_f1") if metrics.exists() else pd.DataFrame()
     if runs.empty:
         if "method" not in wanted:
             raise PriorscopeError(

@@ -74,8 +74,6 @@ def _section(title: str, name: str, entry: dict[str, Any]) -> str:
     """Values are written as JSON, which is YAML and keeps any text as it is."""
     lines = [f"{title}:", f"  {json.dumps(name, ensure_ascii=False)}:"]
     for key, value in entry.items():
-        comment = (
-            f"  # {COMMENTS[key]}" if key in COMMENTS and not (key == "train" and "test" in entry) else ""
-        )
+        comment = f"  # {COMMENTS[key]}" if key in COMMENTS and not (key == "train" and "test" in entry) else ""
         lines.append(f"    {key}: {json.dumps(value, ensure_ascii=False)}{comment}")
     return "\n".join(lines)

@@ -65,13 +65,9 @@ def build_parser() -> ArgumentParser:
 
     command("summary", "print the headline tables and findings of a finished run", config=True)
 
-    predict = command(
-        "predict", "label a file, by default with the best setting of a finished experiment", config=True
-    )
+    predict = command("predict", "label a file, by default with the best setting of a finished experiment", config=True)
     predict.add_argument("file", type=Path)
-    predict.add_argument(
-        "--out", type=Path, help="a .csv or .parquet file; default: FILE's name with -labelled.csv"
-    )
+    predict.add_argument("--out", type=Path, help="a .csv or .parquet file; default: FILE's name with -labelled.csv")
     for key in ("experiment", "dataset", "model", "method", "label-space", "template", "demonstration-set"):
         predict.add_argument(f"--{key}")
     predict.add_argument("--shots", type=int)

@@ -28,13 +28,9 @@ def run(file: Path, out: Path | None, configfile: Path, **wanted: Any) -> None:
     out = out or file.with_name(f"{file.stem}-labelled.csv")
     if out.suffix not in (".csv", ".parquet") or out.resolve() == file.resolve():
         raise PriorscopeError("--out must be a .csv or .parquet file other than the one being labelled.")
-    labeller, dataset, labels = choose(
-        configfile, {key: value for key, value in wanted.items() if value is not None}
-    )
+    labeller, dataset, labels = choose(configfile, {key: value for key, value in wanted.items() if value is not None})
     reader = Reader()
-    rows = sum(
-        len(texts) for _, texts in _chunks(reader, file, dataset)
-    )  # also finds bad rows before any scoring
+    rows = sum(len(texts) for _, texts in _chunks(reader, file, dataset))  # also finds bad rows before any scoring
     if not rows:
         raise PriorscopeError(f"{file} has no rows.")
     print(*reader.notes, sep="\n", end="\n" * bool(reader.notes))
@@ -78,9 +74,7 @@ def _labelled(
 
 def _write(path: Path, frames: Iterator[pd.DataFrame]) -> None:
     if path.suffix == ".parquet":
-        tables = (
-            pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata() for frame in frames
-        )
+        tables = (pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata() for frame in frames)
         first = next(tables)
         write_parts(path, chain([first], tables), first.schema, {})
         return

@@ -13,9 +13,7 @@ from priorscope.workflow.settings import all_settings
 
 def read_plan(configfile: Path) -> Plan:
     if not configfile.exists():
-        raise PriorscopeError(
-            f"There is no {configfile}. Write one with `priorscope init FILE`, or give --configfile."
-        )
+        raise PriorscopeError(f"There is no {configfile}. Write one with `priorscope init FILE`, or give --configfile.")
     plan = load_plan(load_yaml(configfile))
     all_settings(plan)  # finds what else is wrong with it
     return plan

@@ -36,9 +36,7 @@ def snakemake_command(arguments: list[str], preset: str | None = None) -> list[s
         if not Path(arguments[place]).exists() and (folder / "profiles" / arguments[place]).is_dir():
             arguments[place] = str(folder / "profiles" / arguments[place])
     defaults = ["--snakefile", str(folder / "Snakefile"), *(["--configfile", *configs] if configs else [])]
-    defaults += (
-        [] if any(argument.startswith(CHOOSES_CORES) for argument in arguments) else ["--cores", "all"]
-    )
+    defaults += [] if any(argument.startswith(CHOOSES_CORES) for argument in arguments) else ["--cores", "all"]
     return [sys.executable, "-P", "-m", "snakemake", *arguments, *defaults]
 
 

@@ -22,11 +22,7 @@ def run(action: str, other: Path | None, cache_dir: str | None) -> None:
     if action == "compact":
         for store in stores:
             store.compact()
-    print(
-        pd.DataFrame(map(_describe, stores)).to_string(index=False)
-        if stores
-        else f"{folder} holds no scores."
-    )
+    print(pd.DataFrame(map(_describe, stores)).to_string(index=False) if stores else f"{folder} holds no scores.")
 
 
 def _describe(store: Store) -> dict[str, object]:

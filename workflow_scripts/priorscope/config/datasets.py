@@ -20,11 +20,7 @@ def as_file(value: Any) -> Any:
 
 
 def _template(text: str) -> str:
-    if (
-        text.count("{text}") != 1
-        or text.count("{label}") != 1
-        or text.index("{label}") < text.index("{text}")
-    ):
+    if text.count("{text}") != 1 or text.count("{label}") != 1 or text.index("{label}") < text.index("{text}"):
         raise ValueError("a template needs {text} once and, after it, {label} once.")
     return text
 
@@ -38,15 +34,15 @@ class DataFile(Section):
     path: str | None = None
     url: str | None = None
     hub: str | None = None
-    package: str | None = Field(None, pattern=r"^\w[\w.-]*==[\w.]+$")
+    package: str | None = Field(default=None, pattern=r"^\w[\w.-]*==[\w.]+$")
     bundled: str | None = None
     file: str | None = None
     revision: str = "main"
-    sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$")
+    sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
     member: str | None = None
     format: Literal["csv", "tsv", "jsonl", "json", "parquet", "xlsx", "lines", "staicc"] | None = None
     encoding: str | None = None
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     columns: list[str] | None = None
     pattern: str = "(?P<text>.*)"
     sheet: str | None = None
@@ -121,7 +117,7 @@ class Dataset(Section):
     first_of_each_text: bool = False
     blank_texts: Literal["error", "drop", "keep"] = "error"
     split: Literal["grouped", "stratified"] = "grouped"
-    test_fraction: float = Field(0.2, gt=0, lt=1)
+    test_fraction: float = Field(default=0.2, gt=0, lt=1)
 
     category: str = "Other"
     metric: Literal["jaccard", "micro_f1", "macro_f1"] = "micro_f1"
@@ -153,9 +149,7 @@ class Dataset(Section):
         if self.annotator_columns and (self.annotator or self.label_columns):
             raise ValueError("`annotator_columns` cannot be combined with `annotator` or `label_columns`.")
         if (self.multilabel or self.label_columns or self.chain) and not self.has_annotators:
-            raise ValueError(
-                "`multilabel`, `label_columns` and `chain` need `annotator` or `annotator_columns`."
-            )
+            raise ValueError("`multilabel`, `label_columns` and `chain` need `annotator` or `annotator_columns`.")
         return self
 
     @property
@@ -169,9 +163,7 @@ class Dataset(Section):
 # Changing these rereads no file.
 WORDING_KEYS = ("instruction", "template", "separator", "templates")
 DESCRIPTION_KEYS = ("category", "metric", "citation", "licence", "notice")
-READING_KEYS = tuple(
-    key for key in Dataset.model_fields if key not in (*WORDING_KEYS, *DESCRIPTION_KEYS, "groups")
-)
+READING_KEYS = tuple(key for key in Dataset.model_fields if key not in (*WORDING_KEYS, *DESCRIPTION_KEYS, "groups"))
 
 BUILT_IN_TEMPLATES = {
     "plain": "Input: {text}\nLabel: {label}",

@@ -17,17 +17,17 @@ COT_SHOTS = 15
 class Probing(Section):
     """How the calibration probes are made."""
 
-    content_free: Axis[str] = Field(["N/A"])
+    content_free: Axis[str] = Field(default=["N/A"])
     domain_samples: PositiveInt = 20
-    shuffles: Axis[PositiveInt] = Field([1])
+    shuffles: Axis[PositiveInt] = Field(default=[1])
     held_out: PositiveInt | None = None
 
 
 class Experiment(Probing):
     models: Axis[str]
     datasets: Axis[str]
-    seeds: Axis[NonNegativeInt] = Field([0, 1, 2, 3, 4])
-    lambdas: Axis[Share] = Field([0.5])
+    seeds: Axis[NonNegativeInt] = Field(default=[0, 1, 2, 3, 4])
+    lambdas: Axis[Share] = Field(default=[0.5])
     normalise_probes: bool = False
     on_overflow: Literal["error", "skip"] = "error"
 
@@ -47,20 +47,20 @@ class DemonstrationSet(Section):
 
 class Calibration(Experiment):
     study: Literal["calibration"] = "calibration"
-    shots: Axis[NonNegativeInt] = Field([8])
+    shots: Axis[NonNegativeInt] = Field(default=[8])
     selection: Literal["random", "balanced", "first"] = "random"
     eval_size: PositiveInt = 500
     eval_selection: Literal["random", "balanced"] = "random"
-    label_spaces: Axis[LabelSpace] = Field(["original"])
-    methods: Axis[str] = Field(["original", "contextual", "domain_demo", "domain_test", "in_context"])
+    label_spaces: Axis[LabelSpace] = Field(default=["original"])
+    methods: Axis[str] = Field(default=["original", "contextual", "domain_demo", "domain_test", "in_context"])
     ablations: Several[Literal["content_free", "random_words"]] = Field(default_factory=list)
-    templates: Axis[str] = Field([DEFAULT])
+    templates: Axis[str] = Field(default=[DEFAULT])
     demonstrations: dict[str, DemonstrationSet] = Field(default_factory=dict)
 
 
 class Demux(Section):
     encoder: str = "google-bert/bert-base-uncased"
-    seeds: Axis[NonNegativeInt] = Field([0])
+    seeds: Axis[NonNegativeInt] = Field(default=[0])
     learning_rate: PositiveFloat = 2e-5
     batch_size: PositiveInt = 32
     epochs: PositiveInt = 20
@@ -71,20 +71,20 @@ class Demux(Section):
 
 class Annotators(Experiment):
     study: Literal["annotators"] = "annotators"
-    seeds: Axis[NonNegativeInt] = Field([0, 1, 2])
-    shots: Axis[PositiveInt] = Field([45])
+    seeds: Axis[NonNegativeInt] = Field(default=[0, 1, 2])
+    shots: Axis[PositiveInt] = Field(default=[45])
     cot_shots: Axis[PositiveInt] | None = None
     eval_size: PositiveInt = 100
     groups: dict[str, Axis[Axis[str]]] = Field(default_factory=dict)
-    group_size: int = Field(3, ge=2)
+    group_size: int = Field(default=3, ge=2)
     group_count: PositiveInt = 2
-    prompting: Axis[Literal["icl", "cot"]] = Field(["icl"])
-    decoding: Axis[Literal["generate", "score"]] = Field(["generate"])
+    prompting: Axis[Literal["icl", "cot"]] = Field(default=["icl"])
+    decoding: Axis[Literal["generate", "score"]] = Field(default=["generate"])
     max_candidates: PositiveInt = 16
     chain_tokens: PositiveInt = 128
     aggregates: Several[Aggregate] = Field(default_factory=list)
     replaced: Several[Annotated[float, Field(gt=0, le=1)]] = Field(default_factory=list)
-    methods: Axis[str] = Field(["original"])
+    methods: Axis[str] = Field(default=["original"])
     held_out: PositiveInt | None = 8
     demux: Demux | None = None
 

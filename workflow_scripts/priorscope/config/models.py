@@ -13,7 +13,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 class Api(Section):
     """An OpenAI-compatible server."""
 
-    base_url: str = Field(OPENAI_URL, pattern=r"^https?://")
+    base_url: str = Field(default=OPENAI_URL, pattern=r"^https?://")
     key_variable: str | None = None
     endpoint: Literal["chat", "completions"] = "chat"
     scoring: Literal["top", "echo"] = "top"
@@ -27,13 +27,9 @@ class Api(Section):
     def _coherent(self) -> Self:
         # Neither message repeats the value, which may be a key.
         if "@" in self.base_url or "?" in self.base_url:
-            raise ValueError(
-                "`base_url` is recorded, so it cannot hold a password or a query. Use `key_variable`."
-            )
+            raise ValueError("`base_url` is recorded, so it cannot hold a password or a query. Use `key_variable`.")
         if self.key_variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.key_variable):
-            raise ValueError(
-                "`key_variable` is the name of an environment variable, in capitals, not the key."
-            )
+            raise ValueError("`key_variable` is the name of an environment variable, in capitals, not the key.")
         if self.scoring == "echo" and self.endpoint != "completions":
             raise ValueError("`scoring: echo` needs `endpoint: completions`.")
         return self

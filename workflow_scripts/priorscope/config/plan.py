@@ -24,9 +24,9 @@ Entries = dict[str, dict[str, Any]]
 
 
 class FigureStyle(Section):
-    dpi: PositiveInt = Field(200, le=1200)
-    font_size: PositiveFloat = Field(8, le=40)
-    width: PositiveFloat = Field(6.75, le=40)
+    dpi: PositiveInt = Field(default=200, le=1200)
+    font_size: PositiveFloat = Field(default=8, le=40)
+    width: PositiveFloat = Field(default=6.75, le=40)
 
 
 class OwnMethod(Section):
@@ -92,9 +92,7 @@ def load_plan(config: Mapping[str, Any], files: Iterable[str | Path] = ()) -> Pl
             used_datasets[dataset] = datasets.get(dataset) or resolve_dataset(dataset)
             _check_fit(experiment, dataset, used_datasets[dataset], where)
     mirror = given.mirror or os.environ.get("PRIORSCOPE_MIRROR") or None
-    return Plan(
-        mirror, given.cache_dir, used_models, used_datasets, given.methods, experiments, given.figures
-    )
+    return Plan(mirror, given.cache_dir, used_models, used_datasets, given.methods, experiments, given.figures)
 
 
 @cache
@@ -125,8 +123,7 @@ def resolve_dataset(name: str, given: Mapping[str, Any] | None = None) -> Datase
     if isinstance(given.get("files"), dict):
         files = built_in.get("files", {})
         entry["files"] = files | {
-            key: _substitute(files[key], file) if key in files else file
-            for key, file in given["files"].items()
+            key: _substitute(files[key], file) if key in files else file for key, file in given["files"].items()
         }
     return validated(Dataset, entry, f"datasets.{name}")
 
@@ -163,9 +160,7 @@ def _experiment(name: str, entry: Mapping[str, Any]) -> Calibration | Annotators
     experiment = validated(STUDIES[entry["study"]], entry, where)
     size = len(experiment.datasets) * len(experiment.seeds) * len(experiment.shots) * experiment.eval_size
     if isinstance(experiment, Calibration):
-        size *= (
-            len(experiment.label_spaces) * len(experiment.templates) * (len(experiment.demonstrations) or 1)
-        )
+        size *= len(experiment.label_spaces) * len(experiment.templates) * (len(experiment.demonstrations) or 1)
     if size > MOST_REQUESTS:
         raise config_error(
             where,

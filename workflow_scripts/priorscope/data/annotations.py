@@ -44,16 +44,12 @@ def load_annotations(dataset: Dataset, reader: Reader) -> tuple[pd.DataFrame, fi
     if frame["labels"].nunique() < 2:
         raise PriorscopeError(f"{frame.index[0][0]}: every row has the same labels. Two classes are needed.")
     reader.notes.extend(fields.overlap_note(frame))
-    return frame[["split", "example_id", "text", "key", "annotator", "labels", "chain"]].reset_index(
-        drop=True
-    ), words
+    return frame[["split", "example_id", "text", "key", "annotator", "labels", "chain"]].reset_index(drop=True), words
 
 
 def _read_own(dataset: Dataset, reader: Reader) -> pd.DataFrame:
     splits = {"train": dataset.train, "dev": dataset.dev, "test": dataset.test}
-    return pd.concat(
-        _read_file(file, split, dataset, reader) for split, files in splits.items() for file in files
-    )
+    return pd.concat(_read_file(file, split, dataset, reader) for split, files in splits.items() for file in files)
 
 
 def _read_file(file: DataFile, split: str, dataset: Dataset, reader: Reader) -> pd.DataFrame:
@@ -65,23 +61,17 @@ def _read_file(file: DataFile, split: str, dataset: Dataset, reader: Reader) -> 
     cells = reader.read(file, [*fields.text_columns(dataset), *judged, *filter(None, [dataset.id, chain])])
     frame = pd.DataFrame({"text": fields.compose_texts(cells, dataset), "split": split})
     frame["example_id"] = (
-        cells[dataset.id].map(tidy)
-        if dataset.id
-        else [f"{key:016x}" for key in fields.text_keys(frame["text"])]
+        cells[dataset.id].map(tidy) if dataset.id else [f"{key:016x}" for key in fields.text_keys(frame["text"])]
     )
     frame["chain"] = cells[chain] if chain else ""
     if dataset.annotator_columns:
-        parts = [
-            frame.assign(annotator=column, label=cells[column].replace(file.recode)) for column in judged
-        ]
+        parts = [frame.assign(annotator=column, label=cells[column].replace(file.recode)) for column in judged]
         frame = pd.concat(parts)
         return fields.dropping(
             frame, frame["label"].str.strip() == "", "no judgement (an empty annotator cell)", reader.notes
         )
     label = (
-        _ticked(cells, dataset.label_columns)
-        if dataset.label_columns
-        else cells[dataset.label].replace(file.recode)
+        _ticked(cells, dataset.label_columns) if dataset.label_columns else cells[dataset.label].replace(file.recode)
     )
     return frame.assign(annotator=cells[dataset.annotator], label=label)
 
@@ -102,9 +92,7 @@ def _masks(cells: pd.Series, dataset: Dataset) -> tuple[pd.Series, fields.Words]
     words = fields.label_words(cells.map(sets).explode().dropna(), given, MOST_LABELS)
     shown = [word for own in words.values() for word in own]
     if dataset.multilabel and any("," in word or name_key(word) == NONE for word in shown):
-        raise PriorscopeError(
-            "In multilabel data a label cannot be `none`, the empty set, or contain a comma."
-        )
+        raise PriorscopeError("In multilabel data a label cannot be `none`, the empty set, or contain a comma.")
     if len({name_key(word) for word in shown}) < len(shown):
         raise PriorscopeError("Label words that differ only in case cannot be told apart in an answer.")
     bits = {label: 1 << position for position, label in enumerate(words)}
@@ -133,9 +121,7 @@ def _one_judgement_each(frame: pd.DataFrame, dataset: Dataset, notes: list[str])
     conflicting = frame["labels"] != frame.groupby([*item, "annotator"])["labels"].transform("first")
     if not dataset.loader:
         refuse(frame, conflicting, "this annotator gave the same text other labels in an earlier row.")
-    reason = (
-        f"an annotator's repeat judgement ({int(conflicting.sum())} differ from the first, which is kept)"
-    )
+    reason = f"an annotator's repeat judgement ({int(conflicting.sum())} differ from the first, which is kept)"
     frame = fields.dropping(frame, repeated, reason, notes)
     # An id names one evaluation text, even where each file numbers its rows from 1.
     if (frame[frame["split"].isin(["dev", "test"])].groupby("example_id")["split"].nunique() > 1).any():

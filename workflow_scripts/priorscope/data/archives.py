@@ -52,6 +52,4 @@ def _open_member(path: Path, member: str, stack: ExitStack) -> IO[bytes]:
 
 def _check_size(name: str, size: int) -> None:
     if size > MOST_BYTES:
-        raise PriorscopeError(
-            f"{name} has {size:,} bytes, and the limit is {MOST_BYTES:,}. Use a sample of it."
-        )
+        raise PriorscopeError(f"{name} has {size:,} bytes, and the limit is {MOST_BYTES:,}. Use a sample of it.")

@@ -19,9 +19,7 @@ def load_classification(dataset: Dataset, reader: Reader) -> tuple[pd.DataFrame,
     frame["label"] = fields.known_labels(frame["label"], words).map(index).astype("int32")
     if frame["label"].nunique() < 2:
         only = list(words)[frame["label"].iloc[0]]
-        raise PriorscopeError(
-            f"{frame.index[0][0]}: every row has the label {only!r}. Two classes are needed."
-        )
+        raise PriorscopeError(f"{frame.index[0][0]}: every row has the label {only!r}. Two classes are needed.")
     frame["key"] = fields.text_keys(frame["text"])
     if not splits["test"]:
         frame["split"] = _split(frame, dataset)
@@ -30,9 +28,7 @@ def load_classification(dataset: Dataset, reader: Reader) -> tuple[pd.DataFrame,
 
 
 def _read_split(split: str, files: list[DataFile], dataset: Dataset, reader: Reader) -> pd.DataFrame:
-    frame = pd.concat(
-        _read_file(file, dataset.files.get(f"{split}_labels"), dataset, reader) for file in files
-    )
+    frame = pd.concat(_read_file(file, dataset.files.get(f"{split}_labels"), dataset, reader) for file in files)
     if dataset.id:
         refuse(frame, frame["example_id"] == "", "the id is blank.")
         refuse(frame, frame["example_id"].duplicated(), "its id is that of an earlier row.")
@@ -58,9 +54,7 @@ def _read_file(file: DataFile, label_file: DataFile | None, dataset: Dataset, re
     if label_file:
         lines = reader.read(label_file.model_copy(update={"format": "lines"}), ["text"])["text"]
         if len(lines) != len(cells):
-            raise PriorscopeError(
-                f"{file.address} has {len(cells)} rows, but {label_file.address} {len(lines)}."
-            )
+            raise PriorscopeError(f"{file.address} has {len(cells)} rows, but {label_file.address} {len(lines)}.")
         cells[dataset.label] = lines.to_numpy()
     labels = cells[dataset.label].replace(file.recode)
     if dataset.threshold is not None:

@@ -44,9 +44,7 @@ ROMANIAN_ANNOTATORS = ("1", "2", "3", "5", "6", "8", "9")
 def goemotions(dataset: Dataset, reader: Reader) -> pd.DataFrame:
     official = _splits(dataset, reader, ["text", "label", "id"]).rename(columns={"id": "example_id"})
     clusters = {str(number): CLUSTER_OF[emotion] for number, emotion in enumerate(EMOTIONS)}
-    official["label"] = [
-        ",".join(clusters.get(number, "") for number in cell.split(",")) for cell in official["label"]
-    ]
+    official["label"] = [",".join(clusters.get(number, "") for number in cell.split(",")) for cell in official["label"]]
     files = {file.address: file for key, file in dataset.files.items() if key.startswith("ratings")}
     ratings = pd.concat(
         reader.read(file, ["id", "rater_id", "example_very_unclear", *EMOTIONS]) for file in files.values()
@@ -68,9 +66,7 @@ def mfrc(dataset: Dataset, reader: Reader) -> pd.DataFrame:
     chosen = rows["annotation"].map(lambda cell: {name.strip().lower() for name in cell.split(",")})
     rows["label"] = chosen.map(lambda names: ",".join(sorted(names - NOT_FOUNDATIONS)))
     splits = load_yaml(dataset.files["splits"].local_path(reader.cache_dir))
-    places = [
-        (split, as_text(text), number) for split in SPLITS for text, number in splits.get(split, {}).items()
-    ]
+    places = [(split, as_text(text), number) for split in SPLITS for text, number in splits.get(split, {}).items()]
     rows = _placed(rows, pd.DataFrame(places, columns=["split", "text", "example_id"]), "text", reader)
     return pd.concat([rows, _chains(dataset, reader)])
 
@@ -87,9 +83,7 @@ def lewidi(dataset: Dataset, reader: Reader) -> pd.DataFrame:
                 rows.append((split, f"{split}-{number}", item["text"], *values))
                 places.append((file.address, number))
     labels = ["hate", "aggressive", "offensive"]
-    frame = pd.DataFrame(
-        rows, pd.MultiIndex.from_tuples(places), ["split", "example_id", "text", "annotator", *labels]
-    )
+    frame = pd.DataFrame(rows, pd.MultiIndex.from_tuples(places), ["split", "example_id", "text", "annotator", *labels])
     frame[labels] = frame[labels].replace("No", "0")
     return frame.assign(label=_marked(frame, {label: [label] for label in labels}))
 
@@ -114,15 +108,11 @@ def brighter(dataset: Dataset, reader: Reader) -> pd.DataFrame:
     """An emotion counts at any intensity above 0. The split files lost punctuation, so texts match by letters."""
 
     def letters(text: str) -> str:
-        return re.sub(
-            r"\W", "", unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
-        )
+        return re.sub(r"\W", "", unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower())
 
     emotions = list(ROMANIAN_EMOTIONS.values())
     items = _splits(dataset, reader, ["id", "text", *emotions]).rename(columns={"id": "example_id"})
-    items = items.assign(
-        item=items["text"].map(letters), label=_marked(items, {name: [name] for name in emotions})
-    )
+    items = items.assign(item=items["text"].map(letters), label=_marked(items, {name: [name] for name in emotions}))
     columns = [f"annotator_{name}" for name in ROMANIAN_ANNOTATORS]
     ratings = reader.read(dataset.files["ratings"], ["text", "emotion", *columns])
     parts = []

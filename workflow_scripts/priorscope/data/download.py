@@ -49,9 +49,7 @@ def download(
             if file.sha256 and found != file.sha256:
                 raise OSError(f"its sha256 is {found}, not the expected {file.sha256}")
     except (OSError, subprocess.SubprocessError) as error:
-        by_mirror = "put it anywhere under a folder named by `mirror` or PRIORSCOPE_MIRROR, or " * bool(
-            file.sha256
-        )
+        by_mirror = "put it anywhere under a folder named by `mirror` or PRIORSCOPE_MIRROR, or " * bool(file.sha256)
         raise PriorscopeError(
             f"Could not download {file.address} for dataset {dataset!r}: {error}\n"
             f"To work offline, get the file elsewhere and {by_mirror}give its path under `datasets.{dataset}`."
@@ -97,9 +95,7 @@ def _fetch_wheel(requirement: str, target: Path) -> None:
     """pip knows the user's index and proxy. A wheel is only downloaded: none of its code runs."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "-d", folder]
-        done = subprocess.run(
-            [*command, requirement], capture_output=True, text=True, timeout=PACKAGE_TIMEOUT_SECONDS
-        )
+        done = subprocess.run([*command, requirement], capture_output=True, text=True, timeout=PACKAGE_TIMEOUT_SECONDS)
         if done.returncode:
             raise OSError(done.stderr.strip().rpartition("\n")[2])
         shutil.copyfile(next(Path(folder).iterdir()), target)

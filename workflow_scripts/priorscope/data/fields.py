@@ -21,9 +21,7 @@ Words = dict[str, list[str]]  # the value in the file: its words, the first of w
 def text_columns(dataset: Dataset) -> list[str]:
     columns = [part[1:-1] for part in FIELD.split(dataset.text)[1::2] if part not in ("{{", "}}")]
     if not columns:
-        raise PriorscopeError(
-            f'`text` is a format over columns: write "{{{dataset.text}}}", with the braces.'
-        )
+        raise PriorscopeError(f'`text` is a format over columns: write "{{{dataset.text}}}", with the braces.')
     return columns
 
 
@@ -53,9 +51,7 @@ def dropping(frame: pd.DataFrame, unwanted: pd.Series, reason: str, notes: list[
 
 def label_words(values: pd.Series, given: Mapping[str, list[str]] | None, most: int = MOST_LABELS) -> Words:
     """The config's labels or, without any, the values in the file as their own words."""
-    words = (
-        dict(given) if given else {name: [name] for name in distinct_names(values.value_counts().to_dict())}
-    )
+    words = dict(given) if given else {name: [name] for name in distinct_names(values.value_counts().to_dict())}
     if len(words) > most:
         raise PriorscopeError(
             f"The label column has {len(words):,} values ({listing(words, 3)}), and the limit is {most}. "
@@ -90,11 +86,9 @@ def evaluated_in_training(frame: pd.DataFrame) -> np.ndarray:
     """Which rows could be demonstrations but have the text of an evaluation row."""
     evaluated = frame["split"].isin(["dev", "test"]).to_numpy()
     keys = frame["key"].to_numpy()
-    return ~evaluated & np.isin(keys, keys[evaluated])
+    return np.asarray(~evaluated & np.isin(keys, keys[evaluated]))
 
 
 def overlap_note(frame: pd.DataFrame) -> list[str]:
     count = frame["key"][evaluated_in_training(frame)].nunique()
-    return [
-        f"{count:,} evaluation text(s) are also in the training data, and are never demonstrations."
-    ] * bool(count)
+    return [f"{count:,} evaluation text(s) are also in the training data, and are never demonstrations."] * bool(count)

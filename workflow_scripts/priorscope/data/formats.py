@@ -153,9 +153,7 @@ def _json_values(source: Source) -> Iterator[tuple[int, Any]]:
         try:
             return json.loads(text, parse_constant=lambda _: None)
         except json.JSONDecodeError as error:
-            raise PriorscopeError(
-                f"{source.name}, line {line + error.lineno}: invalid JSON: {error.msg}."
-            ) from None
+            raise PriorscopeError(f"{source.name}, line {line + error.lineno}: invalid JSON: {error.msg}.") from None
 
     filled = ((number, line.strip()) for number, line in enumerate(source.lines()) if line.strip())
     first, second = next(filled, (0, "")), next(filled, None)
@@ -167,9 +165,7 @@ def _json_values(source: Source) -> Iterator[tuple[int, Any]]:
         whole = parse("".join(source.lines()), 0)
         if isinstance(whole, dict):
             lists = [
-                value
-                for value in whole.values()
-                if isinstance(value, list) and value and isinstance(value[0], dict)
+                value for value in whole.values() if isinstance(value, list) and value and isinstance(value[0], dict)
             ]
             whole = lists[0] if len(lists) == 1 else whole
         yield from enumerate(whole if isinstance(whole, list) else [whole], 1)

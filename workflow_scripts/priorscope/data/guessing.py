@@ -23,8 +23,7 @@ MOST_CLASSES = 50
 def guess_entry(frame: pd.DataFrame, given: dict[str, str]) -> dict[str, Any]:
     """Keys of a `datasets` entry. `given` holds the columns that the user named."""
     named = {
-        key: [column for column in frame if re.fullmatch(pattern, name_key(column))]
-        for key, pattern in NAMES.items()
+        key: [column for column in frame if re.fullmatch(pattern, name_key(column))] for key, pattern in NAMES.items()
     }
     found = {key: columns[0] for key, columns in named.items() if len(columns) == 1} | given
     found.setdefault("text", max(frame, key=lambda column: frame[column].str.len().mean()))
@@ -42,18 +41,14 @@ def guess_entry(frame: pd.DataFrame, given: dict[str, str]) -> dict[str, Any]:
         entry["annotator_columns"], cells = panel, frame[panel].stack()
     elif "annotator" in found and "label" not in found and len(ticks) > 1:
         return (
-            entry
-            | _identified(found)
-            | {"annotator": found["annotator"], "label_columns": ticks, "multilabel": True}
+            entry | _identified(found) | {"annotator": found["annotator"], "label_columns": ticks, "multilabel": True}
         )
     elif "label" in found or len(coded) == 1:
         entry["label"] = found.get("label") or coded[0]
         cells = frame[entry["label"]]
         entry |= {key: found[key] for key in ("annotator", "chain") if key in found and "annotator" in found}
     else:
-        raise PriorscopeError(
-            f"Which column holds the label? Name one of {listing(others or frame, 20)} with --label."
-        )
+        raise PriorscopeError(f"Which column holds the label? Name one of {listing(others or frame, 20)} with --label.")
     if "annotator" in entry or "annotator_columns" in entry:
         entry |= _identified(found)
         if any(len(members(cell)) > 1 for cell in cells.unique()):
@@ -67,7 +62,5 @@ def _identified(found: dict[str, str]) -> dict[str, str]:
 
 def _panel(coded: list[str], values: dict[str, set[str]], found: dict[str, str]) -> list[str]:
     """Columns that hold the same labels, where none is named as the label, are one per annotator."""
-    alike = [
-        column for column in coded if sum(len(values[column] & values[other]) > 1 for other in coded) > 1
-    ]
+    alike = [column for column in coded if sum(len(values[column] & values[other]) > 1 for other in coded) > 1]
     return [] if "label" in found or all(values[column] <= YES | NO for column in alike) else alike

@@ -39,6 +39,4 @@ def distinct_names(counts: Mapping[str, int]) -> list[str]:
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
-    return [
-        (int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", name.casefold())
-    ]
+    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", name.casefold())]

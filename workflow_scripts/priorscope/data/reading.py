@@ -30,27 +30,19 @@ class Table:
     def position(self, column: str) -> int:
         """A column's index. An exact name wins; otherwise case and stray spaces are ignored."""
         exact = [index for index, name in enumerate(self.header) if name == column]
-        found = exact or [
-            index for index, name in enumerate(self.header) if name_key(name) == name_key(column)
-        ]
+        found = exact or [index for index, name in enumerate(self.header) if name_key(name) == name_key(column)]
         if len(found) > 1:
             raise PriorscopeError(f"{self.source.name} has {len(found)} columns named {column!r}.")
         if not found:
-            raise PriorscopeError(
-                f"{self.source.name} has no column {column!r}. {suggest(column, self.header)}"
-            )
+            raise PriorscopeError(f"{self.source.name} has no column {column!r}. {suggest(column, self.header)}")
         return found[0]
 
-    def frames(
-        self, columns: Sequence[str] | None = None, size: int = ROWS_PER_FRAME
-    ) -> Iterator[pd.DataFrame]:
+    def frames(self, columns: Sequence[str] | None = None, size: int = ROWS_PER_FRAME) -> Iterator[pd.DataFrame]:
         """The named columns, or all, indexed by row number."""
         positions = [self.position(column) for column in columns] if columns else range(len(self.header))
         while rows := list(islice(self.rows, size)):
             cells = [[row[position] for position in positions] for _, row in rows]
-            yield pd.DataFrame(
-                cells, [number for number, _ in rows], list(columns or self.header), dtype="str"
-            )
+            yield pd.DataFrame(cells, [number for number, _ in rows], list(columns or self.header), dtype="str")
 
 
 @dataclass
@@ -77,9 +69,7 @@ class Reader:
         name = file.member or file.address
         with unpacked(file.local_path(self.cache_dir), file.member) as path:
             kind = _format(file, path)
-            encoding = file.encoding or (
-                detect_encoding(path, name) if kind in formats.TEXT_FORMATS else None
-            )
+            encoding = file.encoding or (detect_encoding(path, name) if kind in formats.TEXT_FORMATS else None)
             if encoding == WINDOWS and not file.encoding:
                 self.notes.append(f"{name} is not UTF-8, and was read as Windows-1252.")
             source = Source(path, name, file, encoding)
@@ -93,18 +83,14 @@ class Reader:
                 header, rows = self._find_header(source, kind, wanted)
             yield Table(source, [file.rename.get(column, column).strip() for column in header], rows)
 
-    def _find_header(
-        self, source: Source, kind: str, wanted: Sequence[str]
-    ) -> tuple[list[str], Iterator[Row]]:
+    def _find_header(self, source: Source, kind: str, wanted: Sequence[str]) -> tuple[list[str], Iterator[Row]]:
         readings = formats.workbook(source) if kind == "xlsx" else formats.delimited(source)
         if columns := source.file.columns:
             return columns, self._body(source, next(iter(readings.values()))(), columns, kind)
         choice, number, header = _best_header(source, readings, wanted, sheets=kind == "xlsx")
         rows = readings[choice]()
         if above := sum(any(map(str.strip, cells)) for _, cells in islice(rows, number - 1)):
-            self.notes.append(
-                f"{source.name}: the header is row {number}; {above} row(s) above it were skipped."
-            )
+            self.notes.append(f"{source.name}: the header is row {number}; {above} row(s) above it were skipped.")
         next(rows)
         return header, self._body(source, rows, header, kind)
 
@@ -120,9 +106,7 @@ class Reader:
             if len(cells) != width:
                 if kind != "xlsx" and (len(cells) < named or any(map(str.strip, cells[width:]))):
                     hint = " A text with the delimiter in it needs quotes." * (len(cells) > width)
-                    raise source.error(
-                        number, f"it has {len(cells)} cell(s), and the header has {width}.{hint}"
-                    )
+                    raise source.error(number, f"it has {len(cells)} cell(s), and the header has {width}.{hint}")
                 cells = (cells + [""] * width)[:width]
             yield number, cells
 
@@ -134,9 +118,7 @@ def _format(file: DataFile, path: Path) -> str:
     return file.format or formats.SUFFIXES.get(suffix, "csv")
 
 
-def _best_header(
-    source: Source, readings: Readings, wanted: Sequence[str], sheets: bool
-) -> tuple[str, int, list[str]]:
+def _best_header(source: Source, readings: Readings, wanted: Sequence[str], sheets: bool) -> tuple[str, int, list[str]]:
     """The reading and row that name the most wanted columns or, failing that, look most like a header."""
     keys = {name_key(column) for column in wanted}
     candidates, failure = [], None
@@ -159,9 +141,7 @@ def _best_header(
     rank, choice, number, header = max(candidates, key=lambda candidate: candidate[0])
     rivals = dict.fromkeys(other for its, other, _, _ in candidates if its[:2] == rank[:2])
     if sheets and len(rivals) > 1 and rank[0] == len(keys):
-        raise PriorscopeError(
-            f"{source.name} has such a table on the sheets {listing(rivals)}. Choose a `sheet`."
-        )
+        raise PriorscopeError(f"{source.name} has such a table on the sheets {listing(rivals)}. Choose a `sheet`.")
     return choice, number, header
 
 

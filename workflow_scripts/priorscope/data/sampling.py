@@ -34,9 +34,7 @@ def draw(rows: pd.DataFrame, count: int, selection: Selection, *purpose: object)
     return draw(rows.iloc[order[turns[:count]]], count, "random", *purpose, "order")
 
 
-def draw_demonstrations(
-    rows: pd.DataFrame, shots: int, selection: Selection, dataset: str, seed: int
-) -> pd.DataFrame:
+def draw_demonstrations(rows: pd.DataFrame, shots: int, selection: Selection, dataset: str, seed: int) -> pd.DataFrame:
     if shots > len(rows):
         raise PriorscopeError(
             f"Dataset {dataset!r} has {len(rows)} training row(s) whose text is not also an evaluation text, "

@@ -18,17 +18,9 @@ def baselines(results: Results) -> Figure:
     rows = rows[(rows["perspective"] == AGGREGATE) & (rows["stage"] == "posterior")]
     looks = style.looks_for(rows["mode"].unique())
     nothing = (
-        results["perspectives"]
-        .set_index("perspective")
-        .loc[[AGGREGATE]]
-        .groupby("dataset")
-        .mean(numeric_only=True)
+        results["perspectives"].set_index("perspective").loc[[AGGREGATE]].groupby("dataset").mean(numeric_only=True)
     )
-    demux = (
-        results["demux"].merge(rows[["dataset", "group"]].drop_duplicates())
-        if "demux" in results.paths
-        else None
-    )
+    demux = results["demux"].merge(rows[["dataset", "group"]].drop_duplicates()) if "demux" in results.paths else None
     cells = list(product(rows["dataset"].unique(), SET_METRICS))
     figure, axes = style.panels(len(cells), len(SET_METRICS))
     for ax, (dataset, metric) in zip(axes, cells, strict=True):
@@ -53,18 +45,12 @@ def best_annotator(results: Results) -> Figure:
     if (rows["prompting"] == "icl").any():
         rows = rows[rows["prompting"] == "icl"]
     looks = {False: ("Aggregate, same texts", style.GREY, "o"), True: ("Best annotator", style.BLUE, "o")}
-    cells = [
-        (own, keys)
-        for keys, own in rows.groupby(["dataset", "mode"], sort=False)
-        if own["is_annotator"].any()
-    ]
+    cells = [(own, keys) for keys, own in rows.groupby(["dataset", "mode"], sort=False) if own["is_annotator"].any()]
     figure, axes = style.panels(len(cells) * len(SET_METRICS), len(SET_METRICS), 1.7)
     for index, (own, (dataset, mode)) in enumerate(cells):
         group, best = own[own["is_annotator"]].groupby(["group", "perspective"])["value"].mean().idxmax()
         pair = own[(own["group"] == group) & own["perspective"].isin([best, AGGREGATE])]
-        metrics = (
-            SET_METRICS if own["decoding"].iloc[0] == "generate" else ["average_precision", *SET_METRICS[:2]]
-        )
+        metrics = SET_METRICS if own["decoding"].iloc[0] == "generate" else ["average_precision", *SET_METRICS[:2]]
         for ax, metric in zip(axes[index * len(metrics) :], metrics, strict=False):
             style.compare(ax, pair, "model", "is_annotator", metric, looks)
             ax.set(title=f"{dataset}, {mode}\nbest: {best}", ylabel=METRIC_TITLES[metric], ylim=(0, None))
@@ -77,9 +63,7 @@ def calibrated(results: Results) -> Figure:
     methods = style.method_looks(results.of_each("methods", "title"))
     looks = {"Prior": ("Prior", "#CCCCCC", "o"), "Posterior": ("Posterior", style.GREY, "o")}
     looks |= {look[0]: look for name, look in methods.items() if name != "original"}
-    cells = list(
-        product(rows.groupby(["model", "dataset", "mode"], sort=False), ["average_precision", "micro_f1"])
-    )
+    cells = list(product(rows.groupby(["model", "dataset", "mode"], sort=False), ["average_precision", "micro_f1"]))
     figure, axes = style.panels(len(cells), 2, 2.1)
     for ax, (((model, dataset, mode), own), metric) in zip(axes, cells, strict=True):
         style.compare(
@@ -110,9 +94,7 @@ def replacement(results: Results) -> Figure:
             seeds = line.groupby(["replaced", "seed"])["value"].mean().groupby("replaced")
             title, colour, marker = looks[name]
             weight = {"yerr": seeds.std().fillna(0), "linewidth": 1.6} if name is None else {"alpha": 0.7}
-            ax.errorbar(
-                100 * seeds.mean().index, seeds.mean(), color=colour, marker=marker, label=title, **weight
-            )
+            ax.errorbar(100 * seeds.mean().index, seeds.mean(), color=colour, marker=marker, label=title, **weight)
         vote = own.loc[own["perspective"] == AGGREGATE, "value"].mean()
         ax.axhline(vote, color="black", linestyle="--", label="Aggregate, on its own labels")
         ax.set(title=f"{model}, {dataset}\n{mode}", xlabel="Demonstration labels replaced (%)")

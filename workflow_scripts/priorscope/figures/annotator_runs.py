@@ -26,17 +26,13 @@ def runs(results: Results, replaced: bool = False, calibrated: bool = False) -> 
     metrics = results["metrics"]
     if metrics["jaccard"].isna().any():
         results.note("Skipped cells are left out.")
-    metrics = metrics[
-        (replaced | (metrics["replaced"] == 0)) & (calibrated | (metrics["method"] == "original"))
-    ]
+    metrics = metrics[(replaced | (metrics["replaced"] == 0)) & (calibrated | (metrics["method"] == "original"))]
     known = results["perspectives"][["dataset", "group", "perspective", "is_annotator"]]
     return with_modes(with_headline(metrics, results.of_each("datasets", "metric")).merge(known))
 
 
 def trend_points(results: Results) -> pd.DataFrame:
-    return with_modes(
-        points(results["metrics"], results["perspectives"], results.of_each("datasets", "metric"))
-    )
+    return with_modes(points(results["metrics"], results["perspectives"], results.of_each("datasets", "metric")))
 
 
 def calibration_stages(results: Results) -> pd.DataFrame:
@@ -51,11 +47,7 @@ def aggregate_ranks(results: Results) -> pd.DataFrame:
     """Where the aggregate, averaged over groups, stands among the annotators. Tied values share a mean rank."""
     quantities = ["prior", "posterior", "improvement"]
     means = trend_points(results).groupby([*PANEL, "mode", "perspective"], sort=False)[quantities].mean()
-    long = (
-        means.reset_index()
-        .melt([*PANEL, "mode", "perspective"], quantities, "quantity")
-        .dropna(subset="value")
-    )
+    long = means.reset_index().melt([*PANEL, "mode", "perspective"], quantities, "quantity").dropna(subset="value")
     within = long.groupby([*PANEL, "quantity"])["value"]
     long = long.assign(
         rank=within.rank(ascending=False),

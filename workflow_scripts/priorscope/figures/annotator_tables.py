@@ -39,25 +39,18 @@ def labels(results: Results) -> pd.DataFrame:
         prior, posterior = (own.loc[own["stage"] == stage, "f1"] for stage in ("prior", "posterior"))
         change = posterior.mean() - prior.mean()
         arrows = "⇑⇓" if abs(change) > prior.std() + posterior.std() else "↑↓"
-        records.append(
-            [*keys, spread(prior), spread(posterior), arrows[int(change < 0)] if change else MISSING]
-        )
+        records.append([*keys, spread(prior), spread(posterior), arrows[int(change < 0)] if change else MISSING])
     return pd.DataFrame(records, columns=[*WHO, "label", "support", "prior", "posterior", "change"])
 
 
 def ranks(results: Results) -> pd.DataFrame:
     found = aggregate_ranks(results)
     cells = [
-        "all tied" if row.all_tied else f"{row.rank:g} of {row.n} ({row.percentile:.0%})"
-        for row in found.itertuples()
+        "all tied" if row.all_tied else f"{row.rank:g} of {row.n} ({row.percentile:.0%})" for row in found.itertuples()
     ]
-    means = (
-        found[~found["all_tied"]].groupby(["mode", "quantity"], sort=False)["percentile"].mean().reset_index()
-    )
+    means = found[~found["all_tied"]].groupby(["mode", "quantity"], sort=False)["percentile"].mean().reset_index()
     means = means.assign(model="mean percentile", dataset="", cell=means["percentile"].map("{:.0%}".format))
-    return widen(
-        pd.concat([found.assign(cell=cells), means]), ["model", "dataset", "mode"], "quantity", "cell"
-    )
+    return widen(pd.concat([found.assign(cell=cells), means]), ["model", "dataset", "mode"], "quantity", "cell")
 
 
 def trends(results: Results) -> pd.DataFrame:
@@ -71,9 +64,7 @@ def trends(results: Results) -> pd.DataFrame:
     keys = [fits[key] for key in ("mode", "x", "y")]
     table = pd.DataFrame(counts).groupby(keys, sort=False).sum()
     table["smallest possible p"] = fits["p_smallest"].groupby(keys).min().map(lambda p: number(p, ".2g"))
-    results.note(
-        "`agreement` is similarity with the aggregate; `improvement` is relative and `gain` absolute."
-    )
+    results.note("`agreement` is similarity with the aggregate; `improvement` is relative and `gain` absolute.")
     return table.reset_index()
 
 
@@ -82,11 +73,7 @@ def aggregates(results: Results) -> pd.DataFrame:
     rows = rows.assign(perspective=rows["perspective"].mask(rows["is_annotator"], "mean of annotators"))
     known = results["perspectives"]
     known = known.assign(perspective=known["perspective"].mask(known["is_annotator"], "mean of annotators"))
-    facts = (
-        known.groupby(["dataset", "group", "perspective"])[["labels_per_text", "group_alpha"]]
-        .mean()
-        .map(number)
-    )
+    facts = known.groupby(["dataset", "group", "perspective"])[["labels_per_text", "group_alpha"]].mean().map(number)
     table = cross(rows.assign(metric=rows["metric"].map(METRIC_TITLES)), [*WHO, "metric"], "stage", "value")
     return table.join(
         facts.set_axis(["labels per text", "annotators' alpha"], axis=1), ["dataset", "group", "perspective"]
@@ -106,9 +93,7 @@ def quantization(results: Results) -> pd.DataFrame:
     rows = runs(results)
     rows = rows[rows["stage"] == "posterior"]
     models = results.about["models"]
-    precisions = {
-        name: model.get("quantization") or model.get("dtype") or "hosted" for name, model in models.items()
-    }
+    precisions = {name: model.get("quantization") or model.get("dtype") or "hosted" for name, model in models.items()}
     rows = rows.assign(
         precision=rows["model"].map(precisions), source=rows["model"].map(results.of_each("models", "source"))
     )

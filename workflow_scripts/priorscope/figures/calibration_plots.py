@@ -33,9 +33,7 @@ def by_axis(results: Results, axis: str) -> Figure:
     runs = one_setting(results, headline(averaged(results)), free=axis)
     _note_models(results, runs)
     ordered = axis == "shots"
-    return _by_label_space(
-        results, runs.sort_values(axis) if ordered else runs, axis, 2, ordered, axis.capitalize()
-    )
+    return _by_label_space(results, runs.sort_values(axis) if ordered else runs, axis, 2, ordered, axis.capitalize())
 
 
 def by_size(results: Results, spaces: list[str]) -> Figure:
@@ -45,9 +43,7 @@ def by_size(results: Results, spaces: list[str]) -> Figure:
     families, columns = runs["family"].unique(), list(product(spaces, runs["category"].unique()))
     figure, axes = style.panels(len(families) * len(columns), len(columns), 1.55, sharey="row", narrow=True)
     for ax, (family, (space, category)) in zip(axes, product(families, columns), strict=True):
-        own = runs[
-            (runs["family"] == family) & (runs["label_space"] == space) & (runs["category"] == category)
-        ]
+        own = runs[(runs["family"] == family) & (runs["label_space"] == space) & (runs["category"] == category)]
         style.compare(ax, own, "size", "method", "macro_f1", _looks(results), lines=True)
         if family == families[0]:
             ax.set_title(f"{category}\n{space} labels")

@@ -25,9 +25,7 @@ def one_setting(results: Results, frame: pd.DataFrame, free: str = "") -> pd.Dat
         values = list(frame.loc[frame["shots"] > 0, axis].unique()) or list(frame[axis].unique())
         if axis != free and frame[axis].nunique() > 1:
             chosen = values[0] if axis != "shots" else PAPER_SHOTS if PAPER_SHOTS in values else max(values)
-            frame = frame[
-                (frame[axis] == chosen) | ((frame["shots"] == 0) & (free == "shots") & (axis != "template"))
-            ]
+            frame = frame[(frame[axis] == chosen) | ((frame["shots"] == 0) & (free == "shots") & (axis != "template"))]
             if len(values) > 1 or axis == "shots":
                 results.note(f"Shown for {title}: {chosen}.")
     return frame

@@ -35,9 +35,7 @@ def datasets(results: Results) -> pd.DataFrame:
 
 def diagnostics(results: Results) -> pd.DataFrame:
     runs = _titled(results, headline(averaged(results)))
-    means = runs.groupby([*_setting(runs), "label_space", "method", "sees"], sort=False)[
-        list(DIAGNOSTICS)
-    ].mean()
+    means = runs.groupby([*_setting(runs), "label_space", "method", "sees"], sort=False)[list(DIAGNOSTICS)].mean()
     return means.map(number).rename(columns=DIAGNOSTICS).reset_index()
 
 
@@ -57,9 +55,7 @@ def wins(results: Results) -> pd.DataFrame:
         lambda outcomes: " / ".join(str((outcomes == outcome).sum()) for outcome in ("win", "tie", "loss"))
     )
     counts = counts.reset_index()
-    return widen(
-        counts.assign(baseline="win / tie / loss against " + counts["baseline"]), keys, "baseline", "outcome"
-    )
+    return widen(counts.assign(baseline="win / tie / loss against " + counts["baseline"]), keys, "baseline", "outcome")
 
 
 def lambdas(results: Results) -> pd.DataFrame:
@@ -84,9 +80,7 @@ def ablations(results: Results) -> pd.DataFrame:
         headline(runs)["variant"]
     )
     runs = runs[runs["method"].isin(["original", "in_context"]) & (replaced | ends)]
-    versions = (
-        runs["variant"].map(ABLATIONS).fillna(runs["lambda"].map("λ = {:g}".format, na_action="ignore"))
-    )
+    versions = runs["variant"].map(ABLATIONS).fillna(runs["lambda"].map("λ = {:g}".format, na_action="ignore"))
     return _by_label_space(results, runs, versions)
 
 
@@ -128,7 +122,5 @@ def _titled(results: Results, runs: pd.DataFrame, versions: pd.Series | None = N
     names = runs["method"].map(titles).astype("str")
     if versions is not None:
         names += (", " + versions.astype("str")).fillna("")
-    runs = runs.assign(
-        sees=runs["method"].map(results.of_each("methods", "sees")).astype("str"), method=names
-    )
+    runs = runs.assign(sees=runs["method"].map(results.of_each("methods", "sees")).astype("str"), method=names)
     return runs.assign(baseline=runs["baseline"].map(titles).astype("str")) if "baseline" in runs else runs

@@ -45,9 +45,7 @@ def outputs(plan: Plan, name: str, kind: str) -> dict[str, Output]:
 
 def outputs_of(experiment: Calibration | Annotators, models: dict[str, Any], kind: str) -> dict[str, Output]:
     if isinstance(experiment, Calibration):
-        listed = (
-            _calibration_figures(experiment) if kind == "figure" else _calibration_tables(experiment, models)
-        )
+        listed = _calibration_figures(experiment) if kind == "figure" else _calibration_tables(experiment, models)
     else:
         listed = _annotator_figures(experiment) if kind == "figure" else _annotator_tables(experiment, models)
     return {output.name: output for output in listed if output.applies}
@@ -64,18 +62,14 @@ def _sweeps(experiment: Calibration, values: list[Any], more_than: int = 1) -> b
 def _calibration_figures(experiment: Calibration) -> Iterator[Output]:
     several = len(experiment.models) > 1
     yield Output("methods", "calibration_plots.methods", f"Macro-F1 of each method. {SPREAD}")
-    yield Output(
-        "by_model", "calibration_plots.by_model", f"Macro-F1 by model, over all datasets. {SPREAD}", several
-    )
+    yield Output("by_model", "calibration_plots.by_model", f"Macro-F1 by model, over all datasets. {SPREAD}", several)
     for suffix, spaces in (
         ("", ["original", "numbers"]),
         ("_permuted", ["permuted"]),
         ("_symbols", ["symbols"]),
     ):
         present = [space for space in spaces if space in experiment.label_spaces]
-        caption = (
-            f"Macro-F1 by model size, family and category, with {' and '.join(present)} labels. {SPREAD}"
-        )
+        caption = f"Macro-F1 by model size, family and category, with {' and '.join(present)} labels. {SPREAD}"
         yield Output(f"by_size{suffix}", "calibration_plots.by_size", caption, present, {"spaces": present})
     for axis, column, title, applies in (
         ("shots", "shots", "the number of demonstrations", len(experiment.shots) > 1),
@@ -145,9 +139,7 @@ def _calibration_tables(experiment: Calibration, models: dict[str, Any]) -> Iter
 
 
 def _annotator_figures(experiment: Annotators) -> Iterator[Output]:
-    caption = (
-        f"Each model on the aggregate labels, beside always answering `none` and Demux, if trained. {SPREAD}"
-    )
+    caption = f"Each model on the aggregate labels, beside always answering `none` and Demux, if trained. {SPREAD}"
     yield Output("baselines", "annotator_plots.baselines", caption)
     for mode, (prompting, decoding, title) in MODES.items():
         ran = decoding in experiment.decodings_for(prompting) and prompting in experiment.prompting

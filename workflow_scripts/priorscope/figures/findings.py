@@ -12,9 +12,7 @@ from priorscope.figures.results import Results
 
 def findings(results: Results) -> list[str]:
     results.footnotes = results.notices
-    sentences = list(
-        _calibration(results) if results.experiment.study == "calibration" else _annotators(results)
-    )
+    sentences = list(_calibration(results) if results.experiment.study == "calibration" else _annotators(results))
     return [*sentences, *results.footnotes]
 
 
@@ -40,14 +38,13 @@ def _annotators(results: Results) -> Iterator[str]:
     ranks = aggregate_ranks(results)
     for row in ranks[ranks["quantity"] == "posterior"].itertuples():
         place = (
-            f"the aggregate ranks {row.rank:g} of {row.n} perspectives"
-            if not row.all_tied
-            else "all perspectives tie"
+            f"the aggregate ranks {row.rank:g} of {row.n} perspectives" if not row.all_tied else "all perspectives tie"
         )
         yield f"For {row.model} on {row.dataset} with {row.mode}, {place}."
     fits = results["correlations"]
     fits = fits[fits["y"] != "gain"]
+    by_runs, sound = (fits[["p_runs", "p_holm"]] < ALPHA).sum()
     yield (
-        f"Of {len(fits)} trends, {fits['r'].notna().sum()} are defined; {(fits['p_runs'] < ALPHA).sum()} are significant "
-        f"by the paper's test and {(fits['p_holm'] < ALPHA).sum()} by the sound ones."
+        f"Of {len(fits)} trends, {fits['r'].notna().sum()} are defined; {by_runs} are significant by the paper's "
+        f"test and {sound} by the sound ones."
     )

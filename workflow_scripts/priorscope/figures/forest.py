@@ -21,9 +21,7 @@ def forest(results: Results) -> Figure:
     height = 0.6 + len(names) * (0.12 + 0.07 * len(models))
     figure, axes = style.panels(len(cells), 4, height, sharey=True, narrow=True)
     offsets = dict(
-        zip(
-            models, (np.arange(len(models)) - (len(models) - 1) / 2) * 0.75 / max(1, len(models)), strict=True
-        )
+        zip(models, (np.arange(len(models)) - (len(models) - 1) / 2) * 0.75 / max(1, len(models)), strict=True)
     )
     markers = style.looks_for(models)
     for ax, ((baseline, space), own) in zip(axes, cells, strict=True):

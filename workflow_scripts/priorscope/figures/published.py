@@ -16,11 +16,7 @@ PAPER_DATASETS = {"all datasets": 27, "Sentiment": 8, "NLI": 5, "Detection": 14}
 
 def published(results: Results) -> pd.DataFrame:
     runs = averaged(results)
-    runs = runs[
-        (runs["shots"] == PAPER_SHOTS)
-        & (runs["template"] == DEFAULT)
-        & (runs["demonstration_set"] == DEFAULT)
-    ]
+    runs = runs[(runs["shots"] == PAPER_SHOTS) & (runs["template"] == DEFAULT) & (runs["demonstration_set"] == DEFAULT)]
     runs = pd.concat([runs.assign(category="all datasets"), runs])
     ours = runs.groupby(["model", *SETTING], dropna=False).agg(
         here=("macro_f1", "mean"), datasets=("dataset", "nunique")

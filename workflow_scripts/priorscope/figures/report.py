@@ -45,9 +45,7 @@ def _section(name: str, results: Results) -> dict[str, Any]:
         {
             "name": output.name,
             "caption": output.caption,
-            "png": base64.b64encode(
-                (results.folder / "figures" / f"{output.name}.png").read_bytes()
-            ).decode(),
+            "png": base64.b64encode((results.folder / "figures" / f"{output.name}.png").read_bytes()).decode(),
         }
         for output in results.outputs("figure").values()
     ]
@@ -60,8 +58,7 @@ def _section(name: str, results: Results) -> dict[str, Any]:
         "warnings": [*results.notices, *results.about["notes"], *demux],
         "models": results.about["models"],
         "datasets": {
-            key: about | results.description["datasets"][key]
-            for key, about in results.about["datasets"].items()
+            key: about | results.description["datasets"][key] for key, about in results.about["datasets"].items()
         },
     }
 

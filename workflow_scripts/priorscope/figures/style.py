@@ -84,10 +84,7 @@ def method_looks(titles: Mapping[str, str]) -> Looks:
 
 
 def looks_for(names: Sequence[Any]) -> Looks:
-    return {
-        name: (str(name), *look)
-        for name, look in zip(names, zip(cycle(COLOURS), cycle(MARKERS)), strict=False)
-    }
+    return {name: (str(name), *look) for name, look in zip(names, zip(cycle(COLOURS), cycle(MARKERS)), strict=False)}
 
 
 def panels(count: int, columns: int, height: float = 1.9, **sharing: Any) -> tuple[Figure, list[Axes]]:
@@ -156,9 +153,7 @@ def _name_ticks(axes: Axes, names: list[str]) -> None:
 def legend(figure: Figure) -> Figure:
     """One legend for all panels, above them."""
     entries = {
-        label: handle
-        for axes in figure.axes
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
         room = figure.get_figwidth() * CHARACTERS_PER_INCH_POINT / mpl.rcParams["font.size"]
@@ -179,15 +174,11 @@ def legend(figure: Figure) -> Figure:
 def save(figure: Figure, footnotes: Sequence[str], paths: Sequence[Path]) -> None:
     if footnotes:
         size = mpl.rcParams["font.size"] * 0.8
-        lines = textwrap.wrap(
-            " ".join(footnotes), int(figure.get_figwidth() * CHARACTERS_PER_INCH_POINT / size * 0.95)
-        )
+        lines = textwrap.wrap(" ".join(footnotes), int(figure.get_figwidth() * CHARACTERS_PER_INCH_POINT / size * 0.95))
         margin = (len(lines) * 1.25 + 0.5) * size / 72
         figure.set_figheight(figure.get_figheight() + margin)
         share = margin / figure.get_figheight()
-        figure.text(
-            0.01, 0.03 / figure.get_figheight(), "\n".join(lines), size=size, color="#555555", va="bottom"
-        )
+        figure.text(0.01, 0.03 / figure.get_figheight(), "\n".join(lines), size=size, color="#555555", va="bottom")
         figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
     for path in paths:
         with atomic(path) as temporary:

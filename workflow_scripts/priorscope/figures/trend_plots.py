@@ -47,9 +47,7 @@ def trends(results: Results, figure: str, prompting: str, decoding: str, marked:
         if y == "improvement":
             ax.yaxis.set_major_formatter(PercentFormatter(1))
     measures = rows.groupby("dataset", sort=False)["metric"].first().map(METRIC_TITLES)
-    results.note(
-        "Prior and posterior: " + "; ".join(f"{metric} on {name}" for name, metric in measures.items()) + "."
-    )
+    results.note("Prior and posterior: " + "; ".join(f"{metric} on {name}" for name, metric in measures.items()) + ".")
     results.note(
         "* p < 0.05 over runs. p is Holm-adjusted, over annotators"
         + (", on split data for the improvement." if x == "prior" else ".")
@@ -63,9 +61,7 @@ def _scatter(axes: Axes, rows: pd.DataFrame, x: str, y: str, looks: style.Looks 
             axes.plot(own[x], own[y], "*", color="black", markersize=6, label="Aggregate", zorder=3)
         else:
             title, colour, marker = looks[name] if looks else ("Annotator", style.BLUE, "o")
-            axes.plot(
-                own[x], own[y], marker, color=colour, alpha=0.8, markeredgewidth=0, markersize=4, label=title
-            )
+            axes.plot(own[x], own[y], marker, color=colour, alpha=0.8, markeredgewidth=0, markersize=4, label=title)
 
 
 def _fit(axes: Axes, x: pd.Series, fit: Any) -> str:

@@ -46,9 +46,7 @@ def per_seed(frame: pd.DataFrame, keys: Sequence[str], value: str) -> pd.DataFra
 def cross(frame: pd.DataFrame, rows: Sequence[str], columns: str, value: str) -> pd.DataFrame:
     """Mean ± deviation over seeds, with rows and columns in order of appearance."""
     cells = (
-        per_seed(frame, [*rows, columns], value)
-        .groupby([*rows, columns], sort=False, dropna=False)[value]
-        .agg(spread)
+        per_seed(frame, [*rows, columns], value).groupby([*rows, columns], sort=False, dropna=False)[value].agg(spread)
     )
     return widen(cells.reset_index(), rows, columns, value)
 

@@ -34,8 +34,6 @@ def label_space(name: str, words: Sequence[Sequence[str]], dataset: str, seed: i
         return LabelSpace([words[index] for index in order], shown)
     pool = SYMBOLS if name == "symbols" else [str(number) for number in range(len(words))]
     if len(words) > len(pool):
-        raise PriorscopeError(
-            f"Dataset {dataset!r} has {len(words)} labels, and there are only {len(pool)} symbols."
-        )
+        raise PriorscopeError(f"Dataset {dataset!r} has {len(words)} labels, and there are only {len(pool)} symbols.")
     drawn = shuffled(pool, dataset, seed, name)[: len(words)]
     return LabelSpace([[word] for word in drawn], sorted(drawn, key=pool.index))

@@ -49,9 +49,7 @@ def prompt_table(
     columns = {name: pa.repeat(value, len(prompts)) for name, value in constants.items()}
     columns |= {name: [getattr(prompt, name) for prompt in prompts] for name in TAGS.names}
     for field in REQUEST:
-        columns[field.name] = pa.array(
-            [getattr(prompt.request, field.name) for prompt in prompts], field.type
-        )
+        columns[field.name] = pa.array([getattr(prompt.request, field.name) for prompt in prompts], field.type)
     return pa.table(columns)
 
 
@@ -67,9 +65,7 @@ def read_prompts(path: Path, shard: int = 0, shards: int = 1) -> tuple[pa.Table,
             prefixes = pc.dictionary_encode(table["prefix"]).combine_chunks()
             shared = prefixes.dictionary.to_pylist()
             rest = table.select(REQUEST.names[1:]).to_pydict().values()
-            for prefix, query, continuations, stop, most in zip(
-                prefixes.indices.to_pylist(), *rest, strict=True
-            ):
+            for prefix, query, continuations, stop, most in zip(prefixes.indices.to_pylist(), *rest, strict=True):
                 requests.append(Request(shared[prefix], query, tuple(continuations), tuple(stop), most))
             tables.append(table.drop_columns(["prefix", "query", "stop", "max_new_tokens", "shard_key"]))
     return pa.concat_tables(tables), requests

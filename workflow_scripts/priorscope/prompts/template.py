@@ -26,11 +26,7 @@ class Template:
     @classmethod
     def named(cls, name: str, wording: dict[str, Any], default_instruction: str = "") -> "Template":
         """From a dataset's wording keys. Another template keeps the instruction unless it has its own."""
-        own = (
-            {}
-            if name == DEFAULT
-            else wording["templates"].get(name) or {"template": BUILT_IN_TEMPLATES[name]}
-        )
+        own = {} if name == DEFAULT else wording["templates"].get(name) or {"template": BUILT_IN_TEMPLATES[name]}
         chosen = {"instruction": default_instruction}
         chosen |= {key: value for part in (wording, own) for key, value in part.items() if value is not None}
         return cls(chosen["template"], chosen["instruction"], chosen["separator"])

@@ -23,6 +23,4 @@ def run(settings: dict[str, Any], predictions: list[Path], metrics: Path, distri
             means += [{"model": model, **row} for row in own_means]
     frame = pd.DataFrame(rows, columns=[*KEYS, *METRICS]).astype(dict.fromkeys(["lambda", *METRICS], float))
     write_with_csv(metrics, frame.astype({"rows": "Int64", "ties": "Int64"}), experiment_record(abouts))
-    write_frame(
-        distributions, pd.DataFrame(means, columns=[*KEYS, "label", "probability"]).astype({"lambda": float})
-    )
+    write_frame(distributions, pd.DataFrame(means, columns=[*KEYS, "label", "probability"]).astype({"lambda": float}))

@@ -23,9 +23,7 @@ def run(settings: dict[str, Any], samples: Path, datasets: list[Path], out: Path
         for (name, about), path in zip(read_about(samples)["datasets"].items(), datasets, strict=True):
             queries = read_frame(samples, dataset=name, part="query", perspective=AGGREGATE)
             own: list[str] = []
-            rows += evaluate(
-                Demux(**settings["demux"]), name, read_frame(path), queries, about | {"notes": own}
-            )
+            rows += evaluate(Demux(**settings["demux"]), name, read_frame(path), queries, about | {"notes": own})
             notes += [f"{name}: {note}" for note in own]
     for note in notes:
         log.warning("%s", note)

@@ -18,9 +18,7 @@ def run(settings: dict[str, Any], samples: Path, out: Path) -> None:
     def cells() -> Iterator[pa.Table]:
         for name, own in about["datasets"].items():
             rows = read_frame(samples, dataset=name)
-            for cell in study.build(
-                experiment, name, rows, own, settings["wording"][name], settings["probes"]
-            ):
+            for cell in study.build(experiment, name, rows, own, settings["wording"][name], settings["probes"]):
                 own.setdefault("prompt", cell["prefix"][0].as_py() + cell["query"][0].as_py())
                 yield cell
 

@@ -12,8 +12,7 @@ def experiment_record(by_model: Mapping[str, About]) -> About:
     return {
         "models": {model: about["model"] for model, about in by_model.items()},
         "datasets": {
-            name: {key: about[key] for key in ("labels", "files", "prompt")}
-            for name, about in datasets.items()
+            name: {key: about[key] for key in ("labels", "files", "prompt")} for name, about in datasets.items()
         },
         "notes": notes,
     }

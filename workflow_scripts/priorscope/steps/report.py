@@ -10,11 +10,7 @@ def run(settings: dict[str, Any], results: list[Path], out: Path) -> None:
     experiments = {
         name: Results(
             own,
-            {
-                path.stem: path
-                for path in results
-                if path.parent.name == file_name(name) and path.suffix == ".parquet"
-            },
+            {path.stem: path for path in results if path.parent.name == file_name(name) and path.suffix == ".parquet"},
         )
         for name, own in settings["experiments"].items()
     }

@@ -28,9 +28,7 @@ def run(settings: dict[str, Any], prompts: Path, pin: Path, out: Path) -> None:
         batch = service.prepare(requests)
         skipped, notes = skipped_rows(table["cell"], batch.too_long(), model.source, settings["on_overflow"])
         batch.complete(skipped)
-    replies = reply_table(
-        [None if row in skipped else batch.replies[key] for row, key in enumerate(batch.keys)]
-    )
+    replies = reply_table([None if row in skipped else batch.replies[key] for row, key in enumerate(batch.keys)])
     if unlisted := sum(bool(reply.unlisted) for reply in batch.replies.values()):
         notes.append(
             f"In {unlisted / len(batch.replies):.1%} of requests a label was missing from the server's top list."

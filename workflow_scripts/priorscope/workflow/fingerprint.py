@@ -21,10 +21,7 @@ def code_fingerprint(*modules: str) -> str:
             seen.add(path)
             waiting += _imports(path)
     beside = [
-        other
-        for path in sorted(seen)
-        for suffix in (".csv", ".html")
-        if (other := path.with_suffix(suffix)).exists()
+        other for path in sorted(seen) for suffix in (".csv", ".html") if (other := path.with_suffix(suffix)).exists()
     ]
     return digest("".join([*map(source_fingerprint, sorted(seen)), *map(sha256_of, beside)]))
 

@@ -40,9 +40,8 @@ class Launch:
         """Known only once jobs are being planned, which is why threads and resources are functions."""
         return bool(self.workflow.remote_exec or self.workflow.non_local_exec)
 
-    @property
-    def step(self) -> str:
-        """The start of every rule's command."""
+    def step(self, wildcards: Any, input: Any) -> str:
+        """The start of every rule's command. Since it takes `input`, a changed interpreter reruns nothing."""
         if not any(method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method):
             return f"{shlex.quote(sys.executable)} -P -m priorscope.steps"
         # The environment gets this package alone, and none of the libraries installed beside it.
@@ -70,9 +69,7 @@ class Launch:
             if self.on_cluster:
                 return CLUSTER_THREADS
             if self.local_gpus and model.gpus:
-                return max(
-                    1, (self.workflow.resource_settings.cores or os.cpu_count() or 1) // self.local_gpus
-                )
+                return max(1, (self.workflow.resource_settings.cores or os.cpu_count() or 1) // self.local_gpus)
             return ALL_CORES
 
         return count

@@ -27,8 +27,8 @@ class Layout:
     plan: Plan
 
     @property
-    def downloads(self) -> str:
-        return str(Path(self.plan.cache_dir, "downloads").expanduser())
+    def download(self) -> str:
+        return str(Path(self.plan.cache_dir, "downloads", "{file}").expanduser())
 
     def experiments(self, study: str | None = None, model: str | None = None) -> list[str]:
         return [
@@ -39,18 +39,14 @@ class Layout:
 
     def dataset_files(self, wildcards: Any) -> list[str]:
         files = self.plan.datasets[unquote(wildcards.dataset)].all_files()
-        return list(
-            dict.fromkeys(str(file.local_path(self.plan.cache_dir)) for file in files if not file.path)
-        )
+        return list(dict.fromkeys(str(file.local_path(self.plan.cache_dir)) for file in files if not file.path))
 
     def model_files(self, wildcards: Any) -> list[str]:
         model = self.plan.models[unquote(wildcards.model)]
         return [] if model.api else [str(path) for path in model_files(model.source)]
 
     def datasets(self, wildcards: Any = None) -> list[str]:
-        names = (
-            self.plan.experiments[unquote(wildcards.experiment)].datasets if wildcards else self.plan.datasets
-        )
+        names = self.plan.experiments[unquote(wildcards.experiment)].datasets if wildcards else self.plan.datasets
         return [f"results/datasets/{file_name(name)}.parquet" for name in names]
 
     def pins(self) -> list[str]:
@@ -67,9 +63,7 @@ class Layout:
         """The metrics files, from which every figure and table is drawn."""
         experiment = self.plan.experiments[name]
         demux = ["demux"] if isinstance(experiment, Annotators) and experiment.demux else []
-        return [
-            f"results/{file_name(name)}/{part}.parquet" for part in (*RESULT_FILES[experiment.study], *demux)
-        ]
+        return [f"results/{file_name(name)}/{part}.parquet" for part in (*RESULT_FILES[experiment.study], *demux)]
 
     def all_results(self) -> list[str]:
         paths = [path for name in self.plan.experiments for path in self.results_of(name)]
@@ -87,7 +81,5 @@ class Layout:
     def caption(self, kind: str, wildcards: Any) -> str:
         known = outputs(self.plan, unquote(wildcards.experiment), kind)
         if wildcards.name not in known:
-            raise PriorscopeError(
-                f"This experiment has no {kind} {wildcards.name!r}. {suggest(wildcards.name, known)}"
-            )
+            raise PriorscopeError(f"This experiment has no {kind} {wildcards.name!r}. {suggest(wildcards.name, known)}")
         return known[wildcards.name].caption

@@ -59,18 +59,14 @@ def write_settings(plan: Plan) -> None:
 def all_settings(plan: Plan) -> dict[str, Settings]:
     jobs = dict([*_datasets(plan), *_models(plan)])
     for name, experiment in plan.experiments.items():
-        jobs |= {
-            f"{file_name(name)}/{step}": settings for step, settings in _experiment(plan, name, experiment)
-        }
+        jobs |= {f"{file_name(name)}/{step}": settings for step, settings in _experiment(plan, name, experiment)}
     jobs["report"] = {
         "config": {
             key: {name: part.pick() for name, part in getattr(plan, key).items()}
             for key in ("experiments", "models", "datasets")
         },
         "experiments": {name: description(plan, name) for name in plan.experiments},
-        "jobs": digest(
-            to_json({name: settings for name, settings in jobs.items() if "downloads/" not in name})
-        ),
+        "jobs": digest(to_json({name: settings for name, settings in jobs.items() if "downloads/" not in name})),
         "code": code_fingerprint("steps.report"),
     }
     return jobs
@@ -89,12 +85,9 @@ def description(plan: Plan, name: str) -> Settings:
             model: plan.models[model].pick("source", "family", "billions", "dtype", "quantization")
             for model in experiment.models
         },
-        "datasets": {
-            dataset: plan.datasets[dataset].pick(*DESCRIPTION_KEYS) for dataset in experiment.datasets
-        },
+        "datasets": {dataset: plan.datasets[dataset].pick(*DESCRIPTION_KEYS) for dataset in experiment.datasets},
         "methods": {
-            key: {"title": method.title, "sees": method.sees}
-            for key, method in methods_of(plan, name).items()
+            key: {"title": method.title, "sees": method.sees} for key, method in methods_of(plan, name).items()
         },
     }
 
@@ -123,7 +116,7 @@ def _datasets(plan: Plan) -> Iterator[Job]:
 def _models(plan: Plan) -> Iterator[Job]:
     for name, model in plan.models.items():
         files = [] if model.api else model_files(model.source) + model_files(model.tokenizer)
-        pinning = model.pick(*PINNING) | {"api": model.api and {}}
+        pinning = model.pick(*PINNING) | {"api": {} if model.api else None}
         yield f"models/{file_name(name)}", {"model": pinning, "files": _stamps(files)}
     demux = [each.demux for each in plan.experiments.values() if isinstance(each, Annotators) and each.demux]
     yield "fetch", {"encoders": sorted({settings.encoder for settings in demux})}
@@ -148,9 +141,7 @@ def _experiment(plan: Plan, name: str, experiment: Calibration | Annotators) -> 
         "prompts",
         {
             "experiment": experiment.pick(*PROMPTING[study]) | {"shuffles": [max(experiment.shuffles)]},
-            "wording": {
-                dataset: plan.datasets[dataset].pick(*WORDING_KEYS) for dataset in experiment.datasets
-            },
+            "wording": {dataset: plan.datasets[dataset].pick(*WORDING_KEYS) for dataset in experiment.datasets},
             "probes": sorted(probes),
             "code": code_fingerprint("steps.prompts", f"{study}.prompts"),
         },

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Tests run side by side, and their models are tiny.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+
+
+def _folder(variable, what):
+    if not os.environ.get(variable):
+        pytest.skip(f"set {variable} to a folder with {what}")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    return _folder("PRIORSCOPE_MIRROR", "copies of the datasets")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    return _folder("PRIORSCOPE_REFERENCE", "the outputs of the In-Context Calibration authors' code")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    from support.models import save_tiny_model
+
+    return save_tiny_model(tmp_path_factory.mktemp("tiny"))

@@ -1,0 +1,99 @@
+"""Tiny random models, and plain forward passes to compare the engine with."""
+
+import numpy as np
+import torch
+import transformers
+from priorscope.backends.encoding import Encoded
+from priorscope.backends.identity import pin
+from priorscope.backends.service import Service
+from priorscope.config.models import Model
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
+
+VOCABULARY = 64
+WINDOW = 9
+SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.2}
+LLAMA = SIZES | {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8}
+MIXED = {"sliding_window": WINDOW, "layer_types": ["sliding_attention", "full_attention"]}
+LLAMA3_ROPE = {"rope_type": "llama3", "rope_theta": 500_000.0, "factor": 8.0, "low_freq_factor": 1.0}
+LLAMA3_ROPE |= {"high_freq_factor": 4.0, "original_max_position_embeddings": 32}
+GPT_NEO = {"hidden_size": 32, "num_layers": 2, "num_heads": 4, "initializer_range": 0.2, "window_size": WINDOW}
+# name: model type, its options, and the path that it should take
+ARCHITECTURES = {
+    "gpt2": ("gpt2", SIZES, "tree"),
+    "gpt_neo": ("gpt_neo", GPT_NEO | {"attention_types": [[["global", "local"], 1]]}, "tree"),
+    "gptj": ("gptj", SIZES | {"rotary_dim": 4}, "tree"),
+    "gpt_neox": ("gpt_neox", SIZES | {"intermediate_size": 48}, "tree"),
+    "opt": ("opt", SIZES | {"ffn_dim": 48, "word_embed_proj_dim": 32, "init_std": 0.2}, "tree"),
+    "llama2": ("llama", LLAMA | {"num_key_value_heads": 4}, "tree"),
+    "llama3": ("llama", LLAMA | {"rope_parameters": LLAMA3_ROPE}, "tree"),
+    "mistral": ("mistral", LLAMA | {"sliding_window": WINDOW}, "tree"),
+    "qwen2": ("qwen2", LLAMA | MIXED | {"use_sliding_window": True}, "tree"),
+    "qwen3": ("qwen3", LLAMA, "tree"),
+    "gemma": ("gemma", LLAMA, "tree"),
+    "gemma2": ("gemma2", LLAMA | MIXED | {"attn_logit_softcapping": 1.5, "query_pre_attn_scalar": 8}, "tree"),
+    "gemma3": ("gemma3_text", LLAMA | MIXED, "tree"),
+    "bloom": ("bloom", SIZES, "cache"),
+    "mamba": ("mamba", {"hidden_size": 32, "num_hidden_layers": 2, "initializer_range": 0.2}, "plain"),
+}
+MERGES = ["Ġ g", "o o", "oo d", "Ġg ood", "Ġ b", "a d", "Ġb ad", "Ġ v", "e r", "er y", "Ġv ery", "# #", ": )"]
+
+
+def random_model(name, seed=0, **options):
+    kind, own, _ = ARCHITECTURES[name]
+    ids = {"vocab_size": VOCABULARY, "pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0}
+    torch.manual_seed(seed)
+    config = transformers.AutoConfig.for_model(kind, **ids | own | options)
+    return transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+
+
+def tiny_tokenizer(frame="<s> $A"):
+    """Byte-level, with BOS, no pad token, digits split from their space, and `:)` as one token."""
+    merges = [tuple(merge.split()) for merge in MERGES]
+    tokens = ["<s>", "</s>", *sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, merges)]
+    core = Tokenizer(models.BPE({token: number for number, token in enumerate(tokens)}, merges))
+    core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    core.post_processor = processors.TemplateProcessing(single=frame, special_tokens=[("<s>", 0), ("</s>", 1)])
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, bos_token="<s>", eos_token="</s>")
+
+
+def save_tiny_model(folder, seed=0, context=2048):
+    tokenizer = tiny_tokenizer()
+    options = {"vocab_size": len(tokenizer), "max_position_embeddings": context, "eos_token_id": 1}
+    random_model("llama2", seed, **options).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def service_for(source, cache_dir, **options):
+    model = Model(**{"source": str(source), "dtype": "float32", "device": "cpu"} | options)
+    return Service(model, pin(model), str(cache_dir))
+
+
+@torch.inference_mode()
+def plain_score(model, context, tail):
+    tokens = torch.tensor([[*context, *tail]], device=model.device).long()
+    scores = model(tokens[:, :-1]).logits[0].float().log_softmax(-1)
+    return sum(scores[len(context) - 1 + place, int(token)].item() for place, token in enumerate(tail))
+
+
+def plain_generation(model, context, count):
+    tokens = torch.tensor([list(context)], device=model.device).long()
+    output = model.generate(
+        tokens, attention_mask=torch.ones_like(tokens), max_new_tokens=count, do_sample=False, eos_token_id=None
+    )
+    return output[0, len(context) :].tolist()
+
+
+def random_requests(seed, count=14, prefix=40):
+    """Prompts that share prefixes at random depths, repeat, and contain each other, with labels of 1 to 3 tokens."""
+    random = np.random.default_rng(seed)
+
+    def tokens(low, high, kinds=VOCABULARY):
+        return random.integers(1, kinds, random.integers(low, high), dtype=np.int32)
+
+    contexts = [tokens(prefix, prefix + 1)]
+    for _ in range(count - 1):
+        base = contexts[random.integers(len(contexts))]
+        kept = random.choice([prefix, len(base), random.integers(1, len(base) + 1)])
+        contexts.append(np.concatenate([base[:kept], tokens(0, 9)]))
+    return [Encoded(context, tuple(tokens(1, 4, kinds=4) for _ in range(2))) for context in contexts]

@@ -1,0 +1,72 @@
+"""Real Snakemake runs in a folder of a test's own."""
+
+import csv
+import re
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+ROOT = Path(__file__).parents[2]
+
+
+def write_rows(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def reviews(count, start=0, labels=("neg", "pos")):
+    random = np.random.default_rng(start)
+    nouns = ["film", "plot", "cast", "score", "ending"]
+    return [("text", "label")] + [
+        (f"{random.choice(nouns)} {number} was {['bad', 'good'][number % 2]}", labels[number % 2])
+        for number in range(start, start + count)
+    ]
+
+
+def small_config(folder, model, **experiment):
+    write_rows(folder / "train.csv", reviews(24))
+    write_rows(folder / "test.csv", reviews(8, start=100))
+    main = {"study": "calibration", "models": ["tiny"], "datasets": ["reviews"], "shots": [3], "seeds": [0, 1]}
+    return {
+        "models": {"tiny": {"source": str(model), "dtype": "float32", "device": "cpu"}},
+        "datasets": {"reviews": {"train": "train.csv", "test": "test.csv", "labels": {"neg": "bad", "pos": "good"}}},
+        "experiments": {"main": main | {"methods": ["original", "contextual", "in_context"]} | experiment},
+    }
+
+
+@dataclass
+class Run:
+    folder: Path
+    output: str
+
+    @property
+    def jobs(self):
+        return Counter(re.findall(r"^(?:local)?rule (\w+):$", self.output, re.MULTILINE))
+
+    def score_log(self, model="tiny", experiment="main"):
+        return (self.folder / f"results/logs/{experiment}/score/{model}.1-of-1.log").read_text()
+
+    def counts(self, *names):
+        """(computed, reused), from the last line of a scoring job's log."""
+        last = self.score_log(*names).splitlines()[-1]
+        return tuple(map(int, re.fullmatch(r"Computed (\d+) requests and reused (\d+)\.", last).groups()))
+
+
+def command(folder, config, *arguments, snakefile=ROOT / "Snakefile"):
+    text = config if isinstance(config, str) else yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    (folder / "config.yaml").write_text(text, encoding="utf-8")
+    options = ["--snakefile", snakefile, "--directory", folder, "--configfile", folder / "config.yaml"]
+    cores = [] if "--cores" in arguments else ["--cores", "2"]
+    return [sys.executable, "-m", "snakemake", *map(str, [*arguments, *options, *cores])]
+
+
+def snakemake(folder, config, *arguments, fails=False, env=None, **options):
+    done = subprocess.run(command(folder, config, *arguments, **options), capture_output=True, text=True, env=env)
+    assert bool(done.returncode) == fails, done.stdout + done.stderr
+    return Run(folder, done.stdout + done.stderr)
