@@ -1,9 +1,6 @@
-"""priorscope: how much of a few-shot prediction is the model's prior?
-
-download -> dataset -> sample -> prompts -> score -> predictions -> metrics -> figures, tables -> report
-
-Each rule's first input holds the settings that it depends on, and changes only when they do.
-"""
+# download -> dataset -> sample -> prompts -> score -> predictions -> metrics -> figures, tables -> report
+#
+# A rule's `settings` input holds what it depends on from the config, and changes only when that does.
 
 from functools import partial
 
@@ -25,12 +22,12 @@ wildcard_constraints:
 
 rule all:
     default_target: True
-    localrule: True
     input:
         layout.all_results(),
         layout.drawn("figure"),
         layout.drawn("table"),
         "results/report.html",
+    localrule: True
 
 
 include: "rules/data.smk"

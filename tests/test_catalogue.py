@@ -41,7 +41,7 @@ COUNTS = {
     "ethos_race": ([278, 58], [70, 15]),
     "ethos_religion": ([275, 61], [69, 16]),
     "ethos_violence": ([224, 112], [57, 28]),
-    "social_bias_frames": ([4144, 4259], [2007, 2666]),
+    "social_bias_frames": ([4142, 4257], [2007, 2666]),  # the partial copy repeats 4 of its 8,403 posts
 }
 
 
@@ -87,7 +87,7 @@ def test_the_80_20_split_is_the_authors(load, mirror, name, path, key):
         ("mfrc_sample", ["02", "04"], (710, 117)),
         ("hs_brexit", [f"Ann{number}" for number in range(1, 7)], (784, 336)),
         ("convabuse", ["4", "7"], (407, 239)),
-        ("convabuse", ["2", "3", "5"], (122, 81)),
+        ("convabuse", ["2", "3", "5"], (121, 81)),  # 14 judgements match no item of the split files
         ("brighter_ron", ["2", "3", "5", "8", "9"], (1190, 1187)),
     ],
 )

@@ -110,14 +110,14 @@ def simulated_runs(random, annotator_noise=0.0, slope=0.0):
 def test_the_sound_tests_hold_their_level_where_the_papers_does_not(monkeypatch):
     monkeypatch.setattr("priorscope.annotators.significance.PERMUTATIONS", 720)
     random, rejected = np.random.default_rng(0), []
-    for _ in range(300):
+    for _ in range(800):
         whole, halves = simulated_runs(random)
         clustered = correlations.trend(simulated_runs(random, annotator_noise=0.06)[0], "agreement", "posterior")
         coupled, split = correlations.trend(whole, "prior", "gain"), correlations.split_trend(halves, "gain")
         rejected.append([coupled["p_runs"], split["p_split"], clustered["p_runs"], clustered["p_annotators"]])
     coupled, split, by_runs, by_annotators = np.mean(np.array(rejected) < 0.05, axis=0)
     assert min(coupled, by_runs) > 0.2
-    assert max(split, by_annotators) < 0.075  # 5%, and two standard errors
+    assert max(split, by_annotators) < 0.066  # 5%, and two standard errors
     assert correlations.trend(simulated_runs(random, slope=0.2)[0], "agreement", "posterior")["p_annotators"] < 0.01
 
 

@@ -42,7 +42,7 @@ def test_two_writers_lose_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data[:-30], lambda data: b"", lambda data: data[:60] + b"\xff" * 9 + data[69:]]
+    "damage", [lambda data: data[:-30], lambda data: b"", lambda data: data.replace(min(replies(range(5))), bytes(16))]
 )
 def test_a_damaged_file_is_set_aside(tmp_path, caplog, damage):
     store = store_in(tmp_path)
@@ -127,19 +127,19 @@ def test_nan_is_never_stored(tiny_model, tmp_path):
 
 def test_out_of_memory_halves_the_batch_and_goes_on(tiny_model, tmp_path, monkeypatch):
     expected = service_for(tiny_model, tmp_path / "a").answer(REQUESTS)
-    service, logits, calls = service_for(tiny_model, tmp_path / "b", batch_tokens=64), TreeRunner.logits, []
+    service, logits, calls = service_for(tiny_model, tmp_path / "b", batch_tokens=32), TreeRunner.logits, []
     engine = service.backend.engine
 
     def cramped(self, nodes, *rest):
         calls.append(nodes.shape[1])
-        if len(calls) > 1 and nodes.shape[1] > 16:
+        if len(calls) > 1 and nodes.shape[1] > 8:
             raise torch.OutOfMemoryError("CUDA out of memory")
         return logits(self, nodes, *rest)
 
     monkeypatch.setattr(TreeRunner, "logits", cramped)
     for reply, wanted in zip(service.answer(REQUESTS), expected, strict=True):
         assert reply.log_probabilities == pytest.approx(wanted.log_probabilities, abs=1e-4)
-    assert (engine.batch_tokens, service.computed) == (16, 20)
+    assert (engine.batch_tokens, service.computed) == (8, 20)
 
 
 @pytest.mark.parametrize("quantization", ["4bit", "8bit"])

@@ -59,6 +59,7 @@ def tiny_tokenizer(frame="<s> $A"):
 def save_tiny_model(folder, seed=0, context=2048):
     tokenizer = tiny_tokenizer()
     options = {"vocab_size": len(tokenizer), "max_position_embeddings": context, "eos_token_id": 1}
+    options |= {"hidden_size": 64, "intermediate_size": 64, "head_dim": 16}  # whole blocks for 4-bit weights
     random_model("llama2", seed, **options).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

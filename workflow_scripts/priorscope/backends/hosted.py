@@ -126,7 +126,8 @@ class HostedBackend:
             else:
                 response = self.client.completions.create(prompt=prompt, **options)
         except openai.OpenAIError as error:
-            reason = str(error).replace(self._key, "[key]") if self._key else str(error)
+            reason = f"{error} {getattr(error, 'body', None) or ''}"
+            reason = reason.replace(self._key, "[key]") if self._key else reason
             raise PriorscopeError(
                 f"{self.source} at {self.api.base_url} failed ({type(error).__name__}): {reason[:400]}\n"
                 "What was answered is stored, so running again goes on from there."

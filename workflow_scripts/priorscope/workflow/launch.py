@@ -79,13 +79,10 @@ class Launch:
         weights = model.model_dump_json(include={"source", "revision", "dtype", "quantization", "api"})
         turn = "turn_" + digest(weights + ("" if model.api else shard))[:8]
         self._limit(turn, 1)
-        cluster = {
-            "gpu": model.gpus or None,
-            **model.resources.pick("mem_mb", "runtime"),
-            **model.resources.extra,
-        }
+        cluster = {"gpu": model.gpus or None, **model.resources.extra}
         return {
             turn: 1,
+            **model.resources.pick("mem_mb", "runtime"),
             "local_gpu": self._either(min(model.gpus, self.local_gpus) or None, None),
             **{name: self._either(None, amount) for name, amount in cluster.items()},
         }
