@@ -52,11 +52,10 @@ rule table:
 
 
 rule report:
-    """One self-contained page. Its settings cover those of the figures, so a redrawn figure need not rerun it."""
+    """One self-contained page. It draws its own figures, so that one which is deleted rebuilds alone."""
     input:
         settings="results/settings/report.json",
         results=layout.all_results(),
-        drawn=ancient(layout.drawn("figure") + layout.drawn("table")),
     output:
         out="results/report.html",
     log:

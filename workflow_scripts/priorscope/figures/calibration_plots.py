@@ -48,7 +48,7 @@ def by_size(results: Results, spaces: list[str]) -> Figure:
         if family == families[0]:
             ax.set_title(f"{category}\n{space} labels")
         if (space, category) == columns[0]:
-            ax.set_ylabel(f"{family}\nmacro-F1")
+            ax.set_ylabel("Macro-F1" if list(families) == ["Other"] else f"{family}\nmacro-F1")
     return style.legend(figure)
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from priorscope.calibration.comparisons import complete, headline
+from priorscope.config.datasets import Dataset
 from priorscope.errors import listing
 from priorscope.figures.results import Results
 
@@ -16,7 +17,9 @@ def averaged(results: Results) -> pd.DataFrame:
     kept = complete(metrics)
     if dropped := sorted(set(metrics["dataset"]) - set(kept["dataset"])):
         results.note(f"Averages leave out {listing(dropped)}, where cells were skipped.")
-    return kept.assign(category=kept["dataset"].map(results.of_each("datasets", "category")))
+    categories = results.of_each("datasets", "category")
+    uncategorised = set(categories.values()) == {Dataset.model_fields["category"].default}
+    return kept.assign(category="all datasets" if uncategorised else kept["dataset"].map(categories))
 
 
 def one_setting(results: Results, frame: pd.DataFrame, free: str = "") -> pd.DataFrame:

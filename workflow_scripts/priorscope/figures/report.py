@@ -13,6 +13,7 @@ import yaml
 
 from priorscope.figures.findings import findings
 from priorscope.figures.results import Results
+from priorscope.figures.style import annotated, rendered
 from priorscope.tables import read_about
 
 LIBRARIES = ("priorscope", "snakemake", "numpy", "pandas", "scipy", "scikit-learn", "matplotlib")
@@ -41,14 +42,10 @@ def _section(name: str, results: Results) -> dict[str, Any]:
                 "rows": table.to_numpy(dtype=object),
             }
         )
-    figures = [
-        {
-            "name": output.name,
-            "caption": output.caption,
-            "png": base64.b64encode((results.folder / "figures" / f"{output.name}.png").read_bytes()).decode(),
-        }
-        for output in results.outputs("figure").values()
-    ]
+    figures = []
+    for output in results.outputs("figure").values():
+        png = rendered(annotated(results.make("figure", output.name), results.footnotes), "png")
+        figures.append({"name": output.name, "caption": output.caption, "png": base64.b64encode(png).decode()})
     demux = read_about(results.paths["demux"])["notes"] if "demux" in results.paths else []
     return {
         "name": name,

@@ -1,10 +1,10 @@
 """How every figure looks, and the marks that several of them share."""
 
+import io
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -16,7 +16,6 @@ from matplotlib.figure import Figure
 from priorscope.calibration.methods import METHODS
 from priorscope.config.plan import FigureStyle
 from priorscope.figures.typesetting import per_seed
-from priorscope.files import atomic
 
 # Okabe and Ito's colours, then Paul Tol's muted ones: both are safe for colour-blind readers.
 GREY, ORANGE, SKY, GREEN, RED, BLUE, PINK = (
@@ -171,7 +170,8 @@ def legend(figure: Figure) -> Figure:
     return figure
 
 
-def save(figure: Figure, footnotes: Sequence[str], paths: Sequence[Path]) -> None:
+def annotated(figure: Figure, footnotes: Sequence[str]) -> Figure:
+    """With the footnotes in a margin of their own."""
     if footnotes:
         size = mpl.rcParams["font.size"] * 0.8
         lines = textwrap.wrap(" ".join(footnotes), int(figure.get_figwidth() * CHARACTERS_PER_INCH_POINT / size * 0.95))
@@ -180,11 +180,11 @@ def save(figure: Figure, footnotes: Sequence[str], paths: Sequence[Path]) -> Non
         share = margin / figure.get_figheight()
         figure.text(0.01, 0.03 / figure.get_figheight(), "\n".join(lines), size=size, color="#555555", va="bottom")
         figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
-    for path in paths:
-        with atomic(path) as temporary:
-            figure.savefig(
-                temporary,
-                format=path.suffix[1:],
-                metadata={"CreationDate": None} if path.suffix == ".pdf" else None,
-            )
-        figure.set_layout_engine("none")  # the layout holds for the next format
+    return figure
+
+
+def rendered(figure: Figure, file_format: str) -> bytes:
+    output = io.BytesIO()
+    figure.savefig(output, format=file_format, metadata={"CreationDate": None} if file_format == "pdf" else None)
+    figure.set_layout_engine("none")  # the layout holds for the next format
+    return output.getvalue()

@@ -3,10 +3,14 @@ from typing import Any
 
 from priorscope.config.plan import FigureStyle
 from priorscope.figures.results import Results
-from priorscope.figures.style import save, styled
+from priorscope.figures.style import annotated, rendered, styled
+from priorscope.files import atomic
 
 
 def run(settings: dict[str, Any], results: list[Path], png: Path, pdf: Path) -> None:
     loaded = Results(settings, {path.stem: path for path in results})
     with styled(FigureStyle(**settings["style"])):
-        save(loaded.make("figure", png.stem), loaded.footnotes, [png, pdf])
+        figure = annotated(loaded.make("figure", png.stem), loaded.footnotes)
+        for path in (png, pdf):
+            with atomic(path) as temporary:
+                temporary.write_bytes(rendered(figure, path.suffix[1:]))

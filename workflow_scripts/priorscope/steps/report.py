@@ -1,8 +1,10 @@
 from pathlib import Path
 from typing import Any
 
+from priorscope.config.plan import FigureStyle
 from priorscope.figures.report import render
 from priorscope.figures.results import Results
+from priorscope.figures.style import styled
 from priorscope.files import file_name, write_text
 
 
@@ -14,5 +16,6 @@ def run(settings: dict[str, Any], results: list[Path], out: Path) -> None:
         )
         for name, own in settings["experiments"].items()
     }
-    write_text(out, render(experiments, settings["config"]))
+    with styled(FigureStyle(**settings["style"])):
+        write_text(out, render(experiments, settings["config"]))
     print(f"Wrote {out}. `priorscope summary` prints its findings.")

@@ -17,7 +17,7 @@ from priorscope.config.datasets import DESCRIPTION_KEYS, READING_KEYS, WORDING_K
 from priorscope.config.experiments import Annotators, Calibration, Probing
 from priorscope.config.plan import Plan
 from priorscope.figures.catalogue import outputs
-from priorscope.files import digest, file_name, to_json, write_text
+from priorscope.files import file_name, to_json, write_text
 from priorscope.workflow.fingerprint import code_fingerprint, source_fingerprint
 
 FOLDER = Path("results/settings")
@@ -66,7 +66,10 @@ def all_settings(plan: Plan) -> dict[str, Settings]:
             for key in ("experiments", "models", "datasets")
         },
         "experiments": {name: description(plan, name) for name in plan.experiments},
-        "jobs": digest(to_json({name: settings for name, settings in jobs.items() if "downloads/" not in name})),
+        "style": plan.figures.pick(),
+        "drawing": [
+            own["code"] for name, own in jobs.items() if name.endswith(("/figure", "/table")) and "code" in own
+        ],
         "code": code_fingerprint("steps.report"),
     }
     return jobs

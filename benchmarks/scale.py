@@ -1,0 +1,169 @@
+"""Everything around the model, at sizes well above the default run's.
+
+    python benchmarks/scale.py [after-scoring] [million-rows] [store] [groups] [memory] [overhead]
+
+Each part runs in a process of its own, in a temporary folder, on synthetic data.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import yaml
+from priorscope.annotators.groups import Overlap
+from priorscope.backends.identity import pin
+from priorscope.backends.requests import Reply, Request
+from priorscope.backends.service import Service
+from priorscope.backends.store import SCHEMA, Store
+from priorscope.cli.run import snakemake_command
+from priorscope.config.plan import load_plan, resolve_model
+from priorscope.prompts.table import read_prompts
+from priorscope.steps import dataset, prompts, sample
+from priorscope.tables import read_about, write_parts
+from priorscope.workflow.settings import all_settings
+
+RANDOM = np.random.default_rng(0)
+
+
+def show(title: str, start: float, usage: resource.struct_rusage) -> None:
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    print(f"{title}: {time.perf_counter() - start:.1f} s, peak {peak:.2f} GB", flush=True)
+
+
+@contextmanager
+def measured(title: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    show(title, start, resource.getrusage(resource.RUSAGE_SELF))
+
+
+def write_texts(path: str, rows: int) -> None:
+    with Path(path).open("w") as file:
+        file.write("text,label\n")
+        file.writelines(
+            f"{number} a sentence of about the length that a short film review or a tweet has,{number % 3}\n"
+            for number in range(rows)
+        )
+
+
+def config_for(datasets: int, **experiment: object) -> dict[str, object]:
+    names = [f"d{number}" for number in range(datasets)]
+    main = {"study": "calibration", "models": ["m"], "datasets": names, **experiment}
+    entries = {name: {"train": "texts.csv", "category": f"c{place % 3}"} for place, name in enumerate(names)}
+    return {"models": {"m": {"source": "none/none"}}, "datasets": entries, "experiments": {"main": main}}
+
+
+def snakemake(*arguments: str, title: str = "") -> None:
+    """The peak is that of the largest process of the run."""
+    start = time.perf_counter()
+    with subprocess.Popen(snakemake_command([*arguments, "--quiet", "all"]), stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("Snakemake failed.")
+    if title:
+        show(title, start, usage)
+
+
+def fake_scores(rows: int) -> None:
+    config = config_for(27, eval_size=rows, label_spaces=["original", "numbers", "symbols", "permuted"])
+    write_texts("texts.csv", 6 * rows)
+    Path("config.yaml").write_text(yaml.safe_dump(config))
+    settings, folder = all_settings(load_plan(config)), Path("results/main")
+    dataset.run(settings["datasets/d0"], Path("d.parquet"))
+    sample.run(settings["main/sample"], [Path("d.parquet")] * 27, folder / "samples.parquet")
+    prompts.run(settings["main/prompts"], folder / "samples.parquet", folder / "prompts.parquet")
+    table = read_prompts(folder / "prompts.parquet")[0]
+    scores = pa.FixedSizeListArray.from_arrays(RANDOM.normal(-3, 1, 3 * len(table)), 3).cast(pa.list_(pa.float64()))
+    table = table.append_column("log_probabilities", [scores])
+    about = read_about(folder / "prompts.parquet") | {"model": {}, "notes": []}
+    write_parts(folder / "scores/m.parquet", [table], table.schema, about)
+
+
+def after_scoring() -> None:
+    later = ["predictions", "calibration_metrics", "comparisons", "figure", "table", "report", "all"]
+    for rows in (500, 5000):
+        subprocess.run([sys.executable, __file__, "fake-scores", str(rows)], check=True)
+        snakemake(
+            "--allowed-rules", *later, title=f"27 datasets x 4 label spaces x 5 seeds x {rows} rows, after scoring"
+        )
+
+
+def million_rows() -> None:
+    write_texts("texts.csv", 1_000_000)
+    settings = all_settings(load_plan(config_for(1)))
+    with measured("Reading and sampling 1,000,000 rows"):
+        dataset.run(settings["datasets/d0"], Path("d.parquet"))
+        sample.run(settings["main/sample"], [Path("d.parquet")], Path("samples.parquet"))
+
+
+def store() -> None:
+    filled, rows = Store.of("cache", {}, "synthetic"), 50_000
+    for _ in range(100):
+        keys = pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), rows, [None, pa.py_buffer(RANDOM.bytes(16 * rows))])
+        scores = pa.FixedSizeListArray.from_arrays(RANDOM.normal(size=2 * rows), 2)
+        filled._write(
+            pa.table([keys, scores, pa.nulls(rows), pa.repeat(True, rows), pa.repeat(0, rows)], schema=SCHEMA)
+        )
+    wanted = {Request("", str(number)).key(): Reply((-1.0, -2.0)) for number in range(100_000)}
+    filled.add(wanted)
+    with measured("Looking up 100,000 of 5,100,000 stored replies"):
+        found = filled.lookup(set(wanted))
+    if found != wanted:
+        sys.exit("The lookup is wrong.")
+
+
+def groups() -> None:
+    texts = 58_000
+    raters = RANDOM.random((texts, 82)).argsort(axis=1)[:, :4]
+    frame = pd.DataFrame({"item": np.arange(texts).repeat(4), "annotator": raters.ravel().astype(str)})
+    with measured(f"Searching 82 raters and {len(frame):,} rows for triplets"):
+        Overlap.of("d", frame, pd.RangeIndex(46_000), pd.RangeIndex(46_000, texts), 3, 100).search(3, 2)
+
+
+def memory() -> None:
+    model = resolve_model("gpt2", {"dtype": "float32"})
+    service, prefix = (
+        Service(model, pin(model), "cache"),
+        "Review: a film that was good enough\nSentiment: Positive\n\n" * 18,
+    )
+    for count in (500, 5000):
+        requests = [
+            Request(prefix, f"Review: {count + n} stars\nSentiment: ", ("Negative", "Positive")) for n in range(count)
+        ]
+        with measured(f"GPT-2, {count} short queries"):
+            service.answer(requests)
+
+
+def overhead() -> None:
+    """In the current folder, where the default run has finished."""
+    snakemake()
+    snakemake(title="A run with nothing to do")
+    figure = Path("results/calibration/figures/methods.png")
+    figure.unlink()
+    snakemake(str(figure), title="One figure rebuilt")
+
+
+PARTS = {
+    part.__name__.replace("_", "-"): part for part in (after_scoring, million_rows, store, groups, memory, overhead)
+}
+
+if __name__ == "__main__":
+    names = sys.argv[1:] or list(PARTS)
+    if names[0] == "fake-scores":
+        fake_scores(int(names[1]))
+    elif len(names) > 1:
+        for name in names:
+            subprocess.run([sys.executable, __file__, name], check=True)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.chdir(Path.cwd() if names[0] == "overhead" else scratch)
+            PARTS[names[0]]()
