@@ -121,6 +121,7 @@ def test_stray_quotes_in_unquoted_tabs_stay_text(tmp_path):
         (b"text,label\na,x\nb, c,y\n", {}, "row 3: it has 3 cell(s), and the header has 2"),
         (b"text,label\na,x\nb", {}, "row 3: it has 1 cell(s)"),
         (b'text,label\na,x\n"b,y\nc,y\n', {}, "row 3: a quote is not closed"),
+        (b"text,label\na,x\nb,X.\nc,y\n", {}, "Are the labels 'X.' and 'x' one class?"),
         (b"text,label\n", {}, "has no rows"),
         (b"", {}, "has no rows"),
         ("text,label\nпривет,x\n".encode("cp1251"), {}, "line 2: this is not UTF-8"),
@@ -143,6 +144,12 @@ def test_what_is_wrong_is_named(tmp_path, content, entry, message):
     (tmp_path / "f.csv").write_bytes(content)
     with pytest.raises(PriorscopeError, match=re.escape(message)):
         load(tmp_path / "f.csv", **entry)
+
+
+def test_unicode_spellings_of_a_label_or_a_text_are_one(tmp_path):
+    rows = [("text", "label"), ("caf\u00e9", "pos"), ("cafe\u0301", "\uff50\uff4f\uff53"), ("b", "neg")]
+    frame, about = load(write_rows(tmp_path / "f.csv", rows))
+    assert (list(about["labels"]), frame["key"].nunique()) == (["neg", "pos"], 2)
 
 
 def test_dropping_is_counted(tmp_path):

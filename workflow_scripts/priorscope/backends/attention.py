@@ -47,7 +47,8 @@ class Layer:
     def _masked(self, tile: Tile) -> Tensor:
         """The portable way: the whole buffer under a mask."""
         query, key, value = self._states(tile)
-        mask = tile.mask(0, self.window, self.groups, query)
+        columns, mask = tile.view(0, self.window, self.groups, query)
+        key, value = key[:, :, columns], value[:, :, columns]
         if not self.softcap:
             return functional.scaled_dot_product_attention(query, key, value, attn_mask=mask, scale=self.scale)
         scores = torch.tanh(query @ key.mT * (self.scale / self.softcap)) * self.softcap + mask
@@ -58,8 +59,8 @@ class Layer:
         parts = []
         for tile in span:
             query, key, value = self._states(tile)
-            mask = tile.mask(shared, None, self.groups, query)
-            parts.append((*onednn.attend(query, key[:, :, shared:], value[:, :, shared:], mask, self.scale), query))
+            columns, mask = tile.view(shared, None, self.groups, query)
+            parts.append((*onednn.attend(query, key[:, :, columns], value[:, :, columns], mask, self.scale), query))
         output, log_sum, query = (torch.cat(column, dim=2) for column in zip(*parts, strict=True))
         packed, last = ACTIVE.get().packed, span[0].columns[:, shared - 1].tobytes()
         if self.module not in packed or packed[self.module][0] != last:  # a node names the path to it

@@ -16,6 +16,7 @@ from priorscope.backends.onednn import Prefix
 from priorscope.backends.tree import FIRST, LAST, Nodes, visible
 
 GROWTH = 256  # columns by which a buffer grows
+GATHER_BELOW = 0.6  # the share of columns in use under which copying them out pays
 SPAN_WASTE = 192  # shared columns, summed over tiles, that a span may give up to stay one span
 
 
@@ -27,7 +28,7 @@ class Tile:
     columns: Nodes  # the buffer's nodes, ending with the tile's own
     settled: int  # the first so many are in place already
     moved: Tensor  # where the other old ones were before
-    _masks: dict[object, Tensor] = field(default_factory=dict)
+    _views: dict[object, tuple[Tensor | slice, Tensor]] = field(default_factory=dict)
 
     @property
     def own(self) -> Nodes:
@@ -39,13 +40,21 @@ class Tile:
         seen = visible(self.own, self.columns[:, : self.settled]).all(axis=0)
         return int(np.logical_and.accumulate(seen).sum())
 
-    def mask(self, skip: int, window: int | None, groups: int, like: Tensor) -> Tensor:
-        """(groups * rows, columns - skip), additive; built once for all layers."""
+    def view(self, skip: int, window: int | None, groups: int, like: Tensor) -> tuple[Tensor | slice, Tensor]:
+        """The columns from `skip` on to attend to, and their additive (groups * rows, columns) mask.
+
+        Built once for all layers. Columns that no row sees, such as other queries', are left out if they are many.
+        """
         key = (skip, window, groups, like.dtype, like.device)
-        if key not in self._masks:
-            hidden = torch.from_numpy(~visible(self.own, self.columns[:, skip:], window)).to(like.device)
-            self._masks[key] = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf).repeat(groups, 1)
-        return self._masks[key]
+        if key not in self._views:
+            seen = visible(self.own, self.columns[:, skip:], window)
+            used = np.flatnonzero(seen.any(axis=0))
+            columns: Tensor | slice = slice(skip, None)
+            if len(used) < GATHER_BELOW * seen.shape[1]:
+                columns, seen = torch.from_numpy(used + skip).to(like.device), seen[:, used]
+            mask = like.new_zeros(seen.shape).masked_fill_(torch.from_numpy(~seen).to(like.device), -torch.inf)
+            self._views[key] = columns, mask.repeat(groups, 1)
+        return self._views[key]
 
 
 class TreeMemory:

@@ -1,6 +1,7 @@
 """Texts, labels and splits from a file's columns, for either kind of dataset."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -57,6 +58,9 @@ def label_words(values: pd.Series, given: Mapping[str, list[str]] | None, most: 
             f"The label column has {len(words):,} values ({listing(words, 3)}), and the limit is {most}. "
             "Is `label` the right column?"
         )
+    for name in [] if given else words:
+        for plain in match_names([name.rstrip(".")] * name.endswith("."), words).values():
+            raise PriorscopeError(f"Are the labels {name!r} and {plain!r} one class? Mend the file, or list `labels`.")
     return words
 
 
@@ -71,8 +75,8 @@ def known_labels(values: pd.Series, words: Words) -> pd.Series:
 
 
 def text_keys(texts: Iterable[str]) -> np.ndarray:
-    """A hash of each text that ignores case and spacing."""
-    return hash_all(" ".join(text.casefold().split()) for text in texts)
+    """A hash of each text that ignores case, spacing and how accents are encoded."""
+    return hash_all(" ".join(unicodedata.normalize("NFC", text).casefold().split()) for text in texts)
 
 
 def grouped_split(keys: np.ndarray, test_fraction: float) -> np.ndarray:

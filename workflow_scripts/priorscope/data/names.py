@@ -13,7 +13,7 @@ def tidy(name: str) -> str:
 
 
 def name_key(name: str) -> str:
-    return tidy(name).casefold()
+    return tidy(unicodedata.normalize("NFKC", name)).casefold()
 
 
 def match_names(spellings: Iterable[str], known: Iterable[str]) -> dict[str, str]:
