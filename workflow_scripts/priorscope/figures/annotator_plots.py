@@ -21,11 +21,13 @@ def baselines(results: Results) -> Figure:
         results["perspectives"].set_index("perspective").loc[[AGGREGATE]].groupby("dataset").mean(numeric_only=True)
     )
     demux = results["demux"].merge(rows[["dataset", "group"]].drop_duplicates()) if "demux" in results.paths else None
-    cells = list(product(rows["dataset"].unique(), SET_METRICS))
-    figure, axes = style.panels(len(cells), len(SET_METRICS))
+    metrics = SET_METRICS + ["average_precision"] * bool((rows["decoding"] == "score").any())
+    cells = list(product(rows["dataset"].unique(), metrics))
+    figure, axes = style.panels(len(cells), len(metrics))
     for ax, (dataset, metric) in zip(axes, cells, strict=True):
         style.compare(ax, rows[rows["dataset"] == dataset], "model", "mode", metric, looks)
-        ax.axhline(nothing.at[dataset, f"none_{metric}"], color="black", linestyle=":", label="Always none")
+        if metric in SET_METRICS:
+            ax.axhline(nothing.at[dataset, f"none_{metric}"], color="black", linestyle=":", label="Always none")
         if demux is not None:
             ax.axhline(
                 demux.loc[demux["dataset"] == dataset, metric].mean(),
@@ -53,7 +55,7 @@ def best_annotator(results: Results) -> Figure:
         metrics = SET_METRICS if own["decoding"].iloc[0] == "generate" else ["average_precision", *SET_METRICS[:2]]
         for ax, metric in zip(axes[index * len(metrics) :], metrics, strict=False):
             style.compare(ax, pair, "model", "is_annotator", metric, looks)
-            ax.set(title=f"{dataset}, {mode}\nbest: {best}", ylabel=METRIC_TITLES[metric], ylim=(0, None))
+            ax.set(title=f"{dataset}, best: {best}\n{mode}", ylabel=METRIC_TITLES[metric], ylim=(0, None))
     results.note("The annotator was chosen on the evaluation data, so this is a best case.")
     return style.legend(figure)
 

@@ -107,7 +107,7 @@ def compare(
     places = {name: place for place, name in enumerate(frame[x].unique())}
     present = [name for name in looks if (frame[series] == name).any()]
     seeds = per_seed(frame, [series, x], value)
-    step = (0.3 if lines and len(places) > 1 else 0.8) / max(1, len(present))
+    step = (0.3 if lines and len(places) > 1 else 0.8) / max(2, len(present))
     for index, name in enumerate(present):
         own = seeds[seeds[series] == name].groupby(x, sort=False)[value].agg(["mean", "std"])
         own = own.loc[sorted(own.index, key=places.__getitem__)]
@@ -134,6 +134,10 @@ def compare(
                 label=title,
                 error_kw=bars,
             )
+            for place in at[own["mean"] == 0]:  # or it would look like a missing run
+                axes.annotate(
+                    "0", (place, 0), (0, 1.5), textcoords="offset points", ha="center", size="x-small", color=colour
+                )
     axes.set_xlim(-0.5, max(1, len(places)) - 0.5)
     _name_ticks(axes, [str(name) for name in places])
 

@@ -76,6 +76,5 @@ def _fit(axes: Axes, x: pd.Series, fit: Any) -> str:
         color=style.GREY,
         linewidth=1.8 if starred else 0.8,
     )
-    return f"r = {fit.r:.2f}{'*' * bool(starred)}, p " + (
-        "undefined" if np.isnan(fit.p_holm) else f"= {fit.p_holm:.2f}"
-    )
+    p = "undefined" if np.isnan(fit.p_holm) else "< 0.01" if fit.p_holm < 0.01 else f"= {fit.p_holm:.2f}"
+    return f"r = {fit.r:.2f}{'*' * bool(starred)}, p {p}"

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from priorscope.annotators.baseline import evaluate
+from priorscope.annotators.metrics import METRICS
 from priorscope.backends.gpus import leased_gpus
 from priorscope.config.experiments import Demux
 from priorscope.data.annotations import AGGREGATE
@@ -27,4 +28,4 @@ def run(settings: dict[str, Any], samples: Path, datasets: list[Path], out: Path
             notes += [f"{name}: {note}" for note in own]
     for note in notes:
         log.warning("%s", note)
-    write_with_csv(out, pd.DataFrame(rows), {"notes": notes})
+    write_with_csv(out, pd.DataFrame(rows, columns=["encoder", "dataset", "group", "seed", *METRICS]), {"notes": notes})
