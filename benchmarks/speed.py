@@ -116,7 +116,8 @@ def run_case(case: str, options: argparse.Namespace) -> None:
     tokenizer, stock = backend.encoder.tokenizer, loading.load_weights(model, service.pinned["weights"], "float32")
     print(f"\n{letter} on {name}: {WORKLOADS[letter].title}; {torch.get_num_threads()} threads, {stock.device}")
     print(
-        f"  {'priorscope':22}{seconds:8.1f} s           peak {peak:.2f} GB (weights {stock.get_memory_footprint() / 1e9:.2f}); "
+        f"  {'priorscope':22}{seconds:8.1f} s           peak {peak:.2f} GB "
+        f"(weights {stock.get_memory_footprint() / 1e9:.2f}); "
         f"tokenising and the store {(tokenising + storing) / seconds:.1%}"
     )
     answers = [reply.log_probabilities or reply.text for reply in replies]

@@ -48,7 +48,8 @@ def test_errors_name_the_key_and_the_nearest_valid_one(config, experiment, messa
 def test_yaml_labels_and_annotators_stay_as_spelt(tmp_path):
     path = tmp_path / "config.yaml"
     path.write_text(
-        "cache_dir: a\ndatasets:\n  d: {train: t.csv, test: null, annotator: who, labels: {yes: no, 0: None, null: 1.0}}\n"
+        "cache_dir: a\ndatasets:\n"
+        "  d: {train: t.csv, test: null, annotator: who, labels: {yes: no, 0: None, null: 1.0}}\n"
         "experiments:\n  e: {study: annotators, models: gpt2, datasets: d, groups: {d: [[00, 010]]}, shots: 4}"
     )
     plan = load_plan(yaml.safe_load(path.read_text()) | {"cache_dir": "from the command line"}, [path])

@@ -39,7 +39,8 @@ def test_a_prompt_over_the_context_is_refused_before_any_scoring(tmp_path):
     [
         (
             "calibration-paper",
-            "main/figures/by_size.pdf large/figures/by_model.png shortcut/figures/shortcut.pdf lambdas/tables/published.tex",
+            "main/figures/by_size.pdf large/figures/by_model.png "
+            "shortcut/figures/shortcut.pdf lambdas/tables/published.tex",
         ),
         (
             "annotators-paper",
