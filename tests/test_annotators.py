@@ -146,6 +146,10 @@ def test_a_chain_that_is_cut_off_fails(text, finished, mask):
     assert ANSWERS.parse_chain(text, finished, "\nEmotion(s): ") == mask
 
 
+def test_numeric_labels_are_not_read_as_a_decimal():
+    assert Answers({"0": ["0"], "1": ["1"]}, multilabel=True).parse("1,0") == 3
+
+
 def test_marginals_and_their_calibration_keep_a_rare_label_rare():
     candidates = aggregation.to_bits(np.arange(4), 2)
     scores = np.log([[0.04, 0.02, 0.01, 0.03]])

@@ -11,7 +11,7 @@ import venv
 import pandas as pd
 import pytest
 import yaml
-from priorscope.cli.main import main
+from priorscope.cli.main import main, preset_path
 from priorscope.cli.run import snakemake_command
 from priorscope.config.plan import load_plan
 from priorscope.tables import read_frame
@@ -76,6 +76,10 @@ def test_the_walk_through_for_one_label_per_text(shell, tmp_path, tiny_model):
         [chances[1] for chances in both["probabilities"]]
     )
 
+    shell("sed -i.old 's/Label:/Class:/' config.yaml", tmp_path)
+    assert "older than config.yaml" in shell("priorscope summary", tmp_path, fails=True)
+    assert "No finished run of this config" in shell("priorscope predict new.csv", tmp_path, fails=True)
+
     write_rows(tmp_path / "reviews.csv", [*reviews(50), ("fine", "poss")])
     message = "Error: reviews.csv, row 52: the label 'poss' is not in `labels`. Did you mean 'pos'?\n"
     assert shell("priorscope check", tmp_path, fails=True) == message
@@ -94,6 +98,7 @@ def test_the_walk_through_for_labels_per_annotator(shell, tmp_path, tiny_model):
     [
         ("Body;Stars;Note", "text {n};{a};note {n}", {"text": "{Body}", "label": "Stars", "labels": ["no", "yes"]}),
         ("text;rater;label", "text {n};p;{a}", {"annotator": "rater", "multilabel": False}),
+        ("id;text;rater;label", "{n};text {n};p;{a}", {"annotator": "rater", "id": None}),
         ("text;coder 1;coder 2", "text {n};{a};no", {"annotator_columns": ["coder 1", "coder 2"]}),
         ("text;worker_id;joy;fear", "text {n};p;{a};0", {"label_columns": ["joy", "fear"], "multilabel": True}),
     ],
@@ -111,6 +116,8 @@ def test_init_recognises_layouts(tmp_path, monkeypatch, header, row, expected):
 def test_run_passes_snakemakes_options_through(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.yaml").write_text("mirror: a")
-    given = snakemake_command(["fetch", "--configfile", "mine.yaml", "-n", "--profile=slurm"], "calibration-small")
+    given = snakemake_command(
+        ["fetch", "--configfile", "mine.yaml", "-n", "--profile=slurm"], preset_path("calibration-small")
+    )
     assert given[4:8] == ["fetch", "-n", "--profile", str(ROOT / "profiles/slurm")]
     assert given[-3:] == ["--configfile", str(ROOT / "presets/calibration-small.yaml"), "mine.yaml"]

@@ -74,6 +74,13 @@ def test_selections(build):
     assert "lack a class: pos" in about["notes"][0]
 
 
+def test_a_balanced_evaluation_that_runs_short_says_so(build):
+    test = [("text", "label"), *((f"test {number}", "pos" if number < 2 else "neg") for number in range(30))]
+    _, rows, about = build(test=test, eval_selection="balanced")
+    assert sorted(rows["label"]) == [0, 0, 1, 1]
+    assert "Balancing leaves 4 evaluation rows, for lack of 'pos'." in about["notes"]
+
+
 def test_demonstration_sets_share_a_label_order_and_lean_as_asked(build):
     topics = {"sport": "goal match team", "money": "bank profit shares"}
     rows = [(f"{topics[own]} {topics[other]} n{n}", own) for n in range(10) for own in topics for other in topics]

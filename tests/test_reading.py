@@ -9,7 +9,9 @@ import re
 import pandas as pd
 import pytest
 from openpyxl import Workbook
+from priorscope.config.datasets import DataFile
 from priorscope.data.annotations import names_in
+from priorscope.data.reading import Reader
 from priorscope.errors import PriorscopeError
 from support.data import load
 from support.workflow import write_rows
@@ -150,6 +152,20 @@ def test_unicode_spellings_of_a_label_or_a_text_are_one(tmp_path):
     rows = [("text", "label"), ("caf\u00e9", "pos"), ("cafe\u0301", "\uff50\uff4f\uff53"), ("b", "neg")]
     frame, about = load(write_rows(tmp_path / "f.csv", rows))
     assert (list(about["labels"]), frame["key"].nunique()) == (["neg", "pos"], 2)
+
+
+def test_a_single_column_keeps_its_semicolons(tmp_path):
+    texts = ["great;", "lol ;)", "a | b", "plain"]
+    path = write_rows(tmp_path / "f.csv", [[text] for text in ("text", *texts)])
+    assert Reader().read(DataFile(path=str(path)), ["text"])["text"].tolist() == texts
+
+
+def test_only_and_recode_ignore_case_and_spaces(tmp_path):
+    (tmp_path / "f.csv").write_text("text,label,lang\na,p,en\nb,P ,EN\nc,n,en \nd,n,fr\n")
+    file = {"path": str(tmp_path / "f.csv"), "only": {"lang": "en"}, "recode": {"p": "pos", "n": "neg"}}
+    frame, about = load("", train=file)
+    assert (frame["label"].tolist(), list(about["labels"])) == ([1, 1, 0], ["neg", "pos"])
+    assert "left out 1 row(s) whose lang is not en" in about["notes"][0]
 
 
 def test_dropping_is_counted(tmp_path):

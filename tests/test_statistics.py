@@ -81,7 +81,7 @@ def test_the_overall_interval_is_scipys_and_leaves_out_incomplete_datasets():
 def test_one_seed_gives_no_interval():
     rows = compare(simulated_metrics(2, 1)[0])
     assert rows["low"].isna().all()
-    assert set(rows["outcome"]) == {"tie"}
+    assert set(rows["outcome"]) == {"undefined"}
 
 
 def test_the_permutation_test_is_scipys():
@@ -119,6 +119,12 @@ def test_the_sound_tests_hold_their_level_where_the_papers_does_not(monkeypatch)
     assert min(coupled, by_runs) > 0.2
     assert max(split, by_annotators) < 0.066  # 5%, and two standard errors
     assert correlations.trend(simulated_runs(random, slope=0.2)[0], "agreement", "posterior")["p_annotators"] < 0.01
+
+
+def test_the_sound_coefficient_has_the_sign_that_was_tested():
+    rows = [(group, who, 10 * group + who, 10 * group - who) for group in range(2) for who in range(5)]
+    fit = correlations.trend(pd.DataFrame(rows, columns=["group", "perspective", "x", "y"]), "x", "y")
+    assert (fit["r"] > 0.8, fit["r_annotators"], fit["p_annotators"] < 0.01) == (True, pytest.approx(-1), True)
 
 
 def test_a_constant_or_short_series_is_undefined():

@@ -26,12 +26,12 @@ class Answers:
 
     def parse(self, answer: str, cue: str = "") -> int | None:
         """The label set, or None unless every word is a label. Case, a repeated cue and a full stop may differ."""
-        text = name_key(answer).removeprefix(name_key(cue)).strip()
+        text = " ".join(answer.casefold().split()).removeprefix(name_key(cue)).strip()
         if text not in self._bits:
             text = text.removesuffix(".")
         if self.multilabel and text == NONE:
             return 0
-        words = [name_key(word) for word in text.split(",")] if self.multilabel else [text]
+        words = [name_key(word) for word in text.split(",")] if self.multilabel else [name_key(text)]
         return sum({self._bits[word] for word in words}) if all(word in self._bits for word in words) else None
 
     def parse_chain(self, text: str, finished: bool, cue: str, closing: str = "") -> int | None:

@@ -35,7 +35,7 @@ COLUMNS = [
     "p_runs",
     "p_annotators",
 ]
-COLUMNS += ["p_smallest", "r_split", "p_split", "p_sound", "undefined"]
+COLUMNS += ["p_smallest", "r_annotators", "r_split", "p_split", "r_sound", "p_sound", "undefined"]
 
 
 def with_headline(metrics: pd.DataFrame, metric_of: Mapping[str, str]) -> pd.DataFrame:
@@ -83,10 +83,11 @@ def _trends(whole: pd.DataFrame, halves: pd.DataFrame) -> Iterator[dict[str, Any
         for figure, (x, ys) in TRENDS.items():
             for y in ys:
                 fit = trend(in_figure(rows, figure), x, y)
-                fit["p_sound"] = fit.get("p_annotators")
+                test = "annotators"
                 if x == "prior" and y != "posterior" and "r" in fit:
                     fit |= split_trend(split[keys], y)
-                    fit["p_sound"] = fit.get("p_split")
+                    test = "split"
+                fit |= {f"{value}_sound": fit.get(f"{value}_{test}") for value in "rp"}
                 yield dict(zip(PANEL, keys, strict=True)) | {"figure": figure, "x": x, "y": y} | fit
 
 
@@ -105,10 +106,7 @@ def trend(rows: pd.DataFrame, x: str, y: str) -> dict[str, Any]:
         "intercept": intercept,
         "p_runs": permutation_test(xs, ys)[0],
     }
-    if reason := why_undefined(means[x].to_numpy(), means[y].to_numpy()):
-        return sizes | fit | {"undefined": f"over annotators, {reason}"}
-    p, smallest = _within_groups(means[x], means[y])
-    return sizes | fit | {"p_annotators": p, "p_smallest": smallest}
+    return sizes | fit | _within_groups(means[x], means[y], "annotators")
 
 
 def split_trend(halves: pd.DataFrame, y: str) -> dict[str, Any]:
@@ -117,11 +115,18 @@ def split_trend(halves: pd.DataFrame, y: str) -> dict[str, Any]:
     xs = halves[first & (halves["half"] == 0)].groupby(UNIT)["prior"].mean()
     rest = halves[~first & (halves["half"] == 1)].groupby(UNIT)[["prior", "posterior"]].mean()
     both = pd.concat({"x": xs, "y": with_improvement(rest)[y]}, axis=1).dropna()
-    if reason := "one seed" if first.all() else why_undefined(both["x"].to_numpy(), both["y"].to_numpy()):
-        return {"undefined": f"in the split test, {reason}"}
-    return {"r_split": both["x"].corr(both["y"]), "p_split": _within_groups(both["x"], both["y"])[0]}
+    if first.all():
+        return {"undefined": "in the split test, one seed"}
+    return _within_groups(both["x"], both["y"], "split")
 
 
-def _within_groups(x: pd.Series, y: pd.Series) -> tuple[float, float]:
-    """A group shares its texts and its prior, so annotators are exchangeable only within it."""
-    return permutation_test(x.to_numpy(), y.to_numpy(), x.index.get_level_values("group").to_numpy())
+def _within_groups(x: pd.Series, y: pd.Series, test: str) -> dict[str, Any]:
+    """A group shares its texts and its prior, so annotators are exchangeable only within it.
+
+    The coefficient is therefore that of the differences from each group's mean, and may differ in sign.
+    """
+    xs, ys = ((values - values.groupby("group").transform("mean")).to_numpy() for values in (x, y))
+    if reason := why_undefined(xs, ys):
+        return {"undefined": f"in the {test} test, {reason}"}
+    p, smallest = permutation_test(xs, ys, x.index.get_level_values("group").to_numpy())
+    return {f"r_{test}": np.corrcoef(xs, ys)[0, 1], f"p_{test}": p, "p_smallest": smallest}

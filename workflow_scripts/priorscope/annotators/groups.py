@@ -89,7 +89,8 @@ class Overlap:
         return PriorscopeError(
             f"Dataset {self.dataset!r}: {subject} too few texts: {self.shots} for training and "
             f"{min(FEWEST_EVALUATED, self.eval_size)} for evaluation are needed. The best groups are "
-            f"{'; '.join(self._best(size))}. Lower `shots` or `group_size`, or name other `groups`."
+            f"{'; '.join(self._best(size))}. Lower `shots` or `group_size`, "
+            "name other `groups`, or check that `id` names texts, not rows."
         )
 
     def _best(self, size: int) -> Iterator[str]:

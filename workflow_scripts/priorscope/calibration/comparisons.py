@@ -71,5 +71,7 @@ def compare(metrics: pd.DataFrame) -> pd.DataFrame:
     )
     families = [*(result[key] for key in (*SETTING, "baseline")), result["dataset"] == ALL]
     result["p_holm"] = result["p"].groupby(families).transform(holm)
-    result["outcome"] = np.select([result["low"] > 0, result["high"] < 0], ["win", "loss"], "tie")
+    result["outcome"] = np.select(
+        [result["low"].isna(), result["low"] > 0, result["high"] < 0], ["undefined", "win", "loss"], "tie"
+    )
     return result

@@ -1,5 +1,6 @@
 """Label new texts with one set of demonstrations and one method, through the score store."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,10 @@ from priorscope.calibration.probes import NEED_DEMONSTRATIONS, Context, probes
 from priorscope.calibration.registry import probabilities
 from priorscope.errors import PriorscopeError
 from priorscope.prompts.label_spaces import LabelSpace
+
+log = logging.getLogger(__name__)
+
+FEWEST_ROWS_PER_CLASS = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,11 @@ class Labeller:
 
     def calibrated(self, scores: Scores, texts: Sequence[str]) -> Scores:
         """(rows, classes) probabilities. `texts` are all or a sample of those scored, for `domain_test`."""
+        if self.method.sees == "test inputs" and len(scores) < FEWEST_ROWS_PER_CLASS * scores.shape[1]:
+            advice = "Label more texts at once, or use a method that sees no test inputs."
+            log.warning(
+                "%s estimates its prior from these %d text(s) alone. %s", self.method.title, len(scores), advice
+            )
         asked = list(probes(replace(self.context, test_texts=texts), self.method.probes))
         roles, classes = (
             np.array([probe.role for probe in asked], str),

@@ -31,6 +31,9 @@ def build(experiment: Calibration, name: str, frame: pd.DataFrame, about: About)
             lacking.append(
                 [label for index, label in enumerate(labels) if len(rows) and index not in set(rows["label"])]
             )
+    if len(queries) + len(labels) <= min(experiment.eval_size, len(test)):
+        rarest = labels[test["label"].value_counts().idxmin()]
+        about["notes"].append(f"Balancing leaves {len(queries)} evaluation rows, for lack of {rarest!r}.")
     if absent := dict.fromkeys(label for own in lacking for label in own):
         share = f"{sum(map(bool, lacking))} of {len(lacking)}"
         about["notes"].append(f"{share} demonstration sets lack a class: {listing(absent)}.")

@@ -9,11 +9,11 @@ import pandas as pd
 from priorscope.backends.identity import pin
 from priorscope.backends.service import Service
 from priorscope.calibration import samples
-from priorscope.calibration.comparisons import SETTING, main_lambda
+from priorscope.calibration.comparisons import SETTING, headline, main_lambda
 from priorscope.calibration.labelling import Labeller
 from priorscope.calibration.prompts import cell_context
 from priorscope.calibration.registry import find_methods
-from priorscope.cli.prepare import build, read_plan
+from priorscope.cli.prepare import build, read_plan, up_to_date
 from priorscope.config.base import validated
 from priorscope.config.datasets import BUILT_IN_TEMPLATES, WORDING_KEYS, Dataset
 from priorscope.config.experiments import DEFAULT, Calibration
@@ -32,7 +32,9 @@ def choose(configfile: Path, wanted: dict[str, Any]) -> tuple[Labeller, Dataset,
         raise PriorscopeError("`predict` needs an experiment with `study: calibration`.")
     name = _one("experiment", wanted.pop("experiment", None), fitting)
     dataset = _one("dataset", wanted.pop("dataset", None), fitting[name].datasets)
-    keys = _setting(fitting[name], Path("results", file_name(name), "metrics.parquet"), dataset, wanted)
+    metrics = Path("results", file_name(name), "metrics.parquet")
+    finished = metrics.exists() and up_to_date([str(metrics)], configfile)
+    keys = _setting(fitting[name], read_frame(metrics, dataset=dataset) if finished else None, wanted)
     _one("template", keys["template"], [DEFAULT, *plan.datasets[dataset].templates, *BUILT_IN_TEMPLATES])
     grid = {
         "seeds": keys["seed"],
@@ -40,7 +42,7 @@ def choose(configfile: Path, wanted: dict[str, Any]) -> tuple[Labeller, Dataset,
         "label_spaces": keys["label_space"],
         "lambdas": keys["lambda"],
     }
-    experiment = validated(Calibration, fitting[name].pick() | grid, "")
+    experiment = validated(Calibration, fitting[name].pick() | grid | {"shuffles": _shuffles(fitting[name])}, "")
     method = find_methods([keys["method"]], plan.methods, "--method")[keys["method"]]
     path = Path("results", "datasets", f"{file_name(dataset)}.parquet")
     pinned = Path("results", "models", f"{file_name(keys['model'])}.json")
@@ -66,7 +68,7 @@ def choose(configfile: Path, wanted: dict[str, Any]) -> tuple[Labeller, Dataset,
     return labeller, plan.datasets[dataset], list(about["labels"])
 
 
-def _setting(experiment: Calibration, metrics: Path, dataset: str, wanted: dict[str, Any]) -> dict[str, Any]:
+def _setting(experiment: Calibration, runs: pd.DataFrame | None, wanted: dict[str, Any]) -> dict[str, Any]:
     """What was asked for; then the best of the runs that agree with it; then the config's first values."""
     firsts = {
         "model": experiment.models[0],
@@ -77,19 +79,22 @@ def _setting(experiment: Calibration, metrics: Path, dataset: str, wanted: dict[
         "lambda": main_lambda(experiment.lambdas),
         "seed": experiment.seeds[0],
     }
-    runs = read_frame(metrics, dataset=dataset).dropna(subset="macro_f1") if metrics.exists() else pd.DataFrame()
-    if runs.empty:
+    if runs is None or runs["macro_f1"].isna().all():
         if "method" not in wanted:
-            raise PriorscopeError(
-                f"{metrics} has no finished run to choose from. Run the experiment, or give --method."
-            )
+            raise PriorscopeError("No finished run of this config is there to choose from. Run it, or give --method.")
         return firsts | wanted
-    runs = runs[~runs["variant"].isin(experiment.ablations)].fillna({"lambda": firsts["lambda"]})
+    runs = runs[runs["variant"].isin(headline(runs)["variant"]) & runs["macro_f1"].notna()]
+    runs = runs.fillna({"lambda": firsts["lambda"]})
     for key, value in wanted.items():
         runs = runs[runs[key] == value] if (runs[key] == value).any() else runs
     means = runs.groupby(CHOICES)["macro_f1"].transform("mean")
     best = runs.assign(mean=means).sort_values(["mean", "macro_f1"], ascending=False, kind="stable")
     return dict(best[[*CHOICES, "seed"]].to_dict("records")[0]) | wanted
+
+
+def _shuffles(experiment: Calibration) -> int:
+    """The count that stands for `in_context` in the figures."""
+    return 1 if 1 in experiment.shuffles else experiment.shuffles[0]
 
 
 def _one(kind: str, given: str | None, known: Collection[str]) -> str:

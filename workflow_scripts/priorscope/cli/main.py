@@ -2,14 +2,16 @@
 
 import logging
 import sys
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from priorscope.errors import PriorscopeError
+from priorscope import snakefile
+from priorscope.errors import PriorscopeError, suggest
 
 CONFIG = Path("config.yaml")
+READING_OPTIONS = ("encoding", "delimiter", "sheet")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -32,6 +34,13 @@ def main(arguments: list[str] | None = None) -> int:
         return 130
 
 
+def preset_path(name: str) -> Path:
+    known = {path.stem: path for path in Path(snakefile()).with_name("presets").glob("*.yaml")}
+    if name not in known:
+        raise ArgumentTypeError(f"there is no preset {name!r}. {suggest(name, sorted(known))}")
+    return known[name]
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "priorscope", description="Measure and correct a language model's priors in few-shot classification."
@@ -45,6 +54,8 @@ def build_parser() -> ArgumentParser:
         )
         if config:
             own.add_argument("--configfile", type=Path, default=CONFIG, help="default: %(default)s")
+        if config and name != "init":
+            own.add_argument("--preset", dest="configfile", type=preset_path, default=SUPPRESS, metavar="PRESET")
         return own
 
     init = command("init", "write a short config for a file of labelled texts", config=True)
@@ -61,7 +72,9 @@ def build_parser() -> ArgumentParser:
     )
 
     run = command("run", "run the workflow; targets and all other options go to Snakemake")
-    run.add_argument("--preset", help="a packaged config, such as calibration-small, under your own")
+    run.add_argument(
+        "--preset", type=preset_path, help="a packaged config, such as calibration-small, in place of config.yaml"
+    )
 
     command("summary", "print the headline tables and findings of a finished run", config=True)
 
@@ -70,6 +83,8 @@ def build_parser() -> ArgumentParser:
     predict.add_argument("--out", type=Path, help="a .csv or .parquet file; default: FILE's name with -labelled.csv")
     for key in ("experiment", "dataset", "model", "method", "label-space", "template", "demonstration-set"):
         predict.add_argument(f"--{key}")
+    for key in READING_OPTIONS:
+        predict.add_argument(f"--{key}", help="of FILE, where it cannot be detected")
     predict.add_argument("--shots", type=int)
     predict.add_argument("--seed", type=int, help="which draw of demonstrations")
     predict.add_argument("--lambda", type=float)

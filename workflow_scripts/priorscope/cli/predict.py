@@ -13,6 +13,8 @@ from priorscope.backends.progress import progress_bar
 from priorscope.calibration.evidence import Scores
 from priorscope.calibration.registry import TIE, decide
 from priorscope.cli.choice import choose
+from priorscope.cli.main import READING_OPTIONS
+from priorscope.config.base import validated
 from priorscope.config.datasets import DataFile, Dataset
 from priorscope.data.fields import compose_texts, text_columns
 from priorscope.data.names import name_key
@@ -25,32 +27,33 @@ ROWS_PER_CHUNK = 2000
 
 
 def run(file: Path, out: Path | None, configfile: Path, **wanted: Any) -> None:
+    source = validated(DataFile, {"path": str(file), **{key: wanted.pop(key) for key in READING_OPTIONS}}, "")
     out = out or file.with_name(f"{file.stem}-labelled.csv")
     if out.suffix not in (".csv", ".parquet") or out.resolve() == file.resolve():
         raise PriorscopeError("--out must be a .csv or .parquet file other than the one being labelled.")
     labeller, dataset, labels = choose(configfile, {key: value for key, value in wanted.items() if value is not None})
     reader = Reader()
-    rows = sum(len(texts) for _, texts in _chunks(reader, file, dataset))  # also finds bad rows before any scoring
+    rows = sum(len(texts) for _, texts in _chunks(reader, source, dataset))  # also finds bad rows before any scoring
     if not rows:
         raise PriorscopeError(f"{file} has no rows.")
     print(*reader.notes, sep="\n", end="\n" * bool(reader.notes))
     parts, sample, stride = [], [], -(-rows // ROWS_PER_CHUNK)
     with progress_bar(file.name, rows, "row") as progress:
-        for _, texts in _chunks(reader, file, dataset):
+        for _, texts in _chunks(reader, source, dataset):
             parts.append(labeller.scores(texts))
             sample += texts[::stride]
             progress.update(len(texts))
     chances = labeller.calibrated(np.concatenate(parts), sample)
-    _write(out, _labelled(_chunks(reader, file, dataset), chances, labels))
+    _write(out, _labelled(_chunks(reader, source, dataset), chances, labels))
     service, ties = labeller.service, int((decide(chances) == TIE).sum())
     print(f"Wrote {rows:,} rows to {out}. Computed {service.computed} requests and reused {service.reused}.")
     if ties:
         print(f"{ties} row(s) have no label, because classes tied exactly.")
 
 
-def _chunks(reader: Reader, file: Path, dataset: Dataset) -> Iterator[tuple[pd.DataFrame, list[str]]]:
+def _chunks(reader: Reader, file: DataFile, dataset: Dataset) -> Iterator[tuple[pd.DataFrame, list[str]]]:
     columns = text_columns(dataset)
-    with reader.open(DataFile(path=str(file)), columns) as table:
+    with reader.open(file, columns) as table:
         positions = [table.position(column) for column in columns]
         for frame in table.frames(size=ROWS_PER_CHUNK):
             texts = compose_texts(frame.iloc[:, positions].set_axis(columns, axis=1), dataset)

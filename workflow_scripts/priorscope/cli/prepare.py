@@ -21,8 +21,16 @@ def read_plan(configfile: Path) -> Plan:
 
 def build(targets: Iterable[str], configfile: Path) -> None:
     """Quietly. A step's own error is passed on without Snakemake's account of it."""
-    command = snakemake_command([*targets, "--configfile", str(configfile), "--quiet", "all"])
-    done = subprocess.run(command, capture_output=True, text=True)
+    _snakemake([*targets, "--configfile", str(configfile), "--quiet", "all"])
+
+
+def up_to_date(targets: Iterable[str], configfile: Path) -> bool:
+    """Whether the files are those of the config and data as they are now."""
+    return "Nothing to be done" in _snakemake([*targets, "--configfile", str(configfile), "--dry-run"])
+
+
+def _snakemake(arguments: list[str]) -> str:
+    done = subprocess.run(snakemake_command(arguments), capture_output=True, text=True)
     if done.returncode:
         errors = [
             line.removeprefix("Error: ")
@@ -30,3 +38,4 @@ def build(targets: Iterable[str], configfile: Path) -> None:
             if line.startswith(("Error: ", "To work "))
         ]
         raise PriorscopeError("\n".join(dict.fromkeys(errors)) or done.stderr.strip())
+    return done.stdout + done.stderr

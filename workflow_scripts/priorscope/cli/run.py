@@ -8,21 +8,20 @@ from pathlib import Path
 from priorscope.cli.main import CONFIG
 from priorscope.config.plan import workflow_folder
 from priorscope.config.spelling import load_yaml
-from priorscope.errors import PriorscopeError, suggest
 
 CHOOSES_CORES = ("--cores", "-c", "--jobs", "-j", "--profile", "--executor")
 
 
-def run(arguments: list[str], preset: str | None) -> None:
+def run(arguments: list[str], preset: Path | None) -> None:
     command = snakemake_command(arguments, preset)
     os.execv(command[0], command)
 
 
-def snakemake_command(arguments: list[str], preset: str | None = None) -> list[str]:
+def snakemake_command(arguments: list[str], preset: Path | None = None) -> list[str]:
     """Without a config or a preset it takes ./config.yaml, if there is one, and it uses all cores."""
     folder = workflow_folder()
     arguments = [part for argument in arguments for part in _split(argument)]
-    configs = [_preset(folder, preset)] if preset else []
+    configs = [str(preset)] if preset else []
     for flag in {"--configfile", "--configfiles"} & set(arguments):
         start = arguments.index(flag)
         given = list(takewhile(lambda argument: not argument.startswith("-"), arguments[start + 1 :]))
@@ -42,10 +41,3 @@ def snakemake_command(arguments: list[str], preset: str | None = None) -> list[s
 
 def _split(argument: str) -> list[str]:
     return argument.split("=", 1) if argument.startswith(("--configfile", "--profile")) else [argument]
-
-
-def _preset(folder: Path, name: str) -> str:
-    known = {path.stem: str(path) for path in (folder / "presets").glob("*.yaml")}
-    if name not in known:
-        raise PriorscopeError(f"There is no preset {name!r}. {suggest(name, sorted(known))}")
-    return known[name]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from priorscope.cli.prepare import read_plan
+from priorscope.cli.prepare import read_plan, up_to_date
 from priorscope.errors import PriorscopeError
 from priorscope.figures.findings import findings
 from priorscope.figures.results import Results
@@ -12,10 +12,10 @@ from priorscope.workflow.settings import description
 
 def run(configfile: Path) -> None:
     plan = read_plan(configfile)
+    if not up_to_date(Layout(plan).all_results(), configfile):
+        raise PriorscopeError(f"The results are missing, or older than {configfile} or its data. Run `priorscope run`.")
     for name, experiment in plan.experiments.items():
         paths = {path.stem: path for path in map(Path, Layout(plan).results_of(name))}
-        if not all(path.exists() for path in paths.values()):
-            raise PriorscopeError(f"The experiment {name!r} has not finished. Run `priorscope run`.")
         results = Results(description(plan, name), paths)
         print(f"\n== {name} ==")
         if experiment.study == "calibration":

@@ -65,13 +65,15 @@ def _read_file(file: DataFile, split: str, dataset: Dataset, reader: Reader) -> 
     )
     frame["chain"] = cells[chain] if chain else ""
     if dataset.annotator_columns:
-        parts = [frame.assign(annotator=column, label=cells[column].replace(file.recode)) for column in judged]
+        parts = [frame.assign(annotator=column, label=fields.recoded(cells[column], file.recode)) for column in judged]
         frame = pd.concat(parts)
         return fields.dropping(
             frame, frame["label"].str.strip() == "", "no judgement (an empty annotator cell)", reader.notes
         )
     label = (
-        _ticked(cells, dataset.label_columns) if dataset.label_columns else cells[dataset.label].replace(file.recode)
+        _ticked(cells, dataset.label_columns)
+        if dataset.label_columns
+        else fields.recoded(cells[dataset.label], file.recode)
     )
     return frame.assign(annotator=cells[dataset.annotator], label=label)
 

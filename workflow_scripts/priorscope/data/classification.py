@@ -56,7 +56,7 @@ def _read_file(file: DataFile, label_file: DataFile | None, dataset: Dataset, re
         if len(lines) != len(cells):
             raise PriorscopeError(f"{file.address} has {len(cells)} rows, but {label_file.address} {len(lines)}.")
         cells[dataset.label] = lines.to_numpy()
-    labels = cells[dataset.label].replace(file.recode)
+    labels = fields.recoded(cells[dataset.label], file.recode)
     if dataset.threshold is not None:
         scores = pd.to_numeric(labels, errors="coerce")
         refuse(cells, scores.isna(), "the label is not a number, which `threshold` needs.")

@@ -50,6 +50,10 @@ def dropping(frame: pd.DataFrame, unwanted: pd.Series, reason: str, notes: list[
     return frame[~unwanted.to_numpy()]
 
 
+def recoded(values: pd.Series, recode: Mapping[str, str]) -> pd.Series:
+    return values.replace({cell: recode[key] for cell, key in match_names(values.unique(), recode).items()})
+
+
 def label_words(values: pd.Series, given: Mapping[str, list[str]] | None, most: int = MOST_LABELS) -> Words:
     """The config's labels or, without any, the values in the file as their own words."""
     words = dict(given) if given else {name: [name] for name in distinct_names(values.value_counts().to_dict())}

@@ -27,6 +27,8 @@ def guess_entry(frame: pd.DataFrame, given: dict[str, str]) -> dict[str, Any]:
     }
     found = {key: columns[0] for key, columns in named.items() if len(columns) == 1} | given
     found.setdefault("text", max(frame, key=lambda column: frame[column].str.len().mean()))
+    if "annotator" in found and "id" in found and frame[found["id"]].is_unique:
+        del found["id"]  # it numbers the rows, not the texts
     values = {column: {name_key(cell) for cell in frame[column].unique()} - {""} for column in frame}
     others = [column for column in frame if column not in found.values()]
     coded = [column for column in others if 1 < len(values[column]) <= min(MOST_CLASSES, len(frame) // 2)]

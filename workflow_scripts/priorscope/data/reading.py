@@ -14,7 +14,7 @@ from priorscope.data import formats
 from priorscope.data.archives import unpacked
 from priorscope.data.encodings import WINDOWS, detect_encoding
 from priorscope.data.formats import Readings, Row, Source
-from priorscope.data.names import name_key
+from priorscope.data.names import match_names, name_key
 from priorscope.errors import PriorscopeError, listing, suggest
 
 HEADER_SEARCH_ROWS = 50
@@ -59,7 +59,10 @@ class Reader:
             parts = list(table.frames(columns))
         frame = pd.concat(parts) if parts else pd.DataFrame(columns=columns)
         for column, value in file.only.items():
-            frame = frame[frame[column] == value]
+            wanted = frame[column].isin(match_names(frame[column].unique(), [value]))
+            if others := int((~wanted).sum()):
+                self.notes.append(f"{table.source.name}: left out {others:,} row(s) whose {column} is not {value}.")
+            frame = frame[wanted]
         if frame.empty:
             raise PriorscopeError(f"{table.source.name} has no rows.")
         return pd.concat({table.source.name: frame}, names=["file", "row"])
@@ -134,7 +137,7 @@ def _best_header(source: Source, readings: Readings, wanted: Sequence[str], shee
         for number, cells in head:
             named = len(keys & {name_key(source.file.rename.get(cell, cell)) for cell in cells})
             plausible = len(cells) == usual > 1 and _filled(cells) >= max(2, fullest - 1)
-            rank = (named, plausible or named == len(keys) > 1, widths[usual] * (usual > 1), -number)
+            rank = (named, plausible or named == len(keys) > 1, widths[usual] * plausible, -number)
             candidates.append((rank, choice, number, cells))
     if not candidates:
         raise failure or PriorscopeError(f"{source.name} has no rows.")

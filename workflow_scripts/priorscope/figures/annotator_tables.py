@@ -56,11 +56,10 @@ def ranks(results: Results) -> pd.DataFrame:
 def trends(results: Results) -> pd.DataFrame:
     fits = with_modes(results["correlations"])
     counts = {"undefined": fits["r"].isna()}
-    sound_r = fits["r_split"].fillna(fits["r"])
     for name, sign in (("negative", -1), ("positive", 1)):
         counts[name] = np.sign(fits["r"]) == sign
         counts[f"{name}, p < 0.05 over runs"] = counts[name] & (fits["p_runs"] < ALPHA)
-        counts[f"{name}, sound p < 0.05"] = (np.sign(sound_r) == sign) & (fits["p_holm"] < ALPHA)
+        counts[f"{name}, sound p < 0.05"] = (np.sign(fits["r_sound"]) == sign) & (fits["p_holm"] < ALPHA)
     keys = [fits[key] for key in ("mode", "x", "y")]
     table = pd.DataFrame(counts).groupby(keys, sort=False).sum()
     table["smallest possible p"] = fits["p_smallest"].groupby(keys).min().map(lambda p: number(p, ".2g"))

@@ -54,6 +54,8 @@ def wins(results: Results) -> pd.DataFrame:
     counts = rows.groupby([*keys, "baseline"], sort=False)["outcome"].agg(
         lambda outcomes: " / ".join(str((outcomes == outcome).sum()) for outcome in ("win", "tie", "loss"))
     )
+    if undefined := (rows["outcome"] == "undefined").sum():
+        results.note(f"{undefined} comparison(s) have no spread over seeds, so no interval, and are not counted.")
     counts = counts.reset_index()
     return widen(counts.assign(baseline="win / tie / loss against " + counts["baseline"]), keys, "baseline", "outcome")
 

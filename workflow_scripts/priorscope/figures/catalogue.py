@@ -15,7 +15,7 @@ PUBLISHED_MODELS = ("EleutherAI/gpt-j-6b", "facebook/opt-6.7b", "meta-llama/Llam
 SPREAD = "Error bars are standard deviations over seeds."
 TREND = (
     "Each point is one seed's run. r is Pearson's coefficient, and a star or a bold line marks p < 0.05 in the "
-    "paper's permutation test over runs. p permutes whole annotators and is Holm-adjusted within the figure."
+    "paper's permutation test over runs. The sound r and p are over whole annotators, within their groups."
 )
 MODES = {
     "icl": ("icl", "generate", "generated ICL answers"),

@@ -34,7 +34,7 @@ def trends(results: Results, figure: str, prompting: str, decoding: str, marked:
     panels = list(rows.groupby(["dataset", "shots", "model"], sort=False))
     cells, models = list(product([y for y in ys if y in AXIS_TITLES], panels)), rows["model"].nunique()
     columns = len(panels) if len(panels) <= MOST_COLUMNS else models if models <= MOST_COLUMNS else 3
-    plot, axes = style.panels(len(cells), 2 if len(panels) == 1 else columns, 2.05, narrow=True)
+    plot, axes = style.panels(len(cells), 2 if len(panels) == 1 else columns, 2.2, narrow=True)
     looks = style.looks_for(rows.loc[rows["is_annotator"], "perspective"].unique())
     for ax, (y, ((dataset, shots, model), own)) in zip(axes, cells, strict=True):
         _scatter(ax, own, x, y, looks if marked else None)
@@ -49,7 +49,7 @@ def trends(results: Results, figure: str, prompting: str, decoding: str, marked:
     measures = rows.groupby("dataset", sort=False)["metric"].first().map(METRIC_TITLES)
     results.note("Prior and posterior: " + "; ".join(f"{metric} on {name}" for name, metric in measures.items()) + ".")
     results.note(
-        "* p < 0.05 over runs. p is Holm-adjusted, over annotators"
+        "* p < 0.05 over runs. Sound: over annotators within groups, Holm-adjusted"
         + (", on split data for the improvement." if x == "prior" else ".")
     )
     return style.legend(plot)
@@ -76,5 +76,6 @@ def _fit(axes: Axes, x: pd.Series, fit: Any) -> str:
         color=style.GREY,
         linewidth=1.8 if starred else 0.8,
     )
-    p = "undefined" if np.isnan(fit.p_holm) else "< 0.01" if fit.p_holm < 0.01 else f"= {fit.p_holm:.2f}"
-    return f"r = {fit.r:.2f}{'*' * bool(starred)}, p {p}"
+    p = "< 0.01" if fit.p_holm < 0.01 else f"= {fit.p_holm:.2f}"
+    sound = "undefined" if np.isnan(fit.p_holm) else f"r = {fit.r_sound:.2f}, p {p}"
+    return f"r = {fit.r:.2f}{'*' * bool(starred)}\nsound: {sound}"

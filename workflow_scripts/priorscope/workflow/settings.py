@@ -133,7 +133,11 @@ def _experiment(plan: Plan, name: str, experiment: Calibration | Annotators) -> 
         sampling["groups"] = {key: own for key, own in groups.items() if own}
         yield (
             "demux",
-            {"demux": experiment.demux and experiment.demux.pick(), "code": code_fingerprint("steps.demux")},
+            {
+                "demux": experiment.demux and experiment.demux.pick(),
+                "files": _stamps(model_files(experiment.demux.encoder if experiment.demux else None)),
+                "code": code_fingerprint("steps.demux"),
+            },
         )
     yield "sample", {"experiment": sampling, "code": code_fingerprint("steps.sample", f"{study}.samples")}
 
