@@ -1,7 +1,6 @@
 # Every rule that loads no model. The pins are those of constraints.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

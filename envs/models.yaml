@@ -1,7 +1,6 @@
 # Scoring and Demux. The pins are those of constraints.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
