@@ -23,4 +23,5 @@ experiments:
     seeds: [0, 1]
     eval_size: 60
     chain_tokens: 80
-    demux: {encoder: sentence-transformers/all-MiniLM-L6-v2, learning_rate: 2.0e-4, epochs: 4, class_weights: true}
+    demux:
+      {encoder: sentence-transformers/all-MiniLM-L6-v2, learning_rate: 1.5e-4, batch_size: 16, epochs: 3, class_weights: true}

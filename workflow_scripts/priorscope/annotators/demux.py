@@ -13,8 +13,9 @@ from torch.nn import functional
 
 from priorscope.annotators.aggregation import Bits
 from priorscope.annotators.metrics import f1
-from priorscope.backends.devices import choose_device
+from priorscope.backends.devices import choose_device, has_bfloat16
 from priorscope.backends.identity import pin_source
+from priorscope.backends.kernels import keep_freed_memory
 from priorscope.backends.loading import load_part
 from priorscope.backends.progress import progress_bar
 from priorscope.calibration.evidence import Scores
@@ -46,7 +47,9 @@ class Network(nn.Module):
     def forward(self, texts: Sequence[str]) -> Tensor:
         """(texts, labels) logits."""
         inputs = self._pairs(texts, padding=True, truncation="only_second", max_length=self.limit, return_tensors="pt")
-        states = self.encoder(**inputs.to(self.pooling.device)).last_hidden_state
+        device = self.pooling.device
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device.type)):
+            states = self.encoder(**inputs.to(device)).last_hidden_state.float()
         logits: Tensor = self.head(self.pooling @ states[:, : self.pooling.shape[1]])
         return logits[..., 0]
 
@@ -69,6 +72,7 @@ class Network(nn.Module):
 
 def train(settings: Demux, labels: Sequence[str], training: Labelled, dev: Labelled, seed: int) -> Network:
     """The weights of the epoch with the best micro-F1 on `dev`, its loss breaking ties."""
+    keep_freed_memory()
     torch.manual_seed(seed)
     network = Network(settings, labels).to(choose_device("auto"))
     texts, targets = (

@@ -17,8 +17,14 @@ def choose_device(wanted: str) -> str:
 
 def automatic_dtype(model: Model) -> str:
     """float32 unless a CUDA GPU has bfloat16 in hardware; float16 can overflow, so it is never chosen."""
-    on_cuda = choose_device(model.device) == "cuda"
-    return "bfloat16" if on_cuda and torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
+    return "bfloat16" if choose_device(model.device) == "cuda" and has_bfloat16("cuda") else "float32"
+
+
+def has_bfloat16(device: str) -> bool:
+    """In hardware."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
 def is_out_of_memory(error: BaseException) -> bool:

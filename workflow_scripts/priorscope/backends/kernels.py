@@ -82,7 +82,7 @@ def apply_to(model: Any) -> bool:
 
 def tune(model: Any) -> None:
     """Swap in the faster modules, in place."""
-    _keep_freed_memory()
+    keep_freed_memory()
     if onednn.pays():
         _replace_linears(model)
         _fuse_activations(model)
@@ -94,7 +94,7 @@ def tune(model: Any) -> None:
         blocks[-1].mlp = WantedRowsOnly(blocks[-1].mlp)
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc hands large freed blocks back to the system, and every layer then pays to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         for option, value in MALLOC_OPTIONS.items():
