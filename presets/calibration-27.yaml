@@ -1,4 +1,4 @@
-# The main comparison on all 27 datasets with two small models: the run behind docs/results.md.
+# The main comparison on all 27 datasets with two small models, at 5 seeds and 200 rows: about 5 million tokens.
 experiments:
   all27:
     study: calibration

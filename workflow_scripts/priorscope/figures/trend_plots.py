@@ -38,7 +38,7 @@ def trends(results: Results, figure: str, prompting: str, decoding: str, marked:
     looks = style.looks_for(rows.loc[rows["is_annotator"], "perspective"].unique())
     for ax, (y, ((dataset, shots, model), own)) in zip(axes, cells, strict=True):
         _scatter(ax, own, x, y, looks if marked else None)
-        verdict = _fit(ax, own[x], fits.loc[model, dataset, prompting, decoding, shots, figure, y])
+        verdict = _fit(ax, own.dropna(subset=y)[x], fits.loc[model, dataset, prompting, decoding, shots, figure, y])
         ax.set_title(f"{model}\n{dataset}, {shots}-shot\n{verdict}", size="small")
         metric = METRIC_TITLES[own["metric"].iloc[0]]
         ax.set_xlabel(AXIS_TITLES[x], size="small")
