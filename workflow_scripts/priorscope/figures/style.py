@@ -43,6 +43,7 @@ METHOD_COLOURS = (
 )
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED, "#332288", "#DDCC77", "#882255", "#999933")
 MARKERS = "os^vDPXph<>d"
+SMALL = 0.833  # the size of tick labels, as a share of the font size
 CHARACTERS_PER_INCH_POINT = 135  # characters per inch of text, times its size in points
 
 Looks = Mapping[Any, tuple[str, str, str]]  # a series: its legend title, colour and marker
@@ -146,7 +147,7 @@ def _name_ticks(axes: Axes, names: list[str]) -> None:
     """Level if they fit, else slanted."""
     spec: Any = axes.get_subplotspec()
     inches = axes.get_figure(root=True).get_figwidth() / spec.get_gridspec().ncols * 0.85  # type: ignore[union-attr]
-    room = inches / max(1, len(names)) * CHARACTERS_PER_INCH_POINT / mpl.rcParams["font.size"]
+    room = inches / max(1, len(names)) * CHARACTERS_PER_INCH_POINT / (SMALL * mpl.rcParams["font.size"])
     slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     fits = all(len(line) <= room for name in names for line in name.split("\n"))
     axes.set_xticks(range(len(names)), names, **({} if fits else slant))
