@@ -23,7 +23,7 @@ def automatic_dtype(model: Model) -> str:
 def has_bfloat16(device: str) -> bool:
     """In hardware."""
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device == "cpu" and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 

@@ -119,7 +119,7 @@ def _datasets(plan: Plan) -> Iterator[Job]:
 def _models(plan: Plan) -> Iterator[Job]:
     for name, model in plan.models.items():
         files = [] if model.api else model_files(model.source) + model_files(model.tokenizer)
-        pinning = model.pick(*PINNING) | {"api": {} if model.api else None}
+        pinning: Settings = model.pick(*PINNING) | {"api": {} if model.api else None}
         yield f"models/{file_name(name)}", {"model": pinning, "files": _stamps(files)}
     demux = [each.demux for each in plan.experiments.values() if isinstance(each, Annotators) and each.demux]
     yield "fetch", {"encoders": sorted({settings.encoder for settings in demux})}
