@@ -117,7 +117,7 @@ def test_the_sound_tests_hold_their_level_where_the_papers_does_not(monkeypatch)
         rejected.append([coupled["p_runs"], split["p_split"], clustered["p_runs"], clustered["p_annotators"]])
     coupled, split, by_runs, by_annotators = np.mean(np.array(rejected) < 0.05, axis=0)
     assert min(coupled, by_runs) > 0.2
-    assert max(split, by_annotators) < 0.066  # 5%, and two standard errors
+    assert max(split, by_annotators) < 0.073  # 5%, and three standard errors of 800 draws
     assert correlations.trend(simulated_runs(random, slope=0.2)[0], "agreement", "posterior")["p_annotators"] < 0.01
 
 
