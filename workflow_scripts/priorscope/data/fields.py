@@ -62,8 +62,9 @@ def label_words(values: pd.Series, given: Mapping[str, list[str]] | None, most: 
             f"The label column has {len(words):,} values ({listing(words, 3)}), and the limit is {most}. "
             "Is `label` the right column?"
         )
-    for name in [] if given else words:
-        for plain in match_names([name.rstrip(".")] * name.endswith("."), words).values():
+    dotted = [] if given else [name for name in words if name.endswith(".")]
+    for name in dotted:
+        if plain := match_names([name.rstrip(".")], words).get(name.rstrip(".")):
             raise PriorscopeError(f"Are the labels {name!r} and {plain!r} one class? Mend the file, or list `labels`.")
     return words
 
