@@ -43,6 +43,7 @@ def test_random_request_sets_with_the_prefix_attended_apart(seed, monkeypatch):
     if not onednn.available():
         pytest.skip("this PyTorch has no oneDNN operators")
     monkeypatch.setattr(onednn, "pays", lambda: True)
+    monkeypatch.setattr(onednn, "fuses", lambda: seed < 8)
     monkeypatch.setattr(attention, "SPLIT_SCORES", 1)
     monkeypatch.setattr(runners, "CPU_TILE", 4 + 3 * seed)
     plain = random_model(["llama3", "gpt2", "gpt_neo", "gemma2"][seed % 4], seed)

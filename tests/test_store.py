@@ -142,6 +142,18 @@ def test_out_of_memory_halves_the_batch_and_goes_on(tiny_model, tmp_path, monkey
     assert (engine.batch_tokens, service.computed) == (8, 20)
 
 
+def test_a_model_that_fits_no_batch_is_told_how_to_shrink(tiny_model, tmp_path, monkeypatch):
+    service = service_for(tiny_model, tmp_path, batch_tokens=4)
+    assert service.backend.engine.batch_tokens == 4
+
+    def full(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(TreeRunner, "logits", full)
+    with pytest.raises(PriorscopeError, match=r"does not fit.*quantization"):
+        service.answer(REQUESTS)
+
+
 @pytest.mark.parametrize("quantization", ["4bit", "8bit"])
 def test_quantised_models_share_prefixes(tiny_model, tmp_path, quantization):
     exact = service_for(tiny_model, tmp_path).answer(REQUESTS[:2])

@@ -1,5 +1,7 @@
 """Attention over a prefix tree, as a transformers attention function: a node sees its ancestors."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -109,8 +111,20 @@ def _gpt_neo_attention(
     return output.transpose(1, 2).to(value.dtype), None
 
 
-def use_attention(model: Any, implementation: str) -> None:
-    """Switch a model to tree attention (`NAME`) or back to one of transformers' own."""
+@contextmanager
+def installed(model: Any) -> Iterator[None]:
+    """Tree attention in place of the model's own. A nested call changes nothing, so threads can share the model."""
+    stock = model.config._attn_implementation
+    _use(model, NAME)
+    try:
+        yield
+    finally:
+        _use(model, stock)
+
+
+def _use(model: Any, implementation: str) -> None:
+    if model.config._attn_implementation == implementation:
+        return
     model.config._attn_implementation = implementation
     if model.config.model_type == "gpt_neo":
         for block in model.transformer.h:

@@ -11,13 +11,13 @@ from priorscope.backends import onednn
 from priorscope.backends.attention import ACTIVE
 
 LLAMA_LIKE = ("Llama", "Mistral", "Qwen2", "Qwen3")
-MALLOC_OPTIONS = {-1: 1 << 29, -3: 1 << 25}  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD
+MALLOC_OPTIONS = {-1: 1 << 29, -3: 1 << 25, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX
 # transformers' activation classes, as oneDNN's fused operations
 FUSED = {
-    "NewGELUActivation": ("gelu", "tanh"),
-    "GELUTanh": ("gelu", "tanh"),
-    "GELUActivation": ("gelu", "none"),
-    "SiLUActivation": ("swish", ""),
+    "NewGELUActivation": onednn.GELU_TANH,
+    "GELUTanh": onednn.GELU_TANH,
+    "GELUActivation": onednn.GELU,
+    "SiLUActivation": onednn.SILU,
 }
 # (linear layer, activation applied straight after it) within an MLP
 ACTIVATED = (("c_fc", "act"), ("fc_in", "act"), ("dense_h_to_4h", "act"), ("gate_proj", "act_fn"))
@@ -30,7 +30,7 @@ class OneDnnLinear(nn.Module):
         super().__init__()
         self.matrix = onednn.pack(weight.detach()) if pack else weight.detach()
         self.offset = None if bias is None else bias.detach().clone()
-        self.activation = ("none", "")
+        self.activation = onednn.NONE
 
     def forward(self, states: Tensor) -> Tensor:
         return onednn.linear(states, self.matrix, self.offset, self.activation)

@@ -3,20 +3,22 @@
 import logging
 import os
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
-from priorscope.backends import loading, selfcheck
+from priorscope.backends import attention, lanes, loading, selfcheck
 from priorscope.backends.devices import is_out_of_memory
 from priorscope.backends.encoding import Encoder
 from priorscope.backends.engine import Engine
 from priorscope.backends.identity import Pin
 from priorscope.backends.progress import progress_bar
 from priorscope.backends.requests import Reply, Request, cut_at_stop
+from priorscope.backends.runners import TreeRunner
 from priorscope.backends.tree import PromptTree, ScoringTree
 from priorscope.config.models import Model
 from priorscope.errors import PriorscopeError
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 
 BATCH_TOKENS = {"cpu": 1024, "mps": 1024, "cuda": 2048}
 BLOCK_CHARACTERS = 1 << 25  # of prompts tokenised at a time; bounds the memory that building a tree takes
+QUERIES_PER_PREFIX = 10  # with this much more query text, computing a prefix once more costs less than a lane gains
 MOST_OVERHEAD = 256  # tokens that BOS, a chat template or a terminator may add
 
 
@@ -71,24 +74,42 @@ class LocalBackend:
         lengths = zip(doubtful, (request.length for request in encoded), strict=True)
         return {index: (length, limit) for index, length in lengths if length > limit}
 
+    @property
+    def takes_lanes(self) -> bool:
+        return self.engine.runner is TreeRunner and self.details["tuned"] and lanes.suit(self.engine.model)
+
     def blocks(self, requests: Sequence[Request]) -> list[Block]:
         """Tokenise everything first, so that the progress bar knows the total. Trees are small."""
         blocks = []
         for scoring in (True, False):
             chosen = [index for index, request in enumerate(requests) if bool(request.continuations) == scoring]
             chosen.sort(key=lambda index: (requests[index].prefix, requests[index].query))
-            blocks += [self._block(requests, indices) for indices in _runs(requests, chosen)]
+            runs = list(_runs(requests, chosen))
+            if scoring and len(runs) == 1 and self.takes_lanes:
+                runs = _one_per_lane(requests, runs[0])
+            blocks += [self._block(requests, indices) for indices in runs]
         return blocks
 
     def answer(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
-        blocks = self.blocks(requests)
         engine = self.engine
+        log.info("Tokenising %d requests.", len(requests))
+        blocks = self.blocks(requests)
         tokens = sum(block.tree.nodes.shape[1] for block in blocks)
         log.info("Computing %d distinct prompt tokens for %d requests.", tokens, len(requests))
         with progress_bar(self.model.source, tokens, "token") as progress:
             engine.on_tokens = progress.update
+            scoring = [block for block in blocks if isinstance(block.tree, ScoringTree)]
+            if len(scoring) > 1 and self.takes_lanes:
+                yield from self._side_by_side(requests, scoring)
+                blocks = blocks[len(scoring) :]
             for block in blocks:
-                yield from self._halving(requests, block)
+                yield from self._halving(engine, requests, block)
+
+    def _side_by_side(self, requests: Sequence[Request], blocks: list[Block]) -> Iterator[tuple[int, Reply]]:
+        share = max(1, self.engine.batch_tokens // lanes.LANES)
+        streams = [self._halving(replace(self.engine, batch_tokens=share), requests, block) for block in blocks]
+        with attention.installed(self.engine.model):
+            yield from lanes.side_by_side(streams)
 
     def _block(self, requests: Sequence[Request], indices: list[int]) -> Block:
         encoded = list(self.encoder.encode([requests[index] for index in indices]))
@@ -99,28 +120,30 @@ class LocalBackend:
             )
         return Block(indices, ScoringTree.of(encoded) if encoded[0].tails else PromptTree.of(encoded))
 
-    def _halving(self, requests: Sequence[Request], block: Block) -> Iterator[tuple[int, Reply]]:
+    def _halving(self, engine: Engine, requests: Sequence[Request], block: Block) -> Iterator[tuple[int, Reply]]:
         """When memory runs out, go on with the unanswered requests in batches of half the size."""
         waiting = set(block.indices)
         while True:
             try:
-                for position, reply in self._replies([requests[index] for index in block.indices], block.tree):
+                for position, reply in self._replies(engine, [requests[index] for index in block.indices], block.tree):
                     waiting.remove(block.indices[position])
                     yield block.indices[position], reply
                 return
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-                if self.engine.batch_tokens == 1:
+                if engine.batch_tokens == 1:
                     raise PriorscopeError(loading.DOES_NOT_FIT.format(source=self.model.source)) from error
-            self.engine.batch_tokens //= 2
-            log.warning("Out of memory. Going on with batches of %d tokens.", self.engine.batch_tokens)
+            engine.batch_tokens //= 2
+            log.warning("Out of memory. Going on with batches of %d tokens.", engine.batch_tokens)
             torch.cuda.empty_cache()
             block = self._block(requests, [index for index in block.indices if index in waiting])
 
-    def _replies(self, requests: list[Request], tree: ScoringTree | PromptTree) -> Iterator[tuple[int, Reply]]:
+    def _replies(
+        self, engine: Engine, requests: list[Request], tree: ScoringTree | PromptTree
+    ) -> Iterator[tuple[int, Reply]]:
         if isinstance(tree, ScoringTree):
-            yield from ((position, Reply(scores)) for position, scores in self.engine.score(tree))
+            yield from ((position, Reply(scores)) for position, scores in engine.score(tree))
             return
         ends = self._end_tokens()
 
@@ -133,7 +156,7 @@ class LocalBackend:
         def is_done(position: int, tokens: list[int]) -> bool:
             return len(tokens) >= requests[position].max_new_tokens or reply(position, tokens).finished
 
-        yield from ((position, reply(position, tokens)) for position, tokens in self.engine.generate(tree, is_done))
+        yield from ((position, reply(position, tokens)) for position, tokens in engine.generate(tree, is_done))
 
     def _end_tokens(self) -> set[int]:
         ends = self.engine.model.generation_config.eos_token_id
@@ -158,3 +181,12 @@ def _runs(requests: Sequence[Request], indices: list[int]) -> Iterator[list[int]
             run, size = [], 0
     if run:
         yield run
+
+
+def _one_per_lane(requests: Sequence[Request], run: list[int]) -> list[list[int]]:
+    """Parts with about as much query text each, if there is enough of it."""
+    ends = np.cumsum([len(requests[index].query) for index in run])
+    if ends[-1] < QUERIES_PER_PREFIX * max(len(requests[index].prefix) for index in run):
+        return [run]
+    cuts = np.searchsorted(ends, ends[-1] * np.arange(1, lanes.LANES) / lanes.LANES)
+    return [part.tolist() for part in np.split(np.array(run), cuts) if len(part)]

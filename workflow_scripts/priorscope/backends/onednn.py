@@ -2,17 +2,25 @@
 
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 TYPICAL_ROWS = 512
-WORTHWHILE_GAIN = 1.15
+BEARABLE_LOSS = 1.15  # fusing and attending to the prefix apart win this much back
 SCORES_PER_BLOCK = 1 << 19  # small enough to stay in the CPU's cache between the two products
 ROW_STEP = 384
 COLUMN_STEP = 16  # oneDNN compiles a kernel for each shape, so shapes are kept few
+
+Activation = tuple[str, str]  # oneDNN's operation and algorithm
+NONE, GELU, GELU_TANH, SILU = ("none", ""), ("gelu", "none"), ("gelu", "tanh"), ("swish", "")
+IN_PLACE: dict[Activation, Callable[[Tensor], Tensor]] = {
+    GELU: torch.ops.aten.gelu_,
+    GELU_TANH: partial(torch.ops.aten.gelu_, approximate="tanh"),
+    SILU: torch.ops.aten.silu_,
+}
 
 
 def pack(weight: Tensor) -> Tensor:
@@ -20,11 +28,17 @@ def pack(weight: Tensor) -> Tensor:
     return packed
 
 
-def linear(
-    states: Tensor, weight: Tensor, bias: Tensor | None = None, activation: tuple[str, str] = ("none", "")
-) -> Tensor:
+def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Activation = NONE) -> Tensor:
+    if activation != NONE and not fuses():
+        return IN_PLACE[activation](linear(states, weight, bias))
     output: Tensor = torch.ops.mkldnn._linear_pointwise(states, weight, bias, activation[0], [], activation[1])
     return output
+
+
+@cache
+def fuses() -> bool:
+    """Without AVX-512, an activation fused into the product costs three times as much as a pass of its own."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def linear_times(states: Tensor, weight: Tensor, bias: Tensor | None, factor: Tensor) -> Tensor:
@@ -73,12 +87,15 @@ def available() -> bool:
 @cache
 @torch.inference_mode()
 def pays() -> bool:
-    """Whether the operators beat PyTorch's default product, as they do twofold on AMD CPUs."""
+    """Whether the operators keep up with PyTorch's default product. On some AMD CPUs they are twice as fast."""
     if not available():
         return False
     states, weight = torch.ones(TYPICAL_ROWS, 768), torch.ones(768, 768)
     packed = pack(weight)
-    return best_seconds(lambda: linear(states, packed)) * WORTHWHILE_GAIN < best_seconds(lambda: states @ weight.T)
+    # In turns, so that a busy moment of the machine slows both.
+    turns = [(best_seconds(lambda: linear(states, packed)), best_seconds(lambda: states @ weight.T)) for _ in range(3)]
+    ours, default = map(min, zip(*turns, strict=True))
+    return ours < default * BEARABLE_LOSS
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 8) -> float:

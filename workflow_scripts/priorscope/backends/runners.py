@@ -38,19 +38,17 @@ class TreeRunner:
         on_cpu = self.model.device.type == "cpu"
         self.memory.plan(nodes, CPU_TILE if on_cpu else nodes.shape[1], unfinished)
         self.memory.wanted = torch.from_numpy(wanted).long()
-        stock = self.model.config._attn_implementation
-        attention.use_attention(self.model, attention.NAME)
         active = attention.ACTIVE.set(self.memory)
         try:
-            logits: Tensor = self.model(
-                input_ids=_row(nodes[TOKEN], self.model),
-                position_ids=_row(nodes[DEPTH], self.model),
-                use_cache=False,
-                logits_to_keep=self.memory.wanted,
-            ).logits[0]
+            with attention.installed(self.model):
+                logits: Tensor = self.model(
+                    input_ids=_row(nodes[TOKEN], self.model),
+                    position_ids=_row(nodes[DEPTH], self.model),
+                    use_cache=False,
+                    logits_to_keep=self.memory.wanted,
+                ).logits[0]
         finally:
             attention.ACTIVE.reset(active)
-            attention.use_attention(self.model, stock)
         return logits
 
 
