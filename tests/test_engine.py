@@ -73,6 +73,14 @@ def test_each_distinct_token_is_computed_once(runner):
     assert sum(seen) == len({sequence[:end] for sequence in sequences for end in range(1, len(sequence) + 1)})
 
 
+def test_subnormal_numbers_are_flushed_only_while_the_model_runs():
+    model, tiny, during = random_model("llama3"), torch.tensor(1e-30), []
+    model.register_forward_hook(lambda *_: during.append(bool(tiny * 1e-10 > 0)))
+    list(Engine(model).score(ScoringTree.of(random_requests(0))))
+    assert during == [False]
+    assert tiny * 1e-10 > 0
+
+
 def test_the_self_check_steps_down_when_a_window_is_ignored(monkeypatch, caplog):
     original = attention.Layer
 

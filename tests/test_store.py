@@ -3,12 +3,14 @@
 import errno
 import multiprocessing
 import shutil
+from unittest.mock import Mock
 
+import huggingface_hub
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
-from priorscope.backends.identity import identity
+from priorscope.backends.identity import identity, pin
 from priorscope.backends.requests import Reply, Request
 from priorscope.backends.runners import TreeRunner
 from priorscope.backends.store import Store, all_stores
@@ -115,6 +117,20 @@ def test_another_revision_dtype_quantisation_or_template_is_another_model():
 def test_new_weights_in_the_same_folder_are_rescored(tmp_path):
     scores = [service_for(save_tiny_model(tmp_path / "m", seed), tmp_path).answer(REQUESTS[:1]) for seed in (0, 1)]
     assert scores[0] != scores[1]
+
+
+@pytest.mark.parametrize(
+    ("error", "advice"),
+    [
+        (huggingface_hub.errors.GatedRepoError, "is gated. Accept its licence at https://huggingface.co/a/model"),
+        (huggingface_hub.errors.RevisionNotFoundError, "has no revision 'v2'"),
+        (huggingface_hub.errors.RepositoryNotFoundError, "Check its spelling"),
+    ],
+)
+def test_a_model_that_the_hub_refuses_gets_advice(error, advice, monkeypatch):
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", Mock(side_effect=error("refused", response=Mock())))
+    with pytest.raises(PriorscopeError, match=advice):
+        pin(Model(source="a/model", revision="v2"))
 
 
 def test_nan_is_never_stored(tiny_model, tmp_path):

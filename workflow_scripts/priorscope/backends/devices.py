@@ -1,5 +1,9 @@
 """Which device and precision a model gets on this machine."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from priorscope.config.models import Model
@@ -30,3 +34,17 @@ def has_bfloat16(device: str) -> bool:
 def is_out_of_memory(error: BaseException) -> bool:
     signs = ("out of memory", "can't allocate memory")  # MPS and the CPU raise a plain RuntimeError
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(sign in str(error) for sign in signs)
+
+
+@contextmanager
+def without_subnormals() -> Iterator[None]:
+    """Numbers under 1e-38 count as 0 in this thread, and in the threads that it starts meanwhile.
+
+    Sharp attention, such as Pythia's, is full of them, and they slow an Intel CPU's products sevenfold.
+    """
+    before = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(before)

@@ -11,6 +11,7 @@ from priorscope.backends import onednn
 from priorscope.backends.attention import ACTIVE
 
 LLAMA_LIKE = ("Llama", "Mistral", "Qwen2", "Qwen3")
+GLIBC = platform.libc_ver()[0] == "glibc"
 MALLOC_OPTIONS = {-1: 1 << 29, -3: 1 << 25, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX
 # transformers' activation classes, as oneDNN's fused operations
 FUSED = {
@@ -92,11 +93,13 @@ def tune(model: Any) -> None:
     blocks = [module for module in model.modules() if isinstance(getattr(module, "mlp", None), nn.Module)]
     if blocks and type(blocks[-1].mlp).__name__.endswith("MLP"):
         blocks[-1].mlp = WantedRowsOnly(blocks[-1].mlp)
+    if GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)  # the old weights leave holes that are too small for a batch's states
 
 
 def keep_freed_memory() -> None:
     """glibc hands large freed blocks back to the system, and every layer then pays to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
+    if GLIBC:
         for option, value in MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, value)
 

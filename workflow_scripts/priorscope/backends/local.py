@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from priorscope.backends import attention, lanes, loading, selfcheck
-from priorscope.backends.devices import is_out_of_memory
+from priorscope.backends.devices import is_out_of_memory, without_subnormals
 from priorscope.backends.encoding import Encoder
 from priorscope.backends.engine import Engine
 from priorscope.backends.identity import Pin
@@ -53,8 +53,9 @@ class LocalBackend:
     @cached_property
     def engine(self) -> Engine:
         log.info("Loading %s in %s.", self.model.source, self.model.quantization or self.dtype)
-        weights = loading.load_weights(self.model, self.pinned["weights"], self.dtype)
-        verdict = selfcheck.prepare(weights)
+        with without_subnormals():  # PyTorch starts its threads here
+            weights = loading.load_weights(self.model, self.pinned["weights"], self.dtype)
+            verdict = selfcheck.prepare(weights)
         device = weights.device
         self.details = {
             "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,

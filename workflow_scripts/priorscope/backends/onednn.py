@@ -94,8 +94,7 @@ def pays() -> bool:
     packed = pack(weight)
     # In turns, so that a busy moment of the machine slows both.
     turns = [(best_seconds(lambda: linear(states, packed)), best_seconds(lambda: states @ weight.T)) for _ in range(3)]
-    ours, default = map(min, zip(*turns, strict=True))
-    return ours < default * BEARABLE_LOSS
+    return min(ours for ours, _ in turns) < BEARABLE_LOSS * min(default for _, default in turns)
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 8) -> float:

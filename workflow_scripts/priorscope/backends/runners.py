@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from priorscope.backends import attention
+from priorscope.backends.devices import without_subnormals
 from priorscope.backends.memory import TreeMemory
 from priorscope.backends.tree import DEPTH, FIRST, TOKEN, Indices, Nodes
 
@@ -40,7 +41,7 @@ class TreeRunner:
         self.memory.wanted = torch.from_numpy(wanted).long()
         active = attention.ACTIVE.set(self.memory)
         try:
-            with attention.installed(self.model):
+            with attention.installed(self.model), without_subnormals():
                 logits: Tensor = self.model(
                     input_ids=_row(nodes[TOKEN], self.model),
                     position_ids=_row(nodes[DEPTH], self.model),
