@@ -1,6 +1,6 @@
 """The engine beside other ways to answer the same prompts, with the same weights, dtype and threads.
 
-    python benchmarks/speed.py [--cases A:gpt2 C:smollm2-135m] [--gguf FILE] [--random-7b]
+    python benchmarks/speed.py [--cases A:gpt2 C:smollm2-135m] [--gguf FILE] [--profile] [--random-7b]
 
 Each case runs in a process of its own, the engine first, so that its peak memory is its own.
 """
@@ -21,7 +21,8 @@ import baselines
 import numpy as np
 import torch
 import transformers
-from priorscope.backends import loading, onednn, selfcheck
+from floor import best_gemm_rate, show_floor, show_profile
+from priorscope.backends import loading, selfcheck
 from priorscope.backends.encoding import Encoder
 from priorscope.backends.engine import Engine
 from priorscope.backends.identity import pin
@@ -46,19 +47,6 @@ def peak_gigabytes() -> float:
     if torch.cuda.is_available():
         return torch.cuda.max_memory_allocated() / 1e9
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-
-
-@torch.inference_mode()
-def best_gemm_rate(model: Any) -> float:
-    """Operations a second, of the fastest product of any kind and shape tried."""
-    rates = []
-    for rows, inner, outer in ((512, 768, 3072), (1024, 576, 1536)) if model.device.type == "cpu" else ((8192,) * 3,):
-        left, right = (torch.randn(size, inner, device=model.device, dtype=model.dtype) for size in (rows, outer))
-        products = [partial(lambda a, b: (a @ b.T)[0, 0].item(), left, right)]
-        if model.device.type == "cpu" and onednn.available():
-            products.append(partial(onednn.linear, left, onednn.pack(right)))
-        rates += [2 * rows * inner * outer / onednn.best_seconds(product, 20) for product in products]
-    return max(rates)
 
 
 @dataclass
@@ -95,13 +83,6 @@ class Comparison:
         )
 
 
-def show_floor(model: Any, tokens: int, seconds: float, rate: float) -> None:
-    blocks = [module for module in model.modules() if type(module).__name__ in ("Linear", "Conv1D")]
-    weights = sum(module.weight.numel() for module in blocks if module is not model.get_output_embeddings())
-    floor = 2 * weights * tokens / rate
-    print(f"  {'matmul floor':22}{floor:8.1f} s {floor / seconds:7.0%}   {tokens:,} tokens at {rate / 1e9:.0f} GFLOP/s")
-
-
 def run_case(case: str, options: argparse.Namespace) -> None:
     letter, name = case.split(":")
     requests, model = WORKLOADS[letter].requests(), resolve_model(name, {"dtype": "float32"})
@@ -128,6 +109,8 @@ def run_case(case: str, options: argparse.Namespace) -> None:
         )
         return
     show_floor(stock, sum(block.tree.nodes.shape[1] for block in blocks), seconds, rate)
+    if options.profile:
+        show_profile(backend.engine, blocks[-1].tree)
     count = options.sample if letter == "A" else options.sample // 2
     comparison.against("forward pass per prompt", [partial(baselines.plain, stock, tokenizer)], count)
     if letter != "A":
@@ -167,6 +150,7 @@ if __name__ == "__main__":
     parser.add_argument("--cases", nargs="+", default=CASES, help="WORKLOAD:MODEL")
     parser.add_argument("--sample", type=int, default=12, help="queries for the slow baselines")
     parser.add_argument("--gguf", help="SmolLM2-135M in float32, for llama-cpp-python")
+    parser.add_argument("--profile", action="store_true", help="where scoring spends its time on a CPU")
     parser.add_argument("--random-7b", action="store_true", help="for a GPU; downloads nothing")
     parser.add_argument("--layers", type=int, default=32, help="of the random model")
     parser.add_argument("--queries", type=int, default=500, help="for the random model")

@@ -1,0 +1,64 @@
+"""The matmul floor, and where the time above it goes."""
+
+from collections import Counter
+from functools import partial
+from typing import Any
+
+import torch
+from priorscope.backends import onednn
+from priorscope.backends.engine import Engine
+from priorscope.backends.tree import ScoringTree
+
+PROFILED_TOKENS = 6000
+PRODUCT = "mkldnn::_linear_pointwise"
+KINDS = {
+    "aten::_scaled_dot_product_flash_attention_for_cpu": "attention within queries",
+    "aten::_softmax": "attention to the prefix",
+    "mkldnn::_reorder_linear_weight": "attention to the prefix",
+    "aten::_log_softmax": "output head",
+    "aten::addmm": "weights",
+    "aten::mm": "weights",
+}
+
+
+@torch.inference_mode()
+def best_gemm_rate(model: Any) -> float:
+    """Operations a second, of the fastest product of any kind and shape tried."""
+    rates = []
+    for rows, inner, outer in ((512, 768, 3072), (1024, 576, 1536)) if model.device.type == "cpu" else ((8192,) * 3,):
+        left, right = (torch.randn(size, inner, device=model.device, dtype=model.dtype) for size in (rows, outer))
+        products = [partial(lambda a, b: (a @ b.T)[0, 0].item(), left, right)]
+        if model.device.type == "cpu" and onednn.available():
+            products.append(partial(onednn.linear, left, onednn.pack(right)))
+        rates += [2 * rows * inner * outer / onednn.best_seconds(product, 20) for product in products]
+    return max(rates)
+
+
+def show_floor(model: Any, tokens: int, seconds: float, rate: float) -> None:
+    blocks = [module for module in model.modules() if type(module).__name__ in ("Linear", "Conv1D")]
+    weights = sum(module.weight.numel() for module in blocks if module is not model.get_output_embeddings())
+    floor = 2 * weights * tokens / rate
+    print(f"  {'matmul floor':22}{floor:8.1f} s {floor / seconds:7.0%}   {tokens:,} tokens at {rate / 1e9:.0f} GFLOP/s")
+
+
+def show_profile(engine: Engine, tree: ScoringTree) -> None:
+    """Shares of the time by kind of work, for the first tokens in a single lane on a CPU."""
+    counts: list[int] = []
+    engine.on_tokens = counts.append
+    with torch.profiler.profile(record_shapes=True) as profile, torch.profiler.record_function("Python"):
+        for _ in engine.score(tree):
+            if sum(counts) >= PROFILED_TOKENS:
+                break
+    times: Counter[str] = Counter()
+    for event in profile.key_averages(group_by_input_shape=True):
+        times[_kind(event, engine.model.config.vocab_size)] += event.self_cpu_time_total
+    print(f"  {'profile':22}", "; ".join(f"{kind} {time / times.total():.0%}" for kind, time in times.most_common()))
+
+
+def _kind(event: Any, vocabulary: int) -> str:
+    if event.key == PRODUCT:
+        states, weight = event.input_shapes[:2]
+        if len(states) == 2:  # one head's rows; the model's own states have a batch dimension
+            return "attention to the prefix"
+        return "output head" if weight[0] == vocabulary else "weights"
+    return "Python" if event.key == "Python" else KINDS.get(event.key, "elementwise and copies")
