@@ -22,6 +22,7 @@ ROWS_PER_GROUP = 32_768
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 About = dict[str, Any]
+Part = tuple[str, About, pa.Table]  # a model, what is known of a dataset, and the predictions on it
 
 
 def write_parts(path: Path, parts: Iterable[pa.Table], schema: pa.Schema, about: Mapping[str, Any]) -> None:

@@ -22,19 +22,7 @@ TRENDS = {
     "by_prior": ("prior", ["posterior", "improvement", "gain"]),
     "by_aggregate": ("agreement", ["posterior", "improvement", "gain"]),
 }
-COLUMNS = [
-    *PANEL,
-    "figure",
-    "x",
-    "y",
-    "n",
-    "perspectives",
-    "r",
-    "slope",
-    "intercept",
-    "p_runs",
-    "p_annotators",
-]
+COLUMNS = [*PANEL, "figure", "x", "y", "n", "perspectives", "r", "slope", "intercept", "p_runs", "p_annotators"]
 COLUMNS += ["p_smallest", "r_annotators", "r_split", "p_split", "r_sound", "p_sound", "undefined"]
 
 

@@ -75,10 +75,7 @@ def train(settings: Demux, labels: Sequence[str], training: Labelled, dev: Label
     keep_freed_memory()
     torch.manual_seed(seed)
     network = Network(settings, labels).to(choose_device("auto"))
-    texts, targets = (
-        training[0],
-        torch.tensor(training[1], dtype=torch.float32, device=network.pooling.device),
-    )
+    texts, targets = (training[0], torch.tensor(training[1], dtype=torch.float32, device=network.pooling.device))
     rates = targets.mean(0).clamp(1 / len(texts), 0.5)
     weights = ((1 - rates) / rates).sqrt() if settings.class_weights else None
     steps = settings.epochs * -(-len(texts) // settings.batch_size)

@@ -1,6 +1,7 @@
 """The metrics files of an experiment, from its predictions and samples."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,34 @@ from priorscope.annotators import metrics
 from priorscope.annotators.aggregation import to_bits
 from priorscope.annotators.predictions import RUN
 from priorscope.data.annotations import AGGREGATE
-from priorscope.tables import About, groups, matrix
+from priorscope.tables import About, Part, groups, matrix
+
+KEYS = ["model", *RUN.names]
 
 Record = dict[str, Any]
+
+
+def frames(parts: Iterable[Part]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """An experiment's metrics by run, by half of the texts and by label. A skipped cell has a row without values."""
+    rows = defaultdict(list)
+    for model, about, predictions in parts:
+        for kind, record in run_records(predictions, list(about["labels"])):
+            rows[kind].append({"model": model, **record})
+        for keys in about["skipped"]:
+            rows["metrics"].append({"model": model, **keys})
+            rows["halves"].append({"model": model, **keys, "half": 0})
+    types = dict.fromkeys(metrics.METRICS, "float64") | dict.fromkeys(["parse_failures", "rows"], "Int64")
+    return (
+        pd.DataFrame(rows["metrics"], columns=[*KEYS, *metrics.METRICS]).astype(types),
+        pd.DataFrame(rows["halves"], columns=[*KEYS, "half", *metrics.METRICS]).astype(types),
+        pd.DataFrame(rows["label_metrics"], columns=[*KEYS, "label", "f1", "support"]),
+    )
+
+
+def parse_failure_notes(runs: pd.DataFrame) -> Iterator[str]:
+    for model, own in runs[runs["decoding"] == "generate"].groupby("model"):
+        if failures := own["parse_failures"].sum():
+            yield f"{model}: {failures / own['rows'].sum():.1%} of generated answers could not be parsed."
 
 
 def run_records(predictions: pa.Table, labels: list[str]) -> Iterator[tuple[str, Record]]:

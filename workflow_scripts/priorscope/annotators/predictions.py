@@ -39,11 +39,7 @@ THRESHOLD = 0.5
 
 
 def build(
-    experiment: Annotators,
-    methods: Mapping[str, Method],
-    scores: pa.Table,
-    samples: pd.DataFrame,
-    about: About,
+    experiment: Annotators, methods: Mapping[str, Method], scores: pa.Table, samples: pd.DataFrame, about: About
 ) -> Iterator[pa.Table]:
     """The prior is judged against every perspective. The runs of skipped cells are listed in `about`."""
     answers, names = Answers(about["labels"], about["multilabel"]), list(about["labels"])
@@ -64,10 +60,7 @@ def build(
                 continue
             tests = cell.filter(np.array(cell["role"]) == TEST)
             if keys["decoding"] == "generate":
-                masks, chances = (
-                    _parsed(tests, answers, keys["prompting"], *about["cues"][keys["prompting"]]),
-                    None,
-                )
+                masks, chances = (_parsed(tests, answers, keys["prompting"], *about["cues"][keys["prompting"]]), None)
             else:
                 demonstrations = shown[tuple(keys[key] for key in SAMPLE_RUN)]
                 calibration = None if method == "original" else methods[method]

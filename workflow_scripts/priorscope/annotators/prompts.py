@@ -64,11 +64,7 @@ def build(
             scored = decoding == "score"
             rule = {"continuations": context.continuations} if scored else _stop_rule(template, answers, experiment)
             prompts = [
-                Prompt(
-                    Request(prefix, template.query(row.text), **rule),
-                    text=row.text,
-                    example_id=row.example_id,
-                )
+                Prompt(Request(prefix, template.query(row.text), **rule), text=row.text, example_id=row.example_id)
                 for row in queries.itertuples()
             ]
             if scored and run["stage"] == "posterior" and not run["replaced"]:
@@ -84,7 +80,4 @@ def _stop_rule(template: Template, answers: Answers, experiment: Annotators) -> 
     if "{chain}" not in template.block:
         return {"stop": ("\n", *filter(str.strip, [template.closing])), "max_new_tokens": tokens}
     opening = template.block.partition("{text}")[0].strip()
-    return {
-        "stop": (f"\n{opening}" if opening else "\n\n",),
-        "max_new_tokens": tokens + experiment.chain_tokens,
-    }
+    return {"stop": (f"\n{opening}" if opening else "\n\n",), "max_new_tokens": tokens + experiment.chain_tokens}

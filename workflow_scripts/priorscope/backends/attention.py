@@ -75,11 +75,7 @@ class Layer:
     def _states(self, tile: Tile) -> tuple[Tensor, Tensor, Tensor]:
         memory = ACTIVE.get()
         query = self.query[:, :, tile.rows].reshape(1, self.key.shape[1], -1, self.query.shape[3])
-        return (
-            query,
-            memory.append(self.module, 0, self.key, tile),
-            memory.append(self.module, 1, self.value, tile),
-        )
+        return (query, memory.append(self.module, 0, self.key, tile), memory.append(self.module, 1, self.value, tile))
 
 
 def tree_attention(

@@ -105,11 +105,7 @@ class Encoder:
 
     def _tokens(self, texts: list[str], markup: bool = False) -> list[list[int]]:
         rows: list[list[int]] = self.tokenizer(
-            texts,
-            add_special_tokens=False,
-            split_special_tokens=not markup,
-            return_attention_mask=False,
-            verbose=False,
+            texts, add_special_tokens=False, split_special_tokens=not markup, return_attention_mask=False, verbose=False
         )["input_ids"]
         return rows
 

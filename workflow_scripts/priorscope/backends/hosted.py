@@ -99,8 +99,7 @@ class HostedBackend:
             text = (choice.message.content if self.api.endpoint == "chat" else choice.text) or ""
             cut = cut_at_stop(text, request.stop)
             return Reply(
-                text=text if cut is None else cut,
-                finished=cut is not None or choice.finish_reason != "length",
+                text=text if cut is None else cut, finished=cut is not None or choice.finish_reason != "length"
             )
         if self.api.scoring == "top":
             count = self.api.top_logprobs

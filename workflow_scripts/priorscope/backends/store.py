@@ -115,9 +115,7 @@ class Store:
                     table = pq.ParquetFile(content, page_checksum_verification=True).read().select(SCHEMA.names)
                 except (pa.ArrowInvalid, OSError, KeyError) as error:
                     log.warning(
-                        "The store file %s is damaged (%s). It is set aside; its requests are rescored.",
-                        path,
-                        error,
+                        "The store file %s is damaged (%s). It is set aside; its requests are rescored.", path, error
                     )
                     with suppress(FileNotFoundError):
                         path.replace(path.with_suffix(".damaged"))

@@ -36,8 +36,13 @@ def main_lambda(lambdas: Sequence[float]) -> float:
     return 0.5 if 0.5 in lambdas else lambdas[0]
 
 
+def main_shuffles(counts: Sequence[int]) -> int:
+    """Likewise. `headline` finds its runs as the default variant, or else the first."""
+    return 1 if 1 in counts else counts[0]
+
+
 def headline(metrics: pd.DataFrame) -> pd.DataFrame:
-    """One version of each method: `in_context` at its main lambda and its fewest shuffles."""
+    """One version of each method: `in_context` at its main lambda and its main number of shuffles."""
     versions = metrics[metrics["method"] == "in_context"]
     if versions.empty:
         return metrics

@@ -47,10 +47,7 @@ class Labeller:
                 "%s estimates its prior from these %d text(s) alone. %s", self.method.title, len(scores), advice
             )
         asked = list(probes(replace(self.context, test_texts=texts), self.method.probes))
-        roles, classes = (
-            np.array([probe.role for probe in asked], str),
-            np.array([probe.label for probe in asked]),
-        )
+        roles, classes = (np.array([probe.role for probe in asked], str), np.array([probe.label for probe in asked]))
         evidence = gather_evidence(
             self._answer([probe.request for probe in asked]), roles, classes, self.normalise_probes
         )

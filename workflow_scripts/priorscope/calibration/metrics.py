@@ -1,15 +1,20 @@
 """How good, how biased and how well calibrated a run's predictions are."""
 
+from collections.abc import Iterable
+
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from priorscope.calibration.evidence import Classes, Scores
 from priorscope.calibration.predictions import RUN
 from priorscope.calibration.registry import TIE
-from priorscope.tables import groups, matrix
+from priorscope.tables import Part, groups, matrix
 
 METRICS = ["macro_f1", "accuracy", "rsd", "bias_score", "ece", "rows", "ties"]
+KEYS = ["model", *RUN.names]
+COLUMNS_READ = [*RUN.names, "label", "prediction", "probabilities"]
 CONFIDENCE_BINS = 10
 
 Records = list[dict[str, object]]
@@ -63,3 +68,18 @@ def measure(predictions: pa.Table, labels: list[str]) -> tuple[Records, Records]
         means = zip(labels, probabilities.mean(axis=0), strict=True)
         distributions += [keys | {"label": label, "probability": mean} for label, mean in means]
     return metrics, distributions
+
+
+def frames(parts: Iterable[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """An experiment's metrics and mean distributions. A skipped cell has a row without values."""
+    metrics: Records = []
+    distributions: Records = []
+    for model, about, predictions in parts:
+        measured, means = measure(predictions, list(about["labels"]))
+        metrics += [{"model": model, **row} for row in measured + about["skipped"]]
+        distributions += [{"model": model, **row} for row in means]
+    frame = pd.DataFrame(metrics, columns=[*KEYS, *METRICS]).astype(dict.fromkeys(["lambda", *METRICS], float))
+    return (
+        frame.astype({"rows": "Int64", "ties": "Int64"}),
+        pd.DataFrame(distributions, columns=[*KEYS, "label", "probability"]).astype({"lambda": float}),
+    )

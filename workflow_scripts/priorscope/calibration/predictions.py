@@ -27,11 +27,7 @@ SCHEMA = pa.schema(
 
 
 def build(
-    experiment: Calibration,
-    methods: Mapping[str, Method],
-    scores: pa.Table,
-    samples: pd.DataFrame,
-    about: About,
+    experiment: Calibration, methods: Mapping[str, Method], scores: pa.Table, samples: pd.DataFrame, about: About
 ) -> Iterator[pa.Table]:
     """One table per cell. The runs of cells that were skipped are listed in `about`."""
     labels = pa.array(list(about["labels"]))

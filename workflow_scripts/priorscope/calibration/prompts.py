@@ -55,11 +55,7 @@ def build(
 
 
 def cell_context(
-    experiment: Calibration,
-    keys: dict[str, Any],
-    samples: pd.DataFrame,
-    about: About,
-    wording: dict[str, Any],
+    experiment: Calibration, keys: dict[str, Any], samples: pd.DataFrame, about: About, wording: dict[str, Any]
 ) -> tuple[Context, LabelSpace]:
     own = samples[samples["seed"] == keys["seed"]]
     shown = own[(own["shots"] == keys["shots"]) & (own["demonstration_set"] == keys["demonstration_set"])]

@@ -41,10 +41,7 @@ def run(configfile: Path) -> int:
 
 
 def _show_dataset(plan: Plan, name: str, about: About) -> None:
-    frame, labels = (
-        read_frame(Path("results", "datasets", f"{file_name(name)}.parquet")),
-        list(about["labels"]),
-    )
+    frame, labels = (read_frame(Path("results", "datasets", f"{file_name(name)}.parquet")), list(about["labels"]))
     if plan.datasets[name].has_annotators:
         frame = frame.assign(label=[names_in(mask, labels) or ["none"] for mask in frame["labels"]]).explode("label")
     else:
@@ -85,7 +82,4 @@ def _show_label_tokens(encoder: Any, table: pa.Table, requests: list[Request]) -
             firsts.setdefault((dataset, frozenset(request.continuations)), request)
     for (dataset, _), request in firsts.items():
         [encoded] = encoder.encode([request])
-        print(
-            f"Label tokens in {dataset}:",
-            *([encoder.decode([token]) for token in tail] for tail in encoded.tails),
-        )
+        print(f"Label tokens in {dataset}:", *([encoder.decode([token]) for token in tail] for tail in encoded.tails))

@@ -9,7 +9,7 @@ import pandas as pd
 from priorscope.backends.identity import pin
 from priorscope.backends.service import Service
 from priorscope.calibration import samples
-from priorscope.calibration.comparisons import SETTING, headline, main_lambda
+from priorscope.calibration.comparisons import SETTING, headline, main_lambda, main_shuffles
 from priorscope.calibration.labelling import Labeller
 from priorscope.calibration.prompts import cell_context
 from priorscope.calibration.registry import find_methods
@@ -41,8 +41,9 @@ def choose(configfile: Path, wanted: dict[str, Any]) -> tuple[Labeller, Dataset,
         "shots": keys["shots"],
         "label_spaces": keys["label_space"],
         "lambdas": keys["lambda"],
+        "shuffles": main_shuffles(fitting[name].shuffles),
     }
-    experiment = validated(Calibration, fitting[name].pick() | grid | {"shuffles": _shuffles(fitting[name])}, "")
+    experiment = validated(Calibration, fitting[name].pick() | grid, "")
     method = find_methods([keys["method"]], plan.methods, "--method")[keys["method"]]
     path = Path("results", "datasets", f"{file_name(dataset)}.parquet")
     pinned = Path("results", "models", f"{file_name(keys['model'])}.json")
@@ -90,11 +91,6 @@ def _setting(experiment: Calibration, runs: pd.DataFrame | None, wanted: dict[st
     means = runs.groupby(CHOICES)["macro_f1"].transform("mean")
     best = runs.assign(mean=means).sort_values(["mean", "macro_f1"], ascending=False, kind="stable")
     return dict(best[[*CHOICES, "seed"]].to_dict("records")[0]) | wanted
-
-
-def _shuffles(experiment: Calibration) -> int:
-    """The count that stands for `in_context` in the figures."""
-    return 1 if 1 in experiment.shuffles else experiment.shuffles[0]
 
 
 def _one(kind: str, given: str | None, known: Collection[str]) -> str:

@@ -41,22 +41,14 @@ def run(file: Path, test: Path | None, model: str, configfile: Path, **columns: 
         frames = list(table.frames([column for column in table.header if column]))
     if not frames:
         raise PriorscopeError(f"{file} has no rows.")
-    entry = {
-        "train": str(file),
-        **({"test": str(test)} if test else {}),
-        **guess_entry(pd.concat(frames), given),
-    }
+    entry = {"train": str(file), **({"test": str(test)} if test else {}), **guess_entry(pd.concat(frames), given)}
     name = file.stem if file.stem not in catalogue("datasets") else f"my_{file.stem}"
     dataset = resolve_dataset(name, entry)
     frame, about = load_dataset(dataset, os.curdir)
     training = pools(frame)[0]["key"].nunique()
     experiment: dict[str, Any] = {"study": "calibration", "models": [model], "datasets": [name]}
     if dataset.has_annotators:
-        experiment |= {
-            "study": "annotators",
-            "shots": [max(1, min(16, training // 2))],
-            "decoding": ["score"],
-        }
+        experiment |= {"study": "annotators", "shots": [max(1, min(16, training // 2))], "decoding": ["score"]}
     else:
         experiment |= {"shots": [min(max(8, len(about["labels"])), training)], "selection": "balanced"}
         experiment["methods"] = ["original", "contextual", "in_context", "batch"]

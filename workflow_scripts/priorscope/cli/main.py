@@ -65,11 +65,7 @@ def build_parser() -> ArgumentParser:
     for column in ("text", "label", "annotator"):
         init.add_argument(f"--{column}", metavar="COLUMN", help=f"the {column} column, if the guess is wrong")
 
-    command(
-        "check",
-        "show prompts, label tokens, class counts and the work left, without loading weights",
-        config=True,
-    )
+    command("check", "show prompts, label tokens, class counts and the work left, without loading weights", config=True)
 
     run = command("run", "run the workflow; targets and all other options go to Snakemake")
     run.add_argument(

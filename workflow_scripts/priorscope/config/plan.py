@@ -144,10 +144,7 @@ def _substitute(original: dict[str, Any], given: Any) -> Any:
         return original | file
     is_archive = str(file.get("path") or file.get("url")).endswith(ARCHIVES)
     dropped = {*LOCATIONS, "file", "revision", "sha256", *([] if is_archive else ["member"])}
-    return {key: value for key, value in original.items() if key not in dropped} | {
-        "replaces": address,
-        **file,
-    }
+    return {key: value for key, value in original.items() if key not in dropped} | {"replaces": address, **file}
 
 
 def _experiment(name: str, entry: Mapping[str, Any]) -> Calibration | Annotators:

@@ -54,10 +54,7 @@ def _read_own(dataset: Dataset, reader: Reader) -> pd.DataFrame:
 
 def _read_file(file: DataFile, split: str, dataset: Dataset, reader: Reader) -> pd.DataFrame:
     chain = dataset.chain if split == "train" else None
-    judged = dataset.annotator_columns or [
-        str(dataset.annotator),
-        *(dataset.label_columns or [dataset.label]),
-    ]
+    judged = dataset.annotator_columns or [str(dataset.annotator), *(dataset.label_columns or [dataset.label])]
     cells = reader.read(file, [*fields.text_columns(dataset), *judged, *filter(None, [dataset.id, chain])])
     frame = pd.DataFrame({"text": fields.compose_texts(cells, dataset), "split": split})
     frame["example_id"] = (

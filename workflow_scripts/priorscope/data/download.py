@@ -24,12 +24,7 @@ CHUNK_BYTES = 1 << 16
 
 
 def download(
-    file: DataFile,
-    target: Path,
-    dataset: str,
-    mirror: str | None,
-    timeout: float = TIMEOUT_SECONDS,
-    wait: float = 1,
+    file: DataFile, target: Path, dataset: str, mirror: str | None, timeout: float = TIMEOUT_SECONDS, wait: float = 1
 ) -> None:
     try:
         with atomic(target) as temporary:

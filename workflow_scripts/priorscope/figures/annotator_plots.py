@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from priorscope.annotators.metrics import SET_METRICS
 from priorscope.data.annotations import AGGREGATE
-from priorscope.figures import style
+from priorscope.figures import charts, style
 from priorscope.figures.annotator_runs import METRIC_TITLES, calibration_stages, runs
 from priorscope.figures.results import Results
 
@@ -23,22 +23,19 @@ def baselines(results: Results) -> Figure:
     demux = results["demux"].merge(rows[["dataset", "group"]].drop_duplicates()) if "demux" in results.paths else None
     metrics = SET_METRICS + ["average_precision"] * bool((rows["decoding"] == "score").any())
     cells = list(product(rows["dataset"].unique(), metrics))
-    figure, axes = style.panels(len(cells), len(metrics))
+    figure, axes = charts.panels(len(cells), len(metrics))
     for ax, (dataset, metric) in zip(axes, cells, strict=True):
-        style.compare(ax, rows[rows["dataset"] == dataset], "model", "mode", metric, looks)
+        charts.compare(ax, rows[rows["dataset"] == dataset], "model", "mode", metric, looks)
         if metric in SET_METRICS:
             ax.axhline(nothing.at[dataset, f"none_{metric}"], color="black", linestyle=":", label="Always none")
         if demux is not None:
             ax.axhline(
-                demux.loc[demux["dataset"] == dataset, metric].mean(),
-                color=style.RED,
-                linestyle="--",
-                label="Demux",
+                demux.loc[demux["dataset"] == dataset, metric].mean(), color=style.RED, linestyle="--", label="Demux"
             )
         ax.set(title=dataset, ylabel=METRIC_TITLES[metric], ylim=(0, None))
     if rows.groupby(["dataset", "mode"])["group"].nunique().groupby("dataset").nunique().max() > 1:
         results.note("Means are over groups, and CoT ran only on those that have chains.")
-    return style.legend(figure)
+    return charts.legend(figure)
 
 
 def best_annotator(results: Results) -> Figure:
@@ -48,16 +45,17 @@ def best_annotator(results: Results) -> Figure:
         rows = rows[rows["prompting"] == "icl"]
     looks = {False: ("Aggregate, same texts", style.GREY, "o"), True: ("Best annotator", style.BLUE, "o")}
     cells = [(own, keys) for keys, own in rows.groupby(["dataset", "mode"], sort=False) if own["is_annotator"].any()]
-    figure, axes = style.panels(len(cells) * len(SET_METRICS), len(SET_METRICS), 1.7)
-    for index, (own, (dataset, mode)) in enumerate(cells):
+    columns = len(SET_METRICS)
+    figure, axes = charts.panels(len(cells) * columns, columns, 1.7)
+    for row, (own, (dataset, mode)) in enumerate(cells):
         group, best = own[own["is_annotator"]].groupby(["group", "perspective"])["value"].mean().idxmax()
         pair = own[(own["group"] == group) & own["perspective"].isin([best, AGGREGATE])]
         metrics = SET_METRICS if own["decoding"].iloc[0] == "generate" else ["average_precision", *SET_METRICS[:2]]
-        for ax, metric in zip(axes[index * len(metrics) :], metrics, strict=False):
-            style.compare(ax, pair, "model", "is_annotator", metric, looks)
+        for ax, metric in zip(axes[row * columns : (row + 1) * columns], metrics, strict=True):
+            charts.compare(ax, pair, "model", "is_annotator", metric, looks)
             ax.set(title=f"{dataset}, best: {best}\n{mode}", ylabel=METRIC_TITLES[metric], ylim=(0, None))
     results.note("The annotator was chosen on the evaluation data, so this is a best case.")
-    return style.legend(figure)
+    return charts.legend(figure)
 
 
 def calibrated(results: Results) -> Figure:
@@ -66,30 +64,22 @@ def calibrated(results: Results) -> Figure:
     looks = {"Prior": ("Prior", "#CCCCCC", "o"), "Posterior": ("Posterior", style.GREY, "o")}
     looks |= {look[0]: look for name, look in methods.items() if name != "original"}
     cells = list(product(rows.groupby(["model", "dataset", "mode"], sort=False), ["average_precision", "micro_f1"]))
-    figure, axes = style.panels(len(cells), 2, 2.1)
+    figure, axes = charts.panels(len(cells), 2, 2.1)
     for ax, (((model, dataset, mode), own), metric) in zip(axes, cells, strict=True):
-        style.compare(
-            ax,
-            own.sort_values("is_annotator", ascending=False, kind="stable"),
-            "perspective",
-            "stage",
-            metric,
-            looks,
+        charts.compare(
+            ax, own.sort_values("is_annotator", ascending=False, kind="stable"), "perspective", "stage", metric, looks
         )
         ax.set(title=f"{model}, {dataset}\n{mode}", ylabel=METRIC_TITLES[metric], ylim=(0, None))
-    return style.legend(figure)
+    return charts.legend(figure)
 
 
 def replacement(results: Results) -> Figure:
     rows = runs(results, replaced=True)
     rows = rows[(rows["stage"] == "posterior") & (rows["prompting"] == "icl")]
     annotators = rows[rows["is_annotator"]].sort_values("replaced", kind="stable")
-    looks = {
-        **style.looks_for(annotators["perspective"].unique()),
-        None: ("Mean of annotators", "black", "o"),
-    }
+    looks = {**style.looks_for(annotators["perspective"].unique()), None: ("Mean of annotators", "black", "o")}
     cells = rows.groupby(["model", "dataset", "mode"], sort=False)
-    figure, axes = style.panels(len(cells), 2, 2.2, narrow=True)
+    figure, axes = charts.panels(len(cells), 2, 2.2, narrow=True)
     for ax, ((model, dataset, mode), own) in zip(axes, cells, strict=True):
         members = own[own["is_annotator"]]
         for name, line in (*members.groupby("perspective", sort=False), (None, members)):
@@ -101,13 +91,13 @@ def replacement(results: Results) -> Figure:
         ax.axhline(vote, color="black", linestyle="--", label="Aggregate, on its own labels")
         ax.set(title=f"{model}, {dataset}\n{mode}", xlabel="Demonstration labels replaced (%)")
         ax.set_ylabel(METRIC_TITLES[own["metric"].iloc[0]])
-    return style.legend(figure)
+    return charts.legend(figure)
 
 
 def agreement(results: Results) -> Figure:
     cells = results["agreement"].groupby(["dataset", "group"], sort=False)
     overall = results["perspectives"].groupby(["dataset", "group"])["group_alpha"].first()
-    figure, axes = style.panels(len(cells), 2, 3.0, narrow=True)
+    figure, axes = charts.panels(len(cells), 2, 3.0, narrow=True)
     for ax, ((dataset, group), pairs) in zip(axes, cells, strict=True):
         names = list(pd.unique(pairs[["first", "second"]].to_numpy().ravel()))
         table = pairs.pivot(index="second", columns="first", values="alpha").loc[names[1:], names[:-1]]

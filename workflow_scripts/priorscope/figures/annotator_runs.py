@@ -50,8 +50,6 @@ def aggregate_ranks(results: Results) -> pd.DataFrame:
     long = means.reset_index().melt([*PANEL, "mode", "perspective"], quantities, "quantity").dropna(subset="value")
     within = long.groupby([*PANEL, "quantity"])["value"]
     long = long.assign(
-        rank=within.rank(ascending=False),
-        n=within.transform("size"),
-        all_tied=within.transform("nunique") == 1,
+        rank=within.rank(ascending=False), n=within.transform("size"), all_tied=within.transform("nunique") == 1
     )
     return long.assign(percentile=1 - long["rank"] / long["n"])[long["perspective"] == AGGREGATE]

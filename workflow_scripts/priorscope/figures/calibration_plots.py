@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from priorscope.calibration.comparisons import headline
-from priorscope.figures import style
+from priorscope.figures import charts, style
 from priorscope.figures.calibration_runs import averaged, distributions, one_setting
 from priorscope.figures.results import Results
 from priorscope.figures.typesetting import varying
@@ -41,15 +41,15 @@ def by_size(results: Results, spaces: list[str]) -> Figure:
     runs = one_setting(results, headline(averaged(results)))
     runs = _by_size(results, runs[runs["label_space"].isin(spaces)])
     families, columns = runs["family"].unique(), list(product(spaces, runs["category"].unique()))
-    figure, axes = style.panels(len(families) * len(columns), len(columns), 1.55, sharey="row", narrow=True)
+    figure, axes = charts.panels(len(families) * len(columns), len(columns), 1.55, sharey="row", narrow=True)
     for ax, (family, (space, category)) in zip(axes, product(families, columns), strict=True):
         own = runs[(runs["family"] == family) & (runs["label_space"] == space) & (runs["category"] == category)]
-        style.compare(ax, own, "size", "method", "macro_f1", _looks(results), lines=True)
+        charts.compare(ax, own, "size", "method", "macro_f1", _looks(results), lines=True)
         if family == families[0]:
             ax.set_title(f"{category}\n{space} labels")
         if (space, category) == columns[0]:
             ax.set_ylabel("Macro-F1" if list(families) == ["Other"] else f"{family}\nmacro-F1")
-    return style.legend(figure)
+    return charts.legend(figure)
 
 
 def by_lambda(results: Results) -> Figure:
@@ -62,34 +62,34 @@ def by_lambda(results: Results) -> Figure:
         runs = pd.concat([runs, runs.assign(category="all datasets")])
         looks = {**looks, "all datasets": ("All datasets", "black", "o")}
     spaces = runs.groupby("label_space", sort=False)
-    figure, axes = style.panels(len(spaces), 2, sharey=True, narrow=True)
+    figure, axes = charts.panels(len(spaces), 2, sharey=True, narrow=True)
     for ax, (space, own) in zip(axes, spaces, strict=True):
-        style.compare(ax, own, "lambda", "category", "macro_f1", looks, lines=True)
+        charts.compare(ax, own, "lambda", "category", "macro_f1", looks, lines=True)
         ax.set(title=f"{space} labels", xlabel="λ", ylabel="Macro-F1")
-    return style.legend(figure)
+    return charts.legend(figure)
 
 
 def shortcut(results: Results) -> Figure:
     frame = distributions(results)
     keys = ["model", "dataset", *varying(frame, ["label_space", "template"])]
     cells, looks = frame.groupby(keys, sort=False), style.looks_for(frame["label"].unique())
-    figure, axes = style.panels(len(cells), 2, sharey=True)
+    figure, axes = charts.panels(len(cells), 2, sharey=True)
     for ax, (names, own) in zip(axes, cells, strict=True):
-        style.compare(ax, own, "demonstrations", "label", "probability", looks)
+        charts.compare(ax, own, "demonstrations", "label", "probability", looks)
         ax.axhline(1 / own["label"].nunique(), color="black", linestyle=":", linewidth=0.7, label="uniform")
         ax.set(title=", ".join(names), xlabel="Demonstrations", ylabel="Mean probability")
-    return style.legend(figure)
+    return charts.legend(figure)
 
 
 def _by_label_space(
     results: Results, runs: pd.DataFrame, x: str, columns: int, lines: bool = False, xlabel: str = ""
 ) -> Figure:
     spaces = [space for space in results.experiment.label_spaces if (runs["label_space"] == space).any()]
-    figure, axes = style.panels(len(spaces), columns, sharey=True, narrow=runs[x].nunique() <= 3)
+    figure, axes = charts.panels(len(spaces), columns, sharey=True, narrow=runs[x].nunique() <= 3)
     for ax, space in zip(axes, spaces, strict=True):
-        style.compare(ax, runs[runs["label_space"] == space], x, "method", "macro_f1", _looks(results), lines)
+        charts.compare(ax, runs[runs["label_space"] == space], x, "method", "macro_f1", _looks(results), lines)
         ax.set(title=f"{space} labels", xlabel=xlabel, ylabel="Macro-F1")
-    return style.legend(figure)
+    return charts.legend(figure)
 
 
 def _by_size(results: Results, runs: pd.DataFrame) -> pd.DataFrame:

@@ -8,10 +8,7 @@ from priorscope.figures.calibration_runs import AXES, averaged, distributions
 from priorscope.figures.results import Results
 from priorscope.figures.typesetting import cross, number, varying, widen
 
-ABLATIONS = {
-    "content_free": "shuffled term: content-free",
-    "random_words": "shuffled term: random test words",
-}
+ABLATIONS = {"content_free": "shuffled term: content-free", "random_words": "shuffled term: random test words"}
 DIAGNOSTICS = {"accuracy": "accuracy", "rsd": "RSD", "bias_score": "BiasScore", "ece": "ECE"}
 
 

@@ -63,25 +63,16 @@ def _calibration_figures(experiment: Calibration) -> Iterator[Output]:
     several = len(experiment.models) > 1
     yield Output("methods", "calibration_plots.methods", f"Macro-F1 of each method. {SPREAD}")
     yield Output("by_model", "calibration_plots.by_model", f"Macro-F1 by model, over all datasets. {SPREAD}", several)
-    for suffix, spaces in (
-        ("", ["original", "numbers"]),
-        ("_permuted", ["permuted"]),
-        ("_symbols", ["symbols"]),
-    ):
+    for suffix, spaces in (("", ["original", "numbers"]), ("_permuted", ["permuted"]), ("_symbols", ["symbols"])):
         present = [space for space in spaces if space in experiment.label_spaces]
         caption = f"Macro-F1 by model size, family and category, with {' and '.join(present)} labels. {SPREAD}"
         yield Output(f"by_size{suffix}", "calibration_plots.by_size", caption, present, {"spaces": present})
-    for axis, column, title, applies in (
-        ("shots", "shots", "the number of demonstrations", len(experiment.shots) > 1),
-        ("template", "template", "prompt template", len(experiment.templates) > 1),
+    for axis, title, values in (
+        ("shots", "the number of demonstrations", experiment.shots),
+        ("template", "prompt template", experiment.templates),
     ):
-        yield Output(
-            f"by_{axis}",
-            "calibration_plots.by_axis",
-            f"Macro-F1 by {title}. {SPREAD}",
-            applies,
-            {"axis": column},
-        )
+        caption = f"Macro-F1 by {title}. {SPREAD}"
+        yield Output(f"by_{axis}", "calibration_plots.by_axis", caption, len(values) > 1, {"axis": axis})
     caption = f"In-Context Calibration by the weight λ of its unshuffled term. {SPREAD}"
     yield Output("by_lambda", "calibration_plots.by_lambda", caption, _sweeps(experiment, experiment.lambdas))
     caption = f"The mean predicted probability of each class under each set of demonstrations. {SPREAD}"
@@ -100,16 +91,8 @@ def _calibration_tables(experiment: Calibration, models: dict[str, Any]) -> Iter
         ("summary", "Macro-F1 over all datasets: mean ± standard deviation over seeds.", True),
         ("categories", "Macro-F1 by category of dataset: mean ± standard deviation over seeds.", True),
         ("datasets", "Macro-F1 on each dataset: mean ± standard deviation over seeds.", True),
-        (
-            "diagnostics",
-            "Accuracy, RSD, BiasScore and expected calibration error, over datasets and seeds.",
-            True,
-        ),
-        (
-            "intervals",
-            "Differences in macro-F1 over all datasets, with 95% t-intervals paired by seed.",
-            compares,
-        ),
+        ("diagnostics", "Accuracy, RSD, BiasScore and expected calibration error, over datasets and seeds.", True),
+        ("intervals", "Differences in macro-F1 over all datasets, with 95% t-intervals paired by seed.", compares),
         ("wins", "Datasets on which a method's 95% interval is above, around or below a baseline.", compares),
         ("lambdas", "Macro-F1 by λ, overall and by category.", lambdas),
         ("shuffles", "Macro-F1 by the number of shuffles.", _sweeps(experiment, experiment.shuffles)),
@@ -118,23 +101,12 @@ def _calibration_tables(experiment: Calibration, models: dict[str, Any]) -> Iter
             "Macro-F1 with the shuffled term replaced, or alone.",
             _sweeps(experiment, experiment.ablations, 0),
         ),
-        (
-            "templates",
-            "Macro-F1 under each template, and its spread over them.",
-            len(experiment.templates) > 1,
-        ),
-        (
-            "shortcut",
-            "The mean predicted probability of each class under each set.",
-            experiment.demonstrations,
-        ),
+        ("templates", "Macro-F1 under each template, and its spread over them.", len(experiment.templates) > 1),
+        ("shortcut", "The mean predicted probability of each class under each set.", experiment.demonstrations),
     ):
         yield Output(name, f"calibration_tables.{name}", caption, applies)
     yield Output(
-        "published",
-        "published.published",
-        "The averages of Jang et al. (2024) beside this run's.",
-        from_paper,
+        "published", "published.published", "The averages of Jang et al. (2024) beside this run's.", from_paper
     )
 
 
@@ -174,11 +146,7 @@ def _annotator_tables(experiment: Annotators, models: dict[str, Any]) -> Iterato
         ),
         ("ranks", "The aggregate's rank among the annotators, and its percentile, 1 − rank / n.", True),
         ("trends", "How many fitted trends are negative, positive and significant under each test.", True),
-        (
-            "aggregates",
-            "Each way of aggregating, with the annotators' agreement (Krippendorff's alpha).",
-            True,
-        ),
+        ("aggregates", "Each way of aggregating, with the annotators' agreement (Krippendorff's alpha).", True),
         (
             "calibrated",
             "Prior, posterior and calibrated posterior, by scored decoding.",

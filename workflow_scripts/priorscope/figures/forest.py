@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from priorscope.calibration.comparisons import ALL, ALPHA
-from priorscope.figures import style
+from priorscope.figures import charts, style
 from priorscope.figures.calibration_runs import one_setting
 from priorscope.figures.results import Results
 
@@ -19,7 +19,7 @@ def forest(results: Results) -> Figure:
         ["baseline", "label_space"], sort=False
     )
     height = 0.6 + len(names) * (0.12 + 0.07 * len(models))
-    figure, axes = style.panels(len(cells), 4, height, sharey=True, narrow=True)
+    figure, axes = charts.panels(len(cells), 4, height, sharey=True, narrow=True)
     offsets = dict(
         zip(models, (np.arange(len(models)) - (len(models) - 1) / 2) * 0.75 / max(1, len(models)), strict=True)
     )
@@ -32,12 +32,8 @@ def forest(results: Results) -> Figure:
             ax.plot(row.difference, place, markers[row.model][2], color=colour, markerfacecolor=face)
         ax.axvline(0, color="black", linewidth=0.6)
         ax.set_yticks(range(len(names)), [looks[name][0] for name in names])
-        ax.set(
-            title=f"{space} labels",
-            xlabel=f"Macro-F1 less\n{looks[baseline][0]}",
-            ylim=(len(names) - 0.5, -0.5),
-        )
+        ax.set(title=f"{space} labels", xlabel=f"Macro-F1 less\n{looks[baseline][0]}", ylim=(len(names) - 0.5, -0.5))
         ax.locator_params(axis="x", nbins=4)
     for model in models:
         axes[0].plot([], [], markers[model][2], color="black", label=model)
-    return style.legend(figure)
+    return charts.legend(figure)

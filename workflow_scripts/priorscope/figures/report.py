@@ -35,12 +35,7 @@ def _section(name: str, results: Results) -> dict[str, Any]:
         table = results.make("table", output.name)
         caption = " ".join([output.caption, *results.footnotes])
         tables.append(
-            {
-                "name": output.name,
-                "caption": caption,
-                "header": table.columns,
-                "rows": table.to_numpy(dtype=object),
-            }
+            {"name": output.name, "caption": caption, "header": table.columns, "rows": table.to_numpy(dtype=object)}
         )
     figures = []
     for output in results.outputs("figure").values():

@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from priorscope.annotators.correlations import PANEL, TRENDS, in_figure
 from priorscope.calibration.comparisons import ALPHA
-from priorscope.figures import style
+from priorscope.figures import charts, style
 from priorscope.figures.annotator_runs import METRIC_TITLES, trend_points
 from priorscope.figures.results import Results
 
@@ -34,7 +34,7 @@ def trends(results: Results, figure: str, prompting: str, decoding: str, marked:
     panels = list(rows.groupby(["dataset", "shots", "model"], sort=False))
     cells, models = list(product([y for y in ys if y in AXIS_TITLES], panels)), rows["model"].nunique()
     columns = len(panels) if len(panels) <= MOST_COLUMNS else models if models <= MOST_COLUMNS else 3
-    plot, axes = style.panels(len(cells), 2 if len(panels) == 1 else columns, 2.2, narrow=True)
+    plot, axes = charts.panels(len(cells), 2 if len(panels) == 1 else columns, 2.2, narrow=True)
     looks = style.looks_for(rows.loc[rows["is_annotator"], "perspective"].unique())
     for ax, (y, ((dataset, shots, model), own)) in zip(axes, cells, strict=True):
         _scatter(ax, own, x, y, looks if marked else None)
@@ -52,7 +52,7 @@ def trends(results: Results, figure: str, prompting: str, decoding: str, marked:
         "* p < 0.05 over runs. Sound: over annotators within groups, Holm-adjusted"
         + (", on split data for the improvement." if x == "prior" else ".")
     )
-    return style.legend(plot)
+    return charts.legend(plot)
 
 
 def _scatter(axes: Axes, rows: pd.DataFrame, x: str, y: str, looks: style.Looks | None) -> None:

@@ -33,11 +33,7 @@ class Template:
 
     def listing(self, words: Sequence[str]) -> "Template":
         """With the label words filled into the instruction."""
-        lists = {
-            "labels": ", ".join(words),
-            "labels_or": _series(words, "or"),
-            "labels_and": _series(words, "and"),
-        }
+        lists = {"labels": ", ".join(words), "labels_or": _series(words, "or"), "labels_and": _series(words, "and")}
         return replace(self, instruction=_fill(self.instruction, lists))
 
     def with_chains(self) -> "Template":
