@@ -1,13 +1,13 @@
 """The matmul floor, and where the time above it goes."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import torch
 from priorscope.backends import onednn
 from priorscope.backends.engine import Engine
-from priorscope.backends.tree import ScoringTree
 
 PROFILED_TOKENS = 6000
 PRODUCT = "mkldnn::_linear_pointwise"
@@ -41,12 +41,12 @@ def show_floor(model: Any, tokens: int, seconds: float, rate: float) -> None:
     print(f"  {'matmul floor':22}{floor:8.1f} s {floor / seconds:7.0%}   {tokens:,} tokens at {rate / 1e9:.0f} GFLOP/s")
 
 
-def show_profile(engine: Engine, tree: ScoringTree) -> None:
-    """Shares of the time by kind of work, for the first tokens in a single lane on a CPU."""
+def show_profile(engine: Engine, replies: Iterator[object]) -> None:
+    """Shares of a CPU's time by kind of work, while `engine` computes the first `replies` in a single lane."""
     counts: list[int] = []
     engine.on_tokens = counts.append
     with torch.profiler.profile(record_shapes=True) as profile, torch.profiler.record_function("Python"):
-        for _ in engine.score(tree):
+        for _ in replies:
             if sum(counts) >= PROFILED_TOKENS:
                 break
     times: Counter[str] = Counter()

@@ -101,6 +101,9 @@ def run_case(case: str, options: argparse.Namespace) -> None:
         f"(weights {stock.get_memory_footprint() / 1e9:.2f}); "
         f"tokenising and the store {(tokenising + storing) / seconds:.1%}"
     )
+    if options.profile:
+        last = blocks[-1]
+        show_profile(backend.engine, backend.replies(backend.engine, [requests[i] for i in last.indices], last.tree))
     answers = [reply.log_probabilities or reply.text for reply in replies]
     comparison = Comparison(requests, answers, seconds)
     if not requests[0].continuations:
@@ -109,8 +112,6 @@ def run_case(case: str, options: argparse.Namespace) -> None:
         )
         return
     show_floor(stock, sum(block.tree.nodes.shape[1] for block in blocks), seconds, rate)
-    if options.profile:
-        show_profile(backend.engine, blocks[-1].tree)
     count = options.sample if letter == "A" else options.sample // 2
     comparison.against("forward pass per prompt", [partial(baselines.plain, stock, tokenizer)], count)
     if letter != "A":
@@ -150,7 +151,7 @@ if __name__ == "__main__":
     parser.add_argument("--cases", nargs="+", default=CASES, help="WORKLOAD:MODEL")
     parser.add_argument("--sample", type=int, default=12, help="queries for the slow baselines")
     parser.add_argument("--gguf", help="SmolLM2-135M in float32, for llama-cpp-python")
-    parser.add_argument("--profile", action="store_true", help="where scoring spends its time on a CPU")
+    parser.add_argument("--profile", action="store_true", help="where the time goes on a CPU")
     parser.add_argument("--random-7b", action="store_true", help="for a GPU; downloads nothing")
     parser.add_argument("--layers", type=int, default=32, help="of the random model")
     parser.add_argument("--queries", type=int, default=500, help="for the random model")

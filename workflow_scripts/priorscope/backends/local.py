@@ -126,7 +126,7 @@ class LocalBackend:
         waiting = set(block.indices)
         while True:
             try:
-                for position, reply in self._replies(engine, [requests[index] for index in block.indices], block.tree):
+                for position, reply in self.replies(engine, [requests[index] for index in block.indices], block.tree):
                     waiting.remove(block.indices[position])
                     yield block.indices[position], reply
                 return
@@ -140,7 +140,7 @@ class LocalBackend:
             torch.cuda.empty_cache()
             block = self._block(requests, [index for index in block.indices if index in waiting])
 
-    def _replies(
+    def replies(
         self, engine: Engine, requests: list[Request], tree: ScoringTree | PromptTree
     ) -> Iterator[tuple[int, Reply]]:
         if isinstance(tree, ScoringTree):
