@@ -3,6 +3,7 @@
 import errno
 import multiprocessing
 import shutil
+from pathlib import Path
 from unittest.mock import Mock
 
 import huggingface_hub
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
+from priorscope.backends import onednn
 from priorscope.backends.identity import identity, pin
 from priorscope.backends.requests import Reply, Request
 from priorscope.backends.runners import TreeRunner
@@ -131,6 +133,14 @@ def test_a_model_that_the_hub_refuses_gets_advice(error, advice, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", Mock(side_effect=error("refused", response=Mock())))
     with pytest.raises(PriorscopeError, match=advice):
         pin(Model(source="a/model", revision="v2"))
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists() or not onednn.available(), reason="needs Linux and oneDNN")
+def test_packed_weights_leave_no_second_copy_mapped(tmp_path, monkeypatch):
+    monkeypatch.setattr(onednn, "pays", lambda: True)
+    service = service_for(save_tiny_model(tmp_path / "mapped", 0), tmp_path)
+    service.answer(REQUESTS[:1])
+    assert str(tmp_path / "mapped") not in Path("/proc/self/maps").read_text()
 
 
 def test_nan_is_never_stored(tiny_model, tmp_path):

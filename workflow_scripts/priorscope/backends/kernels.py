@@ -85,6 +85,7 @@ def tune(model: Any) -> None:
     """Swap in the faster modules, in place."""
     keep_freed_memory()
     if onednn.pays():
+        _leave_weights_file(model)
         _replace_linears(model)
         _fuse_activations(model)
         _replace_llama_modules(model)
@@ -102,6 +103,14 @@ def keep_freed_memory() -> None:
     if GLIBC:
         for option, value in MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def _leave_weights_file(model: Any) -> None:
+    """Copy what will not be packed. A single tensor left in the mapped file keeps all of the file in memory."""
+    for module in model.modules():
+        if type(module).__name__ not in ("Linear", "Conv1D"):
+            for parameter in module.parameters(recurse=False):
+                parameter.data = parameter.data.clone()
 
 
 def _replace_linears(model: Any) -> None:
