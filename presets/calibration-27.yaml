@@ -1,4 +1,4 @@
-# The main comparison on all 27 datasets with two small models, at 5 seeds and 200 rows: about 5 million tokens.
+# The main comparison on all 27 datasets at 5 seeds and 200 rows: about 2.5 million tokens for each of two small models.
 experiments:
   all27:
     study: calibration
