@@ -25,7 +25,11 @@ PREFIX = "".join(f"Review: The {text}.\nSentiment: {label}\n\n" for text, label 
 QUERIES = [f"Review: The {text}, and so was all the rest of it.\nSentiment: " for text, _ in reviews(24, 100)[1:]]
 
 
-@pytest.mark.parametrize("source", [GPT2, SMOL, "EleutherAI/pythia-160m", "EleutherAI/gpt-neo-125m"])
+# Pythia's logits are near 800, and transformers' own two kinds of attention already differ by 7e-4 on it.
+TOLERANCES = {GPT2: 1e-3, SMOL: 1e-3, "EleutherAI/gpt-neo-125m": 1e-3, "EleutherAI/pythia-160m": 4e-3}
+
+
+@pytest.mark.parametrize("source", TOLERANCES)
 def test_scores_and_generation_equal_the_plain_model(source, tmp_path):
     service, labels = service_for(source, tmp_path), ("pos", "very bad")
     requests = [Request(PREFIX, query, labels) for query in QUERIES] + [Request("", "A <|endoftext|> is ", labels)]
@@ -40,7 +44,7 @@ def test_scores_and_generation_equal_the_plain_model(source, tmp_path):
     for index in (0, -1):
         context = tokenizer.encode(requests[index].context.rstrip(), split_special_tokens=True)
         expected = [plain_score(model, context, tokenizer.encode(" " + label)) for label in labels]
-        np.testing.assert_allclose(scored[index].log_probabilities, expected, atol=1e-3)
+        np.testing.assert_allclose(scored[index].log_probabilities, expected, atol=TOLERANCES[source])
     whole = tokenizer.decode(plain_generation(model, tokenizer.encode(PREFIX + "Review:"), 12))
     assert (generated.text, generated.finished) == (whole.partition("\n")[0], "\n" in whole)
 
