@@ -93,7 +93,7 @@ def run_case(case: str, options: argparse.Namespace) -> None:
         seconds, replies = timed(lambda: service.answer(requests))
         storing, _ = timed(lambda: service.store.add(service.prepare(requests).replies))
     peak, rate = peak_gigabytes(), max(rate, best_gemm_rate(backend.engine.model))
-    tokenising, blocks = timed(lambda: (backend.too_long(requests), backend.blocks(requests))[1])
+    tokenising, blocks = timed(lambda: (backend.too_long(requests), backend.blocks(requests, backend.takes_lanes))[1])
     tokenizer, stock = backend.encoder.tokenizer, loading.load_weights(model, service.pinned["weights"], "float32")
     print(f"\n{letter} on {name}: {WORKLOADS[letter].title}; {torch.get_num_threads()} threads, {stock.device}")
     print(

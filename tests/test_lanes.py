@@ -76,4 +76,10 @@ def test_lanes_give_the_replies_of_one_stream_even_when_memory_runs_out(tiny_mod
 
 def test_a_long_prefix_with_few_queries_is_not_computed_twice(tiny_model, tmp_path):
     backend = service_for(tiny_model, tmp_path).backend
-    assert [len(backend.blocks(requests)) for requests in (SCORING, SCORING[:4])] == [2, 1]
+    assert [len(backend.blocks(requests, for_lanes=True)) for requests in (SCORING, SCORING[:4])] == [2, 1]
+
+
+def test_counting_tokens_loads_no_weights(tiny_model, tmp_path):
+    backend = service_for(tiny_model, tmp_path).backend
+    backend.blocks(SCORING)
+    assert "engine" not in vars(backend)

@@ -79,14 +79,14 @@ class LocalBackend:
     def takes_lanes(self) -> bool:
         return self.engine.runner is TreeRunner and self.details["tuned"] and lanes.suit(self.engine.model)
 
-    def blocks(self, requests: Sequence[Request]) -> list[Block]:
+    def blocks(self, requests: Sequence[Request], for_lanes: bool = False) -> list[Block]:
         """Tokenise everything first, so that the progress bar knows the total. Trees are small."""
         blocks = []
         for scoring in (True, False):
             chosen = [index for index, request in enumerate(requests) if bool(request.continuations) == scoring]
             chosen.sort(key=lambda index: (requests[index].prefix, requests[index].query))
             runs = list(_runs(requests, chosen))
-            if scoring and len(runs) == 1 and self.takes_lanes:
+            if scoring and len(runs) == 1 and for_lanes:
                 runs = _one_per_lane(requests, runs[0])
             blocks += [self._block(requests, indices) for indices in runs]
         return blocks
@@ -94,7 +94,7 @@ class LocalBackend:
     def answer(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         engine = self.engine
         log.info("Tokenising %d requests.", len(requests))
-        blocks = self.blocks(requests)
+        blocks = self.blocks(requests, self.takes_lanes)
         tokens = sum(block.tree.nodes.shape[1] for block in blocks)
         log.info("Computing %d distinct prompt tokens for %d requests.", tokens, len(requests))
         with progress_bar(self.model.source, tokens, "token") as progress:
