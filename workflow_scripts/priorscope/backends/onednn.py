@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 TYPICAL_ROWS = 512
-BEARABLE_LOSS = 1.15  # fusing and attending to the prefix apart win this much back
+BEARABLE_LOSS = 1.15  # an allowance for what fusing and attending to the prefix apart win back
 SCORES_PER_BLOCK = 1 << 19  # small enough to stay in the CPU's cache between the two products
 ROW_STEP = 384
 COLUMN_STEP = 16  # oneDNN compiles a kernel for each shape, so shapes are kept few
