@@ -195,6 +195,20 @@ def test_bars_are_the_means_of_the_metrics(run):
     assert bars["Contextual"][0].get_height() == pytest.approx(rows["macro_f1"].mean())
 
 
+def test_each_row_of_trends_shows_one_models_runs(run):
+    results = run[1]["raters"]
+    with style.styled(FigureStyle()):
+        axes = results.make("figure", "scored_by_prior").axes
+    shown = [(ax.get_subplotspec().rowspan.start, ax.get_title().splitlines()[0]) for ax in axes]
+    assert shown == [(0, MODEL), (0, MODEL), (1, "half"), (1, "half")]
+    [stars] = [line for line in axes[2].lines if line.get_label() == "Aggregate"]
+    rows = results["metrics"].query(
+        "model == 'half' and perspective == 'aggregate' and decoding == 'score' and method == 'original'"
+    )
+    for stage, values in zip(("prior", "posterior"), stars.get_data(), strict=True):
+        assert list(values) == rows.loc[rows["stage"] == stage, "average_precision"].tolist()
+
+
 def test_published_averages_stand_beside_the_same_setting(run):
     results = run[1][STUDY]
     models = {"half": {"source": "EleutherAI/gpt-j-6b"}, MODEL: {"source": "other"}}
