@@ -66,7 +66,7 @@ def test_the_walk_through_for_one_label_per_text(shell, tmp_path, tiny_model):
 
     again = "priorscope predict new.csv --method in_context --seed 1 --out again.parquet"
     shell(again, tmp_path)
-    assert "Computed 0 requests" in shell(again, tmp_path)
+    assert "Computed 0 requests" in shell(f"rm -r results/datasets; {again}", tmp_path)
     [path] = tmp_path.glob("results/main/predictions/*")
     both = read_frame(path, method="in_context", seed=1).merge(
         pd.read_parquet(tmp_path / "again.parquet"), left_on="text", right_on="Text"

@@ -47,7 +47,9 @@ def choose(configfile: Path, wanted: dict[str, Any]) -> tuple[Labeller, Dataset,
     method = find_methods([keys["method"]], plan.methods, "--method")[keys["method"]]
     path = Path("results", "datasets", f"{file_name(dataset)}.parquet")
     pinned = Path("results", "models", f"{file_name(keys['model'])}.json")
-    build([str(path), *[str(pinned)] * (keys["model"] in plan.models)], configfile)
+    needed = [path, pinned] if keys["model"] in plan.models else [path]
+    if not (finished and keys["model"] in experiment.models and all(map(Path.exists, needed))):
+        build(map(str, needed), configfile)  # otherwise they lie upstream of the metrics, and are as fresh
     about = read_about(path)
     drawn = samples.build(experiment, dataset, read_frame(path), about)
     cells = {cell["demonstration_set"]: cell for cell in about["cells"]}
