@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from priorscope.backends import onednn
 from priorscope.backends.engine import Engine
+from priorscope.backends.kernels import linear_weight
 
 PROFILED_TOKENS = 6000
 PRODUCT = "mkldnn::_linear_pointwise"
@@ -35,8 +36,8 @@ def best_gemm_rate(model: Any) -> float:
 
 
 def show_floor(model: Any, tokens: int, seconds: float, rate: float) -> None:
-    blocks = [module for module in model.modules() if type(module).__name__ in ("Linear", "Conv1D")]
-    weights = sum(module.weight.numel() for module in blocks if module is not model.get_output_embeddings())
+    matrices = [linear_weight(module) for module in model.modules() if module is not model.get_output_embeddings()]
+    weights = sum(matrix.numel() for matrix in matrices if matrix is not None)
     floor = 2 * weights * tokens / rate
     print(f"  {'matmul floor':22}{floor:8.1f} s {floor / seconds:7.0%}   {tokens:,} tokens at {rate / 1e9:.0f} GFLOP/s")
 

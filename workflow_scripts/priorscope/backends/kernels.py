@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
 
 from priorscope.backends import onednn
 from priorscope.backends.attention import ACTIVE
@@ -81,6 +82,13 @@ def apply_to(model: Any) -> bool:
     return model.device.type == "cpu" and model.dtype == torch.float32 and not getattr(model, "is_quantized", False)
 
 
+def linear_weight(module: Any) -> Tensor | None:
+    """(outputs, inputs), if the module is a plain linear layer. A subclass may compute something else."""
+    if type(module) is nn.Linear:
+        return module.weight
+    return module.weight.T if type(module) is Conv1D else None
+
+
 def tune(model: Any) -> None:
     """Swap in the faster modules, in place."""
     keep_freed_memory()
@@ -108,7 +116,7 @@ def keep_freed_memory() -> None:
 def _leave_weights_file(model: Any) -> None:
     """Copy what will not be packed. A single tensor left in the mapped file keeps all of the file in memory."""
     for module in model.modules():
-        if type(module).__name__ not in ("Linear", "Conv1D"):
+        if linear_weight(module) is None:
             for parameter in module.parameters(recurse=False):
                 parameter.data = parameter.data.clone()
 
@@ -118,10 +126,8 @@ def _replace_linears(model: Any) -> None:
     # By name, so that no list keeps the old weights alive while the new ones are made.
     for name in [name for name, _ in model.named_modules()]:
         layer = model.get_submodule(name)
-        if type(layer) is nn.Linear:  # packing a head that is tied to the embeddings would copy it
-            model.set_submodule(name, OneDnnLinear(layer.weight, layer.bias, pack=layer.weight is not embedding))
-        elif type(layer).__name__ == "Conv1D":
-            model.set_submodule(name, OneDnnLinear(layer.weight.T, layer.bias))
+        if (weight := linear_weight(layer)) is not None:  # packing a head that is tied to the embeddings would copy it
+            model.set_submodule(name, OneDnnLinear(weight, layer.bias, pack=weight is not embedding))
 
 
 def _fuse_activations(model: Any) -> None:
