@@ -11,6 +11,7 @@ from priorscope.backends.identity import Pin, identity
 from priorscope.backends.requests import Backend, Reply, Request
 from priorscope.backends.store import Store
 from priorscope.config.models import Model
+from priorscope.imports import importing
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,8 @@ class Service:
             return None
         if self.model.dtype != "auto":
             return self.model.dtype
-        from priorscope.backends.devices import automatic_dtype
+        with importing():
+            from priorscope.backends.devices import automatic_dtype
 
         return automatic_dtype(self.model)
 
@@ -45,7 +47,8 @@ class Service:
             from priorscope.backends.hosted import HostedBackend
 
             return HostedBackend(self.model.source, self.model.api, self.store.folder / "usage")
-        from priorscope.backends.local import LocalBackend
+        with importing():
+            from priorscope.backends.local import LocalBackend
 
         return LocalBackend(self.model, self.pinned, str(self.dtype))
 

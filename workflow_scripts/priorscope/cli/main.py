@@ -9,6 +9,7 @@ from pathlib import Path
 
 from priorscope import snakefile
 from priorscope.errors import PriorscopeError, suggest
+from priorscope.imports import importing
 
 CONFIG = Path("config.yaml")
 READING_OPTIONS = ("encoding", "delimiter", "sheet")
@@ -25,7 +26,9 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error(f"unrecognised arguments: {' '.join(others)}")
     logging.basicConfig(format="%(message)s")
     try:
-        return import_module(f"priorscope.cli.{command}").run(**options) or 0
+        with importing():
+            module = import_module(f"priorscope.cli.{command}")
+        return module.run(**options) or 0
     except (PriorscopeError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1

@@ -4,6 +4,7 @@ A step is a module with `run(settings, ...)`, whose other arguments are paths or
 """
 
 import argparse
+import gc
 import inspect
 import logging
 import sys
@@ -13,12 +14,14 @@ from pathlib import Path
 from priorscope import runs
 from priorscope.errors import PriorscopeError
 from priorscope.files import read_json
+from priorscope.imports import importing
 
 log = logging.getLogger("priorscope")
 
 
 def main(arguments: list[str]) -> int:
-    step = import_module(f"priorscope.steps.{arguments[0]}")
+    with importing():
+        step = import_module(f"priorscope.steps.{arguments[0]}")
     parser = argparse.ArgumentParser(arguments[0])
     parser.add_argument("--log", type=Path, required=True)
     for name, parameter in inspect.signature(step.run).parameters.items():
@@ -51,4 +54,6 @@ def _log_to(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    gc.freeze()  # the outputs are closed, so the exit need not search the heap
+    sys.exit(status)
