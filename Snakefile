@@ -4,7 +4,6 @@
 
 from functools import partial
 
-from priorscope.files import file_name
 from priorscope.workflow.launch import Launch
 from priorscope.workflow.layout import Layout, one_of
 

@@ -1,5 +1,6 @@
-# Pointing catalogue datasets at local files: partial copies of the three largest, kept under data/.
-# Add it after a preset: `--configfile presets/calibration-small.yaml examples/stand-ins.yaml`.
+# A pattern for pointing catalogue datasets at local files, and the record of what docs/results.md used in place of the
+# three largest downloads. The files are not in this repository: give the paths of your own copies, then add it after
+# a preset, as in `--configfile presets/calibration-small.yaml examples/stand-ins.yaml`.
 datasets:
   agnews:
     train: data/classification/agnews/train.csv # read as the catalogue's file is

@@ -66,9 +66,9 @@ rule demux:
         experiment=one_of(layout.experiments("annotators")),
     conda:
         "../envs/models.yaml"
-    threads: launch.threads(launch.demux)
+    threads: launch.demux_threads
     resources:
-        **launch.resources(launch.demux),
+        **launch.demux_resources(),
     params:
         step=launch.step,
     shell:

@@ -38,6 +38,15 @@ MAIN = {"study": "calibration", "models": ["gpt2"], "datasets": ["sst2"]}
         ({"datasets": {"d": {"test": "a.csv"}}}, {}, "`train` is required"),
         ({"datasets": {"sst2": {"template": "{text}"}}}, {}, "`datasets.sst2.template`: a template needs"),
         ({"datasets": {"sst2": {"train": "absent.csv"}}}, {}, "there is no file absent.csv"),
+        ({"datasets": {"sst2": {"template": "{text} {chain} {label}"}}}, {}, "leave {chain} out"),
+        ({"datasets": {"d": {"train": {"path": "a", "pattern": "(a"}}}}, {}, "not a regular expression"),
+        ({"datasets": {"d": {"loader": "mfrc"}}}, {}, "needs `files` with ratings, splits, chains"),
+        ({"datasets": {"mfrc": {"files": {"rating": "a.csv"}}}}, {}, "Did you mean 'ratings'?"),
+        ({"datasets": {"mfrc": {"train": "a.csv"}}}, {}, "`train` does not apply with a `loader`"),
+        ({"datasets": {"mfrc": {"max_characters": 9}}}, {}, "`max_characters` does not apply to a dataset with"),
+        ({"datasets": {"sst2": {"metric": "jaccard"}}}, {}, "`metric` needs `annotator`"),
+        ({}, {"methods": "batch", "ablations": "random_words"}, "`ablations` need `in_context`"),
+        ({}, {"study": "annotators", "prompting": "cot", "replaced": 1}, "`replaced` needs `icl`"),
     ],
 )
 def test_errors_name_the_key_and_the_nearest_valid_one(config, experiment, message):
@@ -50,11 +59,17 @@ def test_yaml_labels_and_annotators_stay_as_spelt(tmp_path):
     path.write_text(
         "cache_dir: a\ndatasets:\n"
         "  d: {train: t.csv, test: null, annotator: who, labels: {yes: no, 0: None, null: 1.0}}\n"
-        "experiments:\n  e: {study: annotators, models: gpt2, datasets: d, groups: {d: [[00, 010]]}, shots: 4}"
+        "experiments:\n  e: {study: annotators, models: gpt2, datasets: d, groups: {d: [[00, 010]]}, shots: 4,\n"
+        "      held_out: null, demux: no, eval_size: null}"
     )
     plan = load_plan(yaml.safe_load(path.read_text()) | {"cache_dir": "from the command line"}, [path])
     assert plan.datasets["d"].labels == {"yes": ["no"], "0": ["None"], "null": ["1.0"]}
     assert (plan.experiments["e"].groups, plan.experiments["e"].shots) == ({"d": [["00", "010"]]}, [4])
+    assert plan.experiments["e"].pick("held_out", "demux", "eval_size") == {
+        "held_out": None,
+        "demux": None,
+        "eval_size": 100,
+    }
     assert (list(plan.experiments), plan.cache_dir, plan.datasets["d"].test) == (["e"], "from the command line", [])
 
 

@@ -102,6 +102,20 @@ def test_annotator_data_in_long_form_or_a_column_per_annotator_or_label(tmp_path
     assert judgements(ticked, annotator="who", label_columns=["joy", "fear"]) == expected
 
 
+def test_a_column_per_label_makes_sets_unasked(tmp_path):
+    (tmp_path / "f.csv").write_text("text,who,joy,fear\nx,a,1,1\ny,a,0,0\n")
+    assert load(tmp_path / "f.csv", annotator="who", label_columns=["joy", "fear"])[0]["labels"].tolist() == [3, 0]
+
+
+def test_recode_reaches_each_member_of_a_set_once(tmp_path):
+    cells = ["happy", "Happy; sad", "joy, sad", "meh, sad", "meh"]
+    path = write_rows(tmp_path / "f.csv", [("text", "who", "label"), *((n, "a", cell) for n, cell in enumerate(cells))])
+    file = {"path": str(path), "recode": {"happy": "joy", "joy": "bliss", "meh": "none"}}
+    frame, about = load(path, train=file, annotator="who", multilabel=True)
+    sets = [names_in(mask, list(about["labels"])) for mask in frame["labels"]]
+    assert sets == [["joy"], ["joy", "sad"], ["bliss", "sad"], ["sad"], []]
+
+
 def test_stray_quotes_in_unquoted_tabs_stay_text(tmp_path):
     (tmp_path / "f.tsv").write_text('text\tlabel\n"opens\ta\nplain\tb\ncloses"\ta\n')
     assert load(tmp_path / "f.tsv")[0]["text"].tolist() == ['"opens', "plain", 'closes"']

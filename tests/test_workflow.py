@@ -1,12 +1,14 @@
 """The workflow's other faces: errors, dry runs, GPUs, modules and Snakemake's own report."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 from priorscope import runs
 from priorscope.errors import PriorscopeError
+from priorscope.files import file_name
 from support.models import save_tiny_model
 from support.workflow import ROOT, small_config, snakemake
 
@@ -68,6 +70,16 @@ def test_gpu_jobs_are_limited_to_the_gpus_and_share_the_cores(tmp_path):
     assert "local_gpu=1" in job
 
 
+def test_demux_asks_for_its_own_experiments_resources(tmp_path):
+    study = {"study": "annotators", "models": "gpt2", "datasets": "example_feelings"}
+    own = {"resources": {"mem_mb": 1234, "threads": 1}}
+    config = {"experiments": {"usual": study | {"demux": True}, "my own": study | {"demux": own}}}
+    targets = ["results/usual/demux.csv", f"results/{file_name('my own')}/demux.csv"]
+    jobs = snakemake(tmp_path, config, *targets, "--dry-run").output.split("rule demux:")[1:]
+    asked = {"usual" in job.partition("\n\n")[0]: re.search(r"mem_mb=(\d+)", job)[1] for job in jobs}
+    assert asked == {True: "16000", False: "1234"}
+
+
 def test_each_job_gets_its_own_gpu_or_waits(tmp_path):
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "3,5", "TMPDIR": str(tmp_path)}
 
@@ -93,8 +105,9 @@ def test_settings_rewritten_during_a_run_are_refused(tmp_path, monkeypatch):
 
 def test_as_a_module_with_snakemakes_own_report(tmp_path, tiny_model):
     config, options = small_config(tmp_path, tiny_model), {"snakefile": ROOT / "examples/module/Snakefile"}
-    targets = ["best.txt", "results/main/figures/methods.png"]
+    config["experiments"] = {"calibration": config["experiments"]["main"]}
+    targets = ["best.txt", "results/calibration/figures/methods.png"]
     snakemake(tmp_path, config, *targets, "priors_fetch", **options)
-    assert (tmp_path / "best.txt").read_text() in config["experiments"]["main"]["methods"]
+    assert (tmp_path / "best.txt").read_text() in config["experiments"]["calibration"]["methods"]
     snakemake(tmp_path, config, *targets, "--report", tmp_path / "own.html", **options)
     assert "Macro-F1 of each method" in (tmp_path / "own.html").read_text()

@@ -1,5 +1,5 @@
 # snakemake --profile profiles/slurm --configfile yours.yaml
-# Scoring and Demux are submitted, with each model's `resources`. All other rules run on the login node.
+# Local models' scoring and Demux are submitted, each with its `resources`. All else runs on the login node.
 executor: slurm
 jobs: 50
 local-cores: 4

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -41,7 +41,12 @@ class Section(BaseModel):
         for key in given:
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
-        return {key: value for key, value in given.items() if not isinstance(value, Null)}
+        # `null` is None where that is a value, and otherwise asks for the default.
+        return {
+            key: None if isinstance(value, Null) else value
+            for key, value in given.items()
+            if not isinstance(value, Null) or type(None) in get_args(cls.model_fields[key].annotation)
+        }
 
     def pick(self, *keys: str) -> dict[str, Any]:
         """The given settings, or all of them, as JSON values."""

@@ -1,5 +1,6 @@
 """The `datasets` section."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
@@ -7,10 +8,24 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from priorscope.config.base import Axis, Section, Several
+from priorscope.errors import suggest
 from priorscope.files import digest, file_name
 
 LOCATIONS = ("path", "url", "hub", "package", "bundled")
 PACKAGE = Path(__file__).parents[1]
+SPLITS = ("train", "dev", "test")
+# What each loader reads from `files`. GoEmotions' ratings may go on in `ratings_2` and so on.
+LOADER_FILES = {
+    "goemotions": ("ratings_1", *SPLITS, "chains"),
+    "mfrc": ("ratings", "splits", "chains"),
+    "lewidi": SPLITS,
+    "convabuse": ("ratings", *SPLITS),
+    "brighter": ("ratings", *SPLITS),
+}
+LABEL_FILES = ("train_labels", "test_labels")
+WITHOUT_ANNOTATORS = ("threshold", "drop_labels", "max_characters", "first_of_each_text", "split")
+WITH_ANNOTATORS = ("label_columns", "multilabel", "chain", "groups", "metric")
+WITHOUT_LOADER = (*SPLITS, "text", "label", "id", "annotator", "annotator_columns", "label_columns", "chain")
 
 
 def as_file(value: Any) -> Any:
@@ -22,6 +37,8 @@ def as_file(value: Any) -> Any:
 def _template(text: str) -> str:
     if text.count("{text}") != 1 or text.count("{label}") != 1 or text.index("{label}") < text.index("{text}"):
         raise ValueError("a template needs {text} once and, after it, {label} once.")
+    if "{chain}" in text:
+        raise ValueError("leave {chain} out: with `prompting: [cot]`, a line of reasoning is added before the label.")
     return text
 
 
@@ -50,6 +67,15 @@ class DataFile(Section):
     recode: dict[str, str] = Field(default_factory=dict)
     only: dict[str, str] = Field(default_factory=dict)
     replaces: str | None = None
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"this is not a regular expression: {error}.") from None
+        return pattern
 
     @model_validator(mode="after")
     def _one_location(self) -> Self:
@@ -142,15 +168,41 @@ class Dataset(Section):
             raise ValueError("each label word must be one line, not blank, and belong to one label.")
         return labels
 
+    @model_validator(mode="before")
+    @classmethod
+    def _ticks_are_sets(cls, given: Any) -> Any:
+        ticks = given.get("label_columns") if isinstance(given, Mapping) else None
+        return {"multilabel": True, **given} if ticks and isinstance(ticks, list) else given
+
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         if not self.train and not self.loader:
             raise ValueError("`train` is required.")
         if self.annotator_columns and (self.annotator or self.label_columns):
             raise ValueError("`annotator_columns` cannot be combined with `annotator` or `label_columns`.")
-        if (self.multilabel or self.label_columns or self.chain) and not self.has_annotators:
-            raise ValueError("`multilabel`, `label_columns` and `chain` need `annotator` or `annotator_columns`.")
+        if self.has_annotators:
+            self._refuse(WITHOUT_ANNOTATORS, "does not apply to a dataset with annotators.")
+        else:
+            self._refuse(WITH_ANNOTATORS, "needs `annotator` or `annotator_columns`.")
+        if self.loader:
+            self._refuse(WITHOUT_LOADER, "does not apply with a `loader`, which reads `files` in its own layout.")
         return self
+
+    @model_validator(mode="after")
+    def _known_files(self) -> Self:
+        needed = LOADER_FILES[self.loader] if self.loader else ()
+        known = needed if self.has_annotators else LABEL_FILES
+        for name in self.files:
+            if re.sub(r"_\d+$", "_1", name) not in known:
+                raise ValueError(f"nothing reads {name!r} in `files`. {suggest(name, known) if known else ''}".strip())
+        if missing := [name for name in needed if name not in self.files]:
+            raise ValueError(f"the loader {self.loader!r} needs `files` with {', '.join(missing)}.")
+        return self
+
+    def _refuse(self, keys: tuple[str, ...], problem: str) -> None:
+        for key in keys:
+            if getattr(self, key) != Dataset.model_fields[key].get_default(call_default_factory=True):
+                raise ValueError(f"`{key}` {problem}")
 
     @property
     def has_annotators(self) -> bool:

@@ -3,9 +3,19 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from priorscope.config.base import Axis, Section, Several
+from priorscope.config.models import Resources
 
 Share = Annotated[float, Field(ge=0, le=1)]
 LabelSpace = Literal["original", "numbers", "symbols", "permuted"]
@@ -57,6 +67,12 @@ class Calibration(Experiment):
     templates: Axis[str] = Field(default=[DEFAULT])
     demonstrations: dict[str, DemonstrationSet] = Field(default_factory=dict)
 
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.ablations and "in_context" not in self.methods:
+            raise ValueError("`ablations` need `in_context` in `methods`.")
+        return self
+
 
 class Demux(Section):
     encoder: str = "google-bert/bert-base-uncased"
@@ -67,6 +83,7 @@ class Demux(Section):
     patience: PositiveInt = 5
     class_weights: bool = False
     max_tokens: PositiveInt = 512
+    resources: Resources = Field(default_factory=Resources)
 
 
 class Annotators(Experiment):
@@ -91,12 +108,17 @@ class Annotators(Experiment):
     @field_validator("demux", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        return {"true": {}, "false": None}.get(str(value).lower(), value)
+        try:
+            return {} if TypeAdapter(bool).validate_python(value) else None
+        except ValidationError:
+            return value
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         if self.methods != ["original"] and not ("score" in self.decoding and "icl" in self.prompting):
             raise ValueError("calibration `methods` need `score` in `decoding` and `icl` in `prompting`.")
+        if self.replaced and "icl" not in self.prompting:
+            raise ValueError("`replaced` needs `icl` in `prompting`.")
         if len(self.lambdas) > 1 or len(self.shuffles) > 1:
             raise ValueError("this study takes one value in `lambdas` and one in `shuffles`.")
         for name in self.groups.keys() - set(self.datasets):

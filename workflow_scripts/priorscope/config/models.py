@@ -36,7 +36,7 @@ class Api(Section):
 
 
 class Resources(Section):
-    """What one scoring job asks of a cluster."""
+    """What one scoring or training job asks of a cluster."""
 
     gpus: NonNegativeInt = 1
     threads: PositiveInt | None = None

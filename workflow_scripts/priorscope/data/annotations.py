@@ -62,17 +62,27 @@ def _read_file(file: DataFile, split: str, dataset: Dataset, reader: Reader) -> 
     )
     frame["chain"] = cells[chain] if chain else ""
     if dataset.annotator_columns:
-        parts = [frame.assign(annotator=column, label=fields.recoded(cells[column], file.recode)) for column in judged]
+        parts = [frame.assign(annotator=column, label=_recoded(cells[column], file, dataset)) for column in judged]
         frame = pd.concat(parts)
         return fields.dropping(
             frame, frame["label"].str.strip() == "", "no judgement (an empty annotator cell)", reader.notes
         )
-    label = (
-        _ticked(cells, dataset.label_columns)
-        if dataset.label_columns
-        else fields.recoded(cells[dataset.label], file.recode)
-    )
+    ticks = dataset.label_columns
+    label = _ticked(cells, ticks) if ticks else _recoded(cells[dataset.label], file, dataset)
     return frame.assign(annotator=cells[dataset.annotator], label=label)
+
+
+def _recoded(cells: pd.Series, file: DataFile, dataset: Dataset) -> pd.Series:
+    """Whole cells and, in sets, each member of the other cells."""
+    whole = fields.recoded(cells, file.recode)
+    if not (dataset.multilabel and file.recode):
+        return whole
+    sets = {cell: members(cell) for cell in cells.unique()}
+    known = match_names({member for own in sets.values() for member in own}, file.recode)
+    new = {cell: [file.recode[known[name]] if name in known else name for name in own] for cell, own in sets.items()}
+    joined = {cell: ",".join(name for name in own if name_key(name) != NONE) for cell, own in new.items()}
+    changed = {cell: joined[cell] or NONE for cell in sets if new[cell] != sets[cell]}
+    return whole.where(whole != cells, cells.replace(changed))
 
 
 def _ticked(cells: pd.DataFrame, columns: list[str]) -> pd.Series:

@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 
-from priorscope.config.datasets import Dataset
+from priorscope.config.datasets import SPLITS, Dataset
 from priorscope.config.spelling import load_yaml
 from priorscope.data.fields import dropping
 from priorscope.data.formats import as_text
 from priorscope.data.reading import Reader, refuse
 
-SPLITS = ("train", "dev", "test")
 EMOTION_CLUSTERS = {
     "joy": ["amusement", "excitement", "joy", "love"],
     "optimism": ["desire", "optimism", "caring"],

@@ -13,10 +13,11 @@ from snakemake.exceptions import WorkflowError
 
 from priorscope.backends.gpus import visible_gpus
 from priorscope.config.datasets import PACKAGE
+from priorscope.config.experiments import Annotators, Demux
 from priorscope.config.models import Model
 from priorscope.config.plan import Plan, load_plan
 from priorscope.errors import PriorscopeError
-from priorscope.files import digest
+from priorscope.files import digest, file_name
 from priorscope.workflow.settings import write_settings
 
 CLUSTER_THREADS = 4
@@ -51,10 +52,24 @@ class Launch:
             link.symlink_to(PACKAGE)
         return f"PYTHONPATH={shlex.quote(str(link.parent))} python -P -m priorscope.steps"
 
-    @property
-    def demux(self) -> Model:
-        """Training an encoder asks for what scoring with a small model does."""
-        return Model(source="demux")
+    def demux_threads(self, wildcards: Any) -> int:
+        return self.threads(self._encoders()[wildcards.experiment])(wildcards)
+
+    def demux_resources(self) -> dict[str, Callable[..., object]]:
+        """One rule serves all experiments, so each amount is looked up by the wildcard."""
+        asked = {name: self.resources(encoder) for name, encoder in self._encoders().items()}
+
+        def amount(key: str) -> Callable[..., object]:
+            return lambda wildcards: own(wildcards) if callable(own := asked[wildcards.experiment].get(key)) else own
+
+        return {key: amount(key) for own in asked.values() for key in own}
+
+    def _encoders(self) -> dict[str, Model]:
+        return {
+            file_name(name): Model(source="demux", resources=(experiment.demux or Demux()).resources)
+            for name, experiment in self.plan.experiments.items()
+            if isinstance(experiment, Annotators)
+        }
 
     def rule_name(self, model: str, shard: str) -> str:
         readable = re.sub(r"\W", "_", model, flags=re.ASCII)

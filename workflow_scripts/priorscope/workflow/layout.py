@@ -30,12 +30,8 @@ class Layout:
     def download(self) -> str:
         return str(Path(self.plan.cache_dir, "downloads", "{file}").expanduser())
 
-    def experiments(self, study: str | None = None, model: str | None = None) -> list[str]:
-        return [
-            name
-            for name, experiment in self.plan.experiments.items()
-            if study in (None, experiment.study) and model in (None, *experiment.models)
-        ]
+    def experiments(self, study: str) -> list[str]:
+        return [name for name, experiment in self.plan.experiments.items() if experiment.study == study]
 
     def dataset_files(self, wildcards: Any) -> list[str]:
         files = self.plan.datasets[unquote(wildcards.dataset)].all_files()

@@ -49,11 +49,25 @@ Job = tuple[str, Settings]
 def write_settings(plan: Plan) -> None:
     paths = []
     for name, settings in all_settings(plan).items():
-        path, text = FOLDER / f"{name}.json", to_json(settings)
-        if not path.exists() or path.read_text(encoding="utf-8") != text:
-            write_text(path, text)
-        paths.append(path)
+        paths.append(FOLDER / f"{name}.json")
+        if not _is_written(name, settings):
+            write_text(paths[-1], to_json(settings))
     runs.begin(max(path.stat().st_mtime_ns for path in paths))
+
+
+def match_disk(plan: Plan, experiments: Iterable[str]) -> bool:
+    """Whether the settings on disk are the plan's, for the steps that make these experiments' metrics."""
+    return all(
+        _is_written(f"{file_name(name)}/{step}", settings)
+        for name in experiments
+        for step, settings in _experiment(plan, name, plan.experiments[name])
+        if step not in ("demux", "statistics", "figure", "table")
+    )
+
+
+def _is_written(name: str, settings: Settings) -> bool:
+    path = FOLDER / f"{name}.json"
+    return path.exists() and path.read_text(encoding="utf-8") == to_json(settings)
 
 
 def all_settings(plan: Plan) -> dict[str, Settings]:
@@ -134,7 +148,7 @@ def _experiment(plan: Plan, name: str, experiment: Calibration | Annotators) -> 
         yield (
             "demux",
             {
-                "demux": experiment.demux and experiment.demux.pick(),
+                "demux": experiment.demux and experiment.demux.model_dump(mode="json", exclude={"resources"}),
                 "files": _stamps(model_files(experiment.demux.encoder if experiment.demux else None)),
                 "code": code_fingerprint("steps.demux"),
             },
@@ -161,7 +175,7 @@ def _experiment(plan: Plan, name: str, experiment: Calibration | Annotators) -> 
                 "model": entry | {"resources": plan.models[model].resources.pick("gpus")},
                 "on_overflow": experiment.on_overflow,
                 "cache_dir": plan.cache_dir,
-                "code": code_fingerprint("steps.score"),
+                "code": code_fingerprint("steps.score", "steps.gather_scores"),
             },
         )
     own = {key: method for key, method in plan.methods.items() if key in experiment.methods}
