@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import transformers
-from priorscope.annotators import aggregation, baseline, marginals, prompts, samples
+from priorscope.annotators import aggregation, baseline, marginals, predictions, prompts, samples
 from priorscope.annotators.answers import Answers
 from priorscope.annotators.groups import Overlap
 from priorscope.calibration.evidence import Evidence
@@ -160,6 +160,30 @@ def test_marginals_and_their_calibration_keep_a_rare_label_rare():
     np.testing.assert_allclose(
         marginals.calibrated(METHODS["contextual"], evidence, candidates, shown, True), [odds / (1 + odds)]
     )
+
+
+def test_scored_decoding_sums_a_labels_words(tmp_path):
+    assert [ANSWERS.spellings(mask) for mask in (0, 3)] == [["none"], ["joy, fear", "glee, fear"]]
+    rows = [("text", "who", "label"), *((n, who, "ab"[n % 2]) for n in range(30) for who in "pq")]
+    entry = {"annotator": "who", "labels": {"a": ["Good", "Fine"], "b": "Bad"}}
+    frame, about = load(write_rows(tmp_path / "d.csv", rows), **entry)
+    experiment = Annotators(models="m", datasets="d", seeds=0, shots=2, decoding="score")
+    drawn = samples.build(experiment, "d", frame, about)
+    wording = resolve_dataset("d", {"train": "d.csv"}).pick(*WORDING_KEYS)
+    asked = pa.concat_tables(prompts.build(experiment, "d", drawn, about, wording, [])).to_pandas()
+    chances = {"good\n": 0.1, "fine\n": 0.2, "bad\n": 0.1}
+    replies = [np.log([chances[answer] for answer in own]) for own in asked["continuations"]]
+    scores = pa.Table.from_pandas(asked.assign(log_probabilities=replies, finished=True, generated=""))
+    result = pa.concat_tables(predictions.build(experiment, {}, scores, drawn, about))
+    np.testing.assert_allclose(result["probabilities"].to_pylist(), [[0.75, 0.25]] * len(result))
+
+
+def test_a_search_names_the_annotators_that_it_leaves_out(tmp_path):
+    rows = [(n, who, "ab"[n % 2]) for n in range(40) for who in "pqrst"][:-1]
+    frame, about = load(write_rows(tmp_path / "d.csv", [("text", "who", "label"), *rows]), annotator="who")
+    samples.build(Annotators(models="m", datasets="d", seeds=0, shots=2), "d", frame, about)
+    assert list(about["groups"]) == ["p-q-r"]
+    assert any("left out 2 annotator(s): s, t" in note for note in about["notes"])
 
 
 def test_demux_learns_the_aggregate(tmp_path):

@@ -92,6 +92,11 @@ def test_the_permutation_test_is_scipys():
     assert permutation_test(x, y) == pytest.approx((expected.pvalue, 1 / 720))
 
 
+def test_the_smallest_p_is_that_of_a_perfect_trend():
+    x = np.array([0.0, 1, 0, 2, 0, 3])
+    assert permutation_test(x, x, np.arange(6) // 2) == (2 / 8, 2 / 8)  # swapping all three pairs is as extreme
+
+
 def simulated_runs(random, annotator_noise=0.0, slope=0.0):
     """Six annotators with equal true gains; the measured prior has noise from runs and from texts."""
     index = pd.DataFrame(product(["g"], range(6), range(3), range(2)), columns=["group", "perspective", "seed", "half"])

@@ -3,9 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, product
 
 from priorscope.data.annotations import NONE, names_in
 from priorscope.data.names import name_key
+from priorscope.errors import PriorscopeError
+
+MOST_SPELLINGS = 100  # of one label set
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,16 @@ class Answers:
 
     def write(self, mask: int) -> str:
         return ", ".join(names_in(mask, self.shown)) or NONE
+
+    def spellings(self, mask: int) -> list[str]:
+        """The set with every choice among its labels' words. Scored decoding sums over them."""
+        words = [[word.lower() for word in self.labels[name]] for name in names_in(mask, list(self.labels))]
+        choices = list(islice(product(*words), MOST_SPELLINGS + 1))
+        if len(choices) > MOST_SPELLINGS:
+            raise PriorscopeError(
+                f"The set {self.write(mask)!r} has over {MOST_SPELLINGS} spellings to score. Use fewer label words."
+            )
+        return [", ".join(choice) or NONE for choice in choices]
 
     def parse(self, answer: str, cue: str = "") -> int | None:
         """The label set, or None unless every word is a label. Case, a repeated cue and a full stop may differ."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from priorscope.data.annotations import AGGREGATE
 from priorscope.data.names import natural_order
-from priorscope.errors import PriorscopeError, suggest
+from priorscope.errors import PriorscopeError, listing, suggest
 
 FEWEST_EVALUATED = 5
 LARGEST_PANEL = 12  # so many annotators or fewer, who all labelled everything, are one group
@@ -84,6 +84,14 @@ class Overlap:
         if not chosen:
             raise self._too_little(f"All groups of {size} share", size)
         return chosen
+
+    def left_out(self, groups: Sequence[Group]) -> list[str]:
+        """A note on the annotators whom a search put in no group, if there are any."""
+        others = sorted(self.items.keys() - {member for group in groups for member in group}, key=natural_order)
+        advice = "Raise `group_size` or `group_count`, or name the `groups`."
+        return [f"The search for groups left out {len(others)} annotator(s): {listing(others)}. {advice}"] * bool(
+            others
+        )
 
     def _too_little(self, subject: str, size: int) -> PriorscopeError:
         return PriorscopeError(

@@ -11,11 +11,11 @@ import pyarrow as pa
 from priorscope.annotators import marginals
 from priorscope.annotators.aggregation import to_bits, to_masks
 from priorscope.annotators.answers import Answers
-from priorscope.annotators.prompts import KEYS
+from priorscope.annotators.prompts import KEYS, is_calibrated
 from priorscope.annotators.samples import RUN as SAMPLE_RUN
 from priorscope.calibration.evidence import Scores
 from priorscope.calibration.methods import Method
-from priorscope.calibration.predictions import gather_evidence
+from priorscope.calibration.predictions import class_scores, gather_evidence
 from priorscope.calibration.registry import TIE, decide
 from priorscope.config.experiments import Annotators
 from priorscope.data.annotations import AGGREGATE, names_in
@@ -52,8 +52,7 @@ def build(
         if keys["stage"] == "prior":
             everyone = [each for own, each in gold if own == keys["group"]]
             judges = everyone if keys["prompting"] == "icl" else [*group["members"], AGGREGATE]
-        calibrates = keys["decoding"] == "score" and keys["stage"] == "posterior" and not keys["replaced"]
-        for method in dict.fromkeys(["original", *(methods if calibrates else [])]):
+        for method in dict.fromkeys(["original", *(methods if is_calibrated(keys) else [])]):
             runs = [keys | {"perspective": judge, "method": method} for judge in judges]
             if cell["finished"].null_count:
                 about["skipped"] += runs
@@ -86,7 +85,8 @@ def _marginals(
     experiment: Annotators,
 ) -> Scores:
     count, tags = len(answers.shown), (np.array(cell["role"]), cell["label"].to_numpy())
-    evidence = gather_evidence(matrix(cell["log_probabilities"]), *tags, experiment.normalise_probes)
+    by_set = class_scores(matrix(cell["log_probabilities"]), [len(answers.spellings(mask)) for mask in candidates])
+    evidence = gather_evidence(by_set, *tags, experiment.normalise_probes)
     members = to_bits(np.array(candidates), count)
     if method is None:
         return marginals.marginals(evidence.test, members)

@@ -1,6 +1,6 @@
 """Every request of one dataset, for each perspective and the prior."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -50,11 +50,12 @@ def build(
     for values, shown in samples[samples["part"] == "demonstration"].groupby(RUN, sort=False):
         run = {"dataset": name, **dict(zip(RUN, values, strict=True))}
         queries, template = asked[asked["group"] == run["group"]], templates[run["prompting"]]
+        candidates = about["groups"][run["group"]]["candidates"] if "score" in experiment.decoding else []
         context = Context(
             template,
             [Demonstration(row.text, answers.write(row.labels), row.chain) for row in shown.itertuples()],
             range(len(shown)),  # a probe's "class" is its demonstration's place: the label set is looked up later
-            tuple(f"{answers.write(mask)}{template.closing}\n" for mask in about["groups"][run["group"]]["candidates"]),
+            tuple(f"{answer}{template.closing}\n" for mask in candidates for answer in answers.spellings(mask)),
             queries["text"].tolist(),
             experiment,
             (name, run["group"], run["seed"]),
@@ -67,10 +68,15 @@ def build(
                 Prompt(Request(prefix, template.query(row.text), **rule), text=row.text, example_id=row.example_id)
                 for row in queries.itertuples()
             ]
-            if scored and run["stage"] == "posterior" and not run["replaced"]:
+            keys = run | {"decoding": decoding}
+            if is_calibrated(keys):
                 prompts += probes(context, kinds)
             cell = {key: run[key] for key in CELL}
-            yield prompt_table(prompts, run | {"decoding": decoding}, cell, shard_by=("dataset", "group", "seed"))
+            yield prompt_table(prompts, keys, cell, shard_by=("dataset", "group", "seed"))
+
+
+def is_calibrated(keys: Mapping[str, Any]) -> bool:
+    return keys["decoding"] == "score" and keys["stage"] == "posterior" and not keys["replaced"]
 
 
 def _stop_rule(template: Template, answers: Answers, experiment: Annotators) -> dict[str, Any]:

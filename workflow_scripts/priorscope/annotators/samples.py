@@ -50,8 +50,10 @@ def build(experiment: Annotators, name: str, frame: pd.DataFrame, about: About) 
     needed = max(experiment.shots) if "icl" in experiment.prompting else 1
     overlap = Overlap.of(name, frame, train.index, evaluated.index, needed, experiment.eval_size)
     given = experiment.groups.get(name)
+    groups = overlap.checked(given) if given else overlap.search(experiment.group_size, experiment.group_count)
+    about["notes"] += [] if given else overlap.left_out(groups)
     parts, about["groups"] = [], {}
-    for members in overlap.checked(given) if given else overlap.search(experiment.group_size, experiment.group_count):
+    for members in groups:
         panel = _panel(name, members, frame, aggregates)
         pools = {"icl": panel.among(train), "cot": chained[chained.index.isin(panel.chains.index)]}
         shown = [

@@ -22,7 +22,7 @@ def why_undefined(x: Values, y: Values) -> str | None:
 
 
 def permutation_test(x: Values, y: Values, blocks: NDArray[np.generic] | None = None) -> tuple[float, float]:
-    """The two-sided p of the covariance when y is permuted within blocks, and 1 / the number of orders.
+    """The two-sided p of the covariance when y is permuted within blocks, and the smallest p of any order.
 
     All orders are tried if they are few enough, and a seeded sample otherwise.
     """
@@ -36,4 +36,5 @@ def permutation_test(x: Values, y: Values, blocks: NDArray[np.generic] | None = 
         drawn = np.hstack([random.permuted(np.tile(rows, (PERMUTATIONS, 1)), axis=1) for rows in members])
         orders = np.vstack([np.concatenate(members), drawn])
     statistics = np.abs(y[orders] @ x)  # the first order is the observed one
-    return float(np.mean(statistics >= statistics[0] - NOISE)), 1 / len(orders)
+    p, smallest = (float(np.mean(statistics >= own - NOISE)) for own in (statistics[0], statistics.max()))
+    return p, smallest
