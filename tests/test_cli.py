@@ -11,7 +11,9 @@ import venv
 import pandas as pd
 import pytest
 import yaml
+from priorscope.cli import summary
 from priorscope.cli.main import main, preset_path
+from priorscope.cli.prepare import read_plan
 from priorscope.cli.run import snakemake_command
 from priorscope.config.plan import load_plan
 from priorscope.tables import read_frame
@@ -47,7 +49,9 @@ def walk_through(heading, model):
 
 def test_the_walk_through_for_one_label_per_text(shell, tmp_path, tiny_model):
     write_rows(tmp_path / "reviews.csv", reviews(50))
-    write_rows(tmp_path / "new.csv", [("Text", "label"), *((text, "=mine") for text, _ in reviews(50)[1:])])
+    write_rows(
+        tmp_path / "new.csv", [("Text", "label", "", ""), *((text, "=mine", "a", "b") for text, _ in reviews(50)[1:])]
+    )
     output = shell(walk_through("One label per text", tiny_model), tmp_path)
     assert all(
         part in output for part in ("  | Input: ", "Label tokens in reviews", "0 requests are stored", "best method")
@@ -55,13 +59,8 @@ def test_the_walk_through_for_one_label_per_text(shell, tmp_path, tiny_model):
     means = pd.read_csv(tmp_path / "results/main/metrics.csv").groupby("method", sort=False)["macro_f1"].mean()
     assert f"method {means.idxmax()}" in output
     labelled = pd.read_csv(tmp_path / "new-labelled.csv")
-    assert list(labelled) == [
-        "Text",
-        "label",
-        "predicted_label",
-        "predicted_probability_neg",
-        "predicted_probability_pos",
-    ]
+    assert list(labelled)[:2] == ["Text", "label"]
+    assert list(labelled)[4:] == ["predicted_label", "predicted_probability_neg", "predicted_probability_pos"]
     assert (len(labelled), set(labelled["label"])) == (50, {"'=mine"})
 
     again = "priorscope predict new.csv --method in_context --seed 1 --out again.parquet"
@@ -76,9 +75,14 @@ def test_the_walk_through_for_one_label_per_text(shell, tmp_path, tiny_model):
         [chances[1] for chances in both["probabilities"]]
     )
 
+    write_rows(tmp_path / "long.csv", [("text",), ("fine",), ("x " * 3000,)])
+    assert "long.csv, row 3: its prompt needs" in shell("priorscope predict long.csv", tmp_path, fails=True)
+
+    written = (tmp_path / "results/settings/main/prompts.json").read_text()
     shell("sed -i.old 's/Label:/Class:/' config.yaml", tmp_path)
     assert "older than config.yaml" in shell("priorscope summary", tmp_path, fails=True)
     assert "No finished run of this config" in shell("priorscope predict new.csv", tmp_path, fails=True)
+    assert (tmp_path / "results/settings/main/prompts.json").read_text() == written
 
     write_rows(tmp_path / "reviews.csv", [*reviews(50), ("fine", "poss")])
     message = "Error: reviews.csv, row 52: the label 'poss' is not in `labels`. Did you mean 'pos'?\n"
@@ -111,6 +115,14 @@ def test_init_recognises_layouts(tmp_path, monkeypatch, header, row, expected):
     entry = load_plan(config).datasets["d"].pick() | config["datasets"]["d"]
     assert {key: entry[key] for key in expected} == expected
     assert main(["init", "d.csv"]) == 1  # the config is never overwritten
+
+
+def test_a_config_is_merged_over_a_preset(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(summary, "run", lambda configs: seen.append(read_plan(configs)))
+    (tmp_path / "mine.yaml").write_text("experiments: {all27: {seeds: [7]}}")
+    assert main(["summary", "--configfile", str(tmp_path / "mine.yaml"), "--preset", "calibration-27"]) == 0
+    assert seen[0].experiments["all27"].pick("seeds", "eval_size") == {"seeds": [7], "eval_size": 200}
 
 
 def test_run_passes_snakemakes_options_through(tmp_path, monkeypatch):

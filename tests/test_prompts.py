@@ -2,14 +2,16 @@
 
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 import pytest
-from priorscope.calibration import prompts, samples
+from priorscope.calibration import predictions, prompts, samples
+from priorscope.calibration.methods import Method
 from priorscope.calibration.probes import KINDS, random_texts
 from priorscope.config.experiments import Calibration
 from priorscope.errors import PriorscopeError
 from priorscope.prompts.label_spaces import label_space
-from priorscope.prompts.template import Demonstration, Template
+from priorscope.prompts.template import Demonstration, Template, stray_fields
 from sklearn.feature_extraction.text import CountVectorizer
 from support.data import load
 from support.workflow import reviews, write_rows
@@ -133,3 +135,22 @@ def test_random_texts_follow_count_vectorizers_frequencies():
     assert {len(text.split()) for text in drawn} == {len(words) // 2}
     shares = {word: count / 8000 for word, count in Counter(" ".join(drawn).split()).items()}
     assert shares == pytest.approx({word: count / len(words) for word, count in Counter(words).items()}, abs=0.02)
+
+
+def test_fields_that_nothing_fills_are_reported():
+    assert not stray_fields(WORDING | {"instruction": 'Pick {labels_or}, as in {"a": 1}.'})
+    other = {"other": {"template": "{title}: {text} {label}", "instruction": "{label}"}}
+    assert [note.partition(" is ")[0] for note in stray_fields(WORDING | {"templates": other})] == [
+        "{title} in the template",
+        "{label} in the instruction",
+    ]
+
+
+def test_an_own_method_gets_the_main_lambda_and_shuffles(build):
+    settings, seen = {"lambdas": [0.25, 1], "shuffles": [1, 5]}, []
+    _, rows, about = build(kinds=["shuffled"], **settings)
+    scores = pa.Table.from_pandas(rows.assign(log_probabilities=list(np.zeros((len(rows), 2)))))
+    methods = {"own": Method(lambda evidence: seen.append(evidence) or evidence.test, "own", "nothing", ("shuffled",))}
+    list(predictions.build(Calibration(models="m", datasets="d", **settings), methods, scores, None, about))
+    [evidence] = seen
+    assert (evidence.lambda_, len(evidence.probes["shuffled"]), len(evidence.probe_classes["shuffled"])) == (0.25, 4, 4)

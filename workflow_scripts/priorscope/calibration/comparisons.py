@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from priorscope.config.experiments import DEFAULT
+from priorscope.calibration.selection import complete, headline
 
 SETTING = ["model", "label_space", "shots", "template", "demonstration_set"]
-VERSION = ["method", "lambda", "variant"]
 BASELINES = ("original", "in_context")
 ALL = "(all)"
 ALPHA = 0.05
@@ -29,32 +28,6 @@ def holm(p_values: Sequence[float] | pd.Series) -> np.ndarray:
     adjusted = np.full(len(values), np.nan)
     adjusted[order] = np.minimum(1, np.maximum.accumulate(values[order] * np.arange(len(order), 0, -1)))
     return adjusted
-
-
-def main_lambda(lambdas: Sequence[float]) -> float:
-    """The one that stands for `in_context` when several were run: the paper's, or else the first."""
-    return 0.5 if 0.5 in lambdas else lambdas[0]
-
-
-def main_shuffles(counts: Sequence[int]) -> int:
-    """Likewise. `headline` finds its runs as the default variant, or else the first."""
-    return 1 if 1 in counts else counts[0]
-
-
-def headline(metrics: pd.DataFrame) -> pd.DataFrame:
-    """One version of each method: `in_context` at its main lambda and its main number of shuffles."""
-    versions = metrics[metrics["method"] == "in_context"]
-    if versions.empty:
-        return metrics
-    variants = versions["variant"].unique()
-    chosen = metrics["lambda"] == main_lambda(list(versions["lambda"].unique()))
-    chosen &= metrics["variant"] == (DEFAULT if DEFAULT in variants else variants[0])
-    return metrics[chosen | (metrics["method"] != "in_context")]
-
-
-def complete(metrics: pd.DataFrame) -> pd.DataFrame:
-    """Without the datasets that lack a cell anywhere, so that every average is over the same datasets."""
-    return metrics[~metrics["dataset"].isin(metrics.loc[metrics["macro_f1"].isna(), "dataset"])]
 
 
 def compare(metrics: pd.DataFrame) -> pd.DataFrame:

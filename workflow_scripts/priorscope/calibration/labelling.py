@@ -36,8 +36,11 @@ class Labeller:
 
     def scores(self, texts: Sequence[str]) -> Scores:
         """(texts, classes) raw log-probabilities."""
-        prefix = self.context.prefix()
-        return self._answer([self.context.request(prefix, text) for text in texts])
+        return self._answer(self._requests(texts))
+
+    def too_long(self, texts: Sequence[str]) -> dict[int, tuple[int, int]]:
+        """The prompt's length and the model's limit, by position."""
+        return self.service.prepare(self._requests(texts)).too_long()
 
     def calibrated(self, scores: Scores, texts: Sequence[str]) -> Scores:
         """(rows, classes) probabilities. `texts` are all or a sample of those scored, for `domain_test`."""
@@ -52,6 +55,10 @@ class Labeller:
             self._answer([probe.request for probe in asked]), roles, classes, self.normalise_probes
         )
         return probabilities(self.method, replace(evidence, test=scores, lambda_=self.lambda_))
+
+    def _requests(self, texts: Sequence[str]) -> list[Request]:
+        prefix = self.context.prefix()
+        return [self.context.request(prefix, text) for text in texts]
 
     def _answer(self, requests: Sequence[Request]) -> Scores:
         values = np.array([reply.log_probabilities for reply in self.service.answer(requests)], dtype=float)

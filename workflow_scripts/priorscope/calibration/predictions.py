@@ -12,6 +12,7 @@ from priorscope.calibration.evidence import Evidence, Scores
 from priorscope.calibration.methods import Method
 from priorscope.calibration.prompts import CELL
 from priorscope.calibration.registry import TIE, decide, probabilities
+from priorscope.calibration.selection import main_lambda, main_shuffles
 from priorscope.config.experiments import DEFAULT, Calibration
 from priorscope.prompts.prompt import TEST
 from priorscope.tables import About, groups, matrix
@@ -46,7 +47,8 @@ def build(
         repeats, tests = cell["repeat"].to_numpy()[roles == "shuffled"], cell.filter(roles == TEST)
         tables = []
         for run, second_term in _runs(experiment, usable):
-            varied = _varied(evidence, run["lambda"], second_term, repeats)
+            lambda_ = main_lambda(experiment.lambdas) if run["lambda"] is None else run["lambda"]
+            varied = _varied(evidence, lambda_, second_term, repeats)
             tables.append(_table(keys | run, tests, probabilities(methods[str(run["method"])], varied), labels))
         yield from [pa.concat_tables(tables)] if tables else []
 
@@ -74,7 +76,7 @@ def _runs(experiment: Calibration, methods: Mapping[str, Method]) -> Iterator[tu
     variants |= {ablation: f"held_out_{ablation}" for ablation in experiment.ablations}
     for name in methods:
         if name != "in_context":
-            yield {"method": name, "lambda": None, "variant": DEFAULT}, max(experiment.shuffles)
+            yield {"method": name, "lambda": None, "variant": DEFAULT}, main_shuffles(experiment.shuffles)
             continue
         for variant, second_term in variants.items():
             yield from (
@@ -82,12 +84,15 @@ def _runs(experiment: Calibration, methods: Mapping[str, Method]) -> Iterator[tu
             )
 
 
-def _varied(evidence: Evidence, lambda_: float | None, second_term: int | str, repeats: np.ndarray) -> Evidence:
-    if lambda_ is None:
-        return evidence
-    probes = evidence.probes
-    second = probes[second_term] if isinstance(second_term, str) else probes["shuffled"][repeats < second_term]
-    return replace(evidence, probes={**probes, "shuffled": second}, lambda_=lambda_)
+def _varied(evidence: Evidence, lambda_: float, second_term: int | str, repeats: np.ndarray) -> Evidence:
+    def varied(by_kind: Mapping[str, Any]) -> Mapping[str, Any]:
+        if isinstance(second_term, str):
+            return {**by_kind, "shuffled": by_kind[second_term]}
+        return {kind: rows[repeats < second_term] if kind == "shuffled" else rows for kind, rows in by_kind.items()}
+
+    return replace(
+        evidence, probes=varied(evidence.probes), probe_classes=varied(evidence.probe_classes), lambda_=lambda_
+    )
 
 
 def _table(keys: Mapping[str, object], tests: pa.Table, calibrated: Scores, labels: pa.Array) -> pa.Table:

@@ -20,11 +20,11 @@ from priorscope.workflow.layout import Layout
 CHARACTERS_PER_TOKEN = 4
 
 
-def run(configfile: Path) -> int:
-    plan = read_plan(configfile)
+def run(configs: list[Path]) -> int:
+    plan = read_plan(configs)
     prompts = {name: Path("results", file_name(name), "prompts.parquet") for name in plan.experiments}
     pins = dict(zip(plan.models, Layout(plan).pins(), strict=True))
-    build([*map(str, prompts.values()), *pins.values()], configfile)
+    build([*map(str, prompts.values()), *pins.values()], configs)
     blocked = False
     for name, path in prompts.items():
         print(f"\n===== Experiment {name} =====")

@@ -9,10 +9,11 @@ import pandas as pd
 from priorscope.backends.identity import pin
 from priorscope.backends.service import Service
 from priorscope.calibration import samples
-from priorscope.calibration.comparisons import SETTING, headline, main_lambda, main_shuffles
+from priorscope.calibration.comparisons import SETTING
 from priorscope.calibration.labelling import Labeller
 from priorscope.calibration.prompts import cell_context
 from priorscope.calibration.registry import find_methods
+from priorscope.calibration.selection import headline, main_lambda, main_shuffles
 from priorscope.cli.prepare import build, read_plan, up_to_date
 from priorscope.config.base import validated
 from priorscope.config.datasets import BUILT_IN_TEMPLATES, WORDING_KEYS, Dataset
@@ -25,15 +26,15 @@ from priorscope.tables import read_about, read_frame
 CHOICES = [*SETTING, "method", "lambda"]
 
 
-def choose(configfile: Path, wanted: dict[str, Any]) -> tuple[Labeller, Dataset, list[str]]:
-    plan = read_plan(configfile)
+def choose(configs: list[Path], wanted: dict[str, Any]) -> tuple[Labeller, Dataset, list[str]]:
+    plan = read_plan(configs)
     fitting = {name: each for name, each in plan.experiments.items() if isinstance(each, Calibration)}
     if not fitting:
         raise PriorscopeError("`predict` needs an experiment with `study: calibration`.")
     name = _one("experiment", wanted.pop("experiment", None), fitting)
     dataset = _one("dataset", wanted.pop("dataset", None), fitting[name].datasets)
     metrics = Path("results", file_name(name), "metrics.parquet")
-    finished = metrics.exists() and up_to_date([str(metrics)], configfile)
+    finished = metrics.exists() and up_to_date(plan, [name], [str(metrics)], configs)
     keys = _setting(fitting[name], read_frame(metrics, dataset=dataset) if finished else None, wanted)
     _one("template", keys["template"], [DEFAULT, *plan.datasets[dataset].templates, *BUILT_IN_TEMPLATES])
     grid = {
@@ -49,7 +50,7 @@ def choose(configfile: Path, wanted: dict[str, Any]) -> tuple[Labeller, Dataset,
     pinned = Path("results", "models", f"{file_name(keys['model'])}.json")
     needed = [path, pinned] if keys["model"] in plan.models else [path]
     if not (finished and keys["model"] in experiment.models and all(map(Path.exists, needed))):
-        build(map(str, needed), configfile)  # otherwise they lie upstream of the metrics, and are as fresh
+        build(map(str, needed), configs)  # otherwise they lie upstream of the metrics, and are as fresh
     about = read_about(path)
     drawn = samples.build(experiment, dataset, read_frame(path), about)
     cells = {cell["demonstration_set"]: cell for cell in about["cells"]}

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +12,7 @@ from priorscope.errors import PriorscopeError, suggest
 from priorscope.imports import importing
 
 CONFIG = Path("config.yaml")
+PRESET_HELP = f"a packaged config, such as calibration-small, in place of {CONFIG}"
 READING_OPTIONS = ("encoding", "delimiter", "sheet")
 
 
@@ -24,6 +25,8 @@ def main(arguments: list[str] | None = None) -> int:
         options["arguments"] = others
     elif others:
         parser.error(f"unrecognised arguments: {' '.join(others)}")
+    if "configs" in options:
+        options["configs"] = list(filter(None, [options.pop("preset"), *(options["configs"] or [])])) or [CONFIG]
     logging.basicConfig(format="%(message)s")
     try:
         with importing():
@@ -56,12 +59,13 @@ def build_parser() -> ArgumentParser:
             name, help=summary, description=summary[0].upper() + summary[1:] + ".", allow_abbrev=False
         )
         if config:
-            own.add_argument("--configfile", type=Path, default=CONFIG, help="default: %(default)s")
-        if config and name != "init":
-            own.add_argument("--preset", dest="configfile", type=preset_path, default=SUPPRESS, metavar="PRESET")
+            own.add_argument("--preset", type=preset_path, help=PRESET_HELP)
+            merged = f"default: {CONFIG}; repeat it to merge several, in order, over any preset"
+            own.add_argument("--configfile", dest="configs", type=Path, action="append", metavar="FILE", help=merged)
         return own
 
-    init = command("init", "write a short config for a file of labelled texts", config=True)
+    init = command("init", "write a short config for a file of labelled texts")
+    init.add_argument("--configfile", type=Path, default=CONFIG, help="default: %(default)s")
     init.add_argument("file", type=Path)
     init.add_argument("--test", type=Path, help="a separate test file")
     init.add_argument("--model", default="smollm2-135m", help="a catalogue name, hub id or folder")
@@ -71,9 +75,7 @@ def build_parser() -> ArgumentParser:
     command("check", "show prompts, label tokens, class counts and the work left, without loading weights", config=True)
 
     run = command("run", "run the workflow; targets and all other options go to Snakemake")
-    run.add_argument(
-        "--preset", type=preset_path, help="a packaged config, such as calibration-small, in place of config.yaml"
-    )
+    run.add_argument("--preset", type=preset_path, help=PRESET_HELP)
 
     command("summary", "print the headline tables and findings of a finished run", config=True)
 

@@ -1,7 +1,7 @@
 """`priorscope predict`: score a file in chunks through the store, calibrate, and write it out again."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from priorscope.backends.progress import progress_bar
 from priorscope.calibration.evidence import Scores
+from priorscope.calibration.labelling import Labeller
 from priorscope.calibration.registry import TIE, decide
 from priorscope.cli.choice import choose
 from priorscope.cli.main import READING_OPTIONS
@@ -26,14 +27,14 @@ from priorscope.tables import defused, write_parts
 ROWS_PER_CHUNK = 2000
 
 
-def run(file: Path, out: Path | None, configfile: Path, **wanted: Any) -> None:
+def run(file: Path, out: Path | None, configs: list[Path], **wanted: Any) -> None:
     source = validated(DataFile, {"path": str(file), **{key: wanted.pop(key) for key in READING_OPTIONS}}, "")
     out = out or file.with_name(f"{file.stem}-labelled.csv")
     if out.suffix not in (".csv", ".parquet") or out.resolve() == file.resolve():
         raise PriorscopeError("--out must be a .csv or .parquet file other than the one being labelled.")
-    labeller, dataset, labels = choose(configfile, {key: value for key, value in wanted.items() if value is not None})
+    labeller, dataset, labels = choose(configs, {key: value for key, value in wanted.items() if value is not None})
     reader = Reader()
-    rows = sum(len(texts) for _, texts in _chunks(reader, source, dataset))  # also finds bad rows before any scoring
+    rows = sum(len(texts) for _, texts in _chunks(reader, source, dataset, labeller))  # finds bad rows before scoring
     if not rows:
         raise PriorscopeError(f"{file} has no rows.")
     print(*reader.notes, sep="\n", end="\n" * bool(reader.notes))
@@ -51,7 +52,9 @@ def run(file: Path, out: Path | None, configfile: Path, **wanted: Any) -> None:
         print(f"{ties} row(s) have no label, because classes tied exactly.")
 
 
-def _chunks(reader: Reader, file: DataFile, dataset: Dataset) -> Iterator[tuple[pd.DataFrame, list[str]]]:
+def _chunks(
+    reader: Reader, file: DataFile, dataset: Dataset, must_fit: Labeller | None = None
+) -> Iterator[tuple[pd.DataFrame, list[str]]]:
     columns = text_columns(dataset)
     with reader.open(file, columns) as table:
         positions = [table.position(column) for column in columns]
@@ -59,6 +62,10 @@ def _chunks(reader: Reader, file: DataFile, dataset: Dataset) -> Iterator[tuple[
             texts = compose_texts(frame.iloc[:, positions].set_axis(columns, axis=1), dataset)
             if (texts == "").any():
                 raise table.source.error((texts == "").idxmax(), "the text is blank.")
+            if must_fit and (over := must_fit.too_long(texts.tolist())):
+                length, limit = over[min(over)]
+                problem = f"its prompt needs {length} tokens, and the model reads at most {limit}."
+                raise table.source.error(texts.index[min(over)], f"{problem} Shorten the text, or lower --shots.")
             yield frame, texts.tolist()
 
 
@@ -75,9 +82,19 @@ def _labelled(
         yield pd.concat([frame, added], axis=1)
 
 
+def _distinct(names: list[str]) -> list[str]:
+    """Parquet cannot repeat a column's name, as a spreadsheet's blank headers do."""
+    result: list[str] = []
+    for name in names:
+        numbered = (f"{name}_{number}" for number in count(2))
+        result.append(name if name not in result else next(own for own in numbered if own not in {*names, *result}))
+    return result
+
+
 def _write(path: Path, frames: Iterator[pd.DataFrame]) -> None:
     if path.suffix == ".parquet":
-        tables = (pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata() for frame in frames)
+        named = (frame.set_axis(_distinct(list(frame)), axis=1) for frame in frames)
+        tables = (pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata() for frame in named)
         first = next(tables)
         write_parts(path, chain([first], tables), first.schema, {})
         return

@@ -22,8 +22,8 @@ def snakemake_command(arguments: list[str], preset: Path | None = None) -> list[
     folder = workflow_folder()
     arguments = [part for argument in arguments for part in _split(argument)]
     configs = [str(preset)] if preset else []
-    for flag in {"--configfile", "--configfiles"} & set(arguments):
-        start = arguments.index(flag)
+    while flags := {"--configfile", "--configfiles"} & set(arguments):
+        start = min(map(arguments.index, flags))
         given = list(takewhile(lambda argument: not argument.startswith("-"), arguments[start + 1 :]))
         arguments[start : start + 1 + len(given)] = []
         configs += given

@@ -10,10 +10,11 @@ from priorscope.workflow.layout import Layout
 from priorscope.workflow.settings import description
 
 
-def run(configfile: Path) -> None:
-    plan = read_plan(configfile)
-    if not up_to_date(Layout(plan).all_results(), configfile):
-        raise PriorscopeError(f"The results are missing, or older than {configfile} or its data. Run `priorscope run`.")
+def run(configs: list[Path]) -> None:
+    plan = read_plan(configs)
+    if not up_to_date(plan, plan.experiments, Layout(plan).all_results(), configs):
+        named = ", ".join(map(str, configs))
+        raise PriorscopeError(f"The results are missing, or older than {named} or its data. Run `priorscope run`.")
     for name, experiment in plan.experiments.items():
         paths = {path.stem: path for path in map(Path, Layout(plan).results_of(name))}
         results = Results(description(plan, name), paths)

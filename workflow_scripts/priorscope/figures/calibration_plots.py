@@ -5,7 +5,7 @@ from itertools import product
 import pandas as pd
 from matplotlib.figure import Figure
 
-from priorscope.calibration.comparisons import headline
+from priorscope.calibration.selection import headline
 from priorscope.figures import charts, style
 from priorscope.figures.calibration_runs import averaged, distributions, one_setting
 from priorscope.figures.results import Results

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from priorscope.calibration.comparisons import complete, headline
+from priorscope.calibration.selection import complete, headline
 from priorscope.config.datasets import Dataset
 from priorscope.errors import listing
+from priorscope.figures.catalogue import PAPER_SHOTS
 from priorscope.figures.results import Results
 
-PAPER_SHOTS = 8
 AXES = {"shots": "shots", "template": "template", "demonstration_set": "demonstrations"}
 
 

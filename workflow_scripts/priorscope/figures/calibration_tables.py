@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from priorscope.calibration.comparisons import ALL, headline, main_lambda
+from priorscope.calibration.comparisons import ALL
+from priorscope.calibration.selection import headline, main_lambda
 from priorscope.config.experiments import DEFAULT
 from priorscope.figures.calibration_runs import AXES, averaged, distributions
 from priorscope.figures.results import Results

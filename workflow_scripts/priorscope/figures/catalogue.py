@@ -11,6 +11,7 @@ RESULT_FILES = {
     "calibration": ("metrics", "distributions", "comparisons"),
     "annotators": ("metrics", "halves", "label_metrics", "perspectives", "agreement", "correlations"),
 }
+PAPER_SHOTS = 8
 PUBLISHED_MODELS = ("EleutherAI/gpt-j-6b", "facebook/opt-6.7b", "meta-llama/Llama-2-7b-hf")
 SPREAD = "Error bars are standard deviations over seeds."
 TREND = (
@@ -87,6 +88,7 @@ def _calibration_figures(experiment: Calibration) -> Iterator[Output]:
 def _calibration_tables(experiment: Calibration, models: dict[str, Any]) -> Iterator[Output]:
     lambdas, compares = _sweeps(experiment, experiment.lambdas), _compares(experiment)
     from_paper = any(model["source"] in PUBLISHED_MODELS for model in models.values())
+    from_paper &= PAPER_SHOTS in experiment.shots and bool({"original", "numbers"} & set(experiment.label_spaces))
     for name, caption, applies in (
         ("summary", "Macro-F1 over all datasets: mean ± standard deviation over seeds.", True),
         ("categories", "Macro-F1 by category of dataset: mean ± standard deviation over seeds.", True),

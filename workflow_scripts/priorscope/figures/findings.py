@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from priorscope.calibration.comparisons import ALL, ALPHA, headline
+from priorscope.calibration.comparisons import ALL, ALPHA
+from priorscope.calibration.selection import headline
 from priorscope.figures.annotator_runs import aggregate_ranks
 from priorscope.figures.calibration_runs import averaged, one_setting
 from priorscope.figures.results import Results

@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from priorscope.config.experiments import DEFAULT
-from priorscope.figures.calibration_runs import PAPER_SHOTS, averaged
+from priorscope.figures.calibration_runs import averaged
+from priorscope.figures.catalogue import PAPER_SHOTS
 from priorscope.figures.results import Results
 from priorscope.figures.typesetting import MISSING, number
 

@@ -9,6 +9,8 @@ from priorscope.config.datasets import BUILT_IN_TEMPLATES
 from priorscope.config.experiments import DEFAULT
 
 CHAIN_LINE = "Reasoning: {chain}\n"
+FIELD = r"\{(\w+)\}"
+FIELDS = {"template": ("text", "label"), "instruction": ("labels", "labels_or", "labels_and")}
 
 
 class Demonstration(NamedTuple):
@@ -62,9 +64,24 @@ class Template:
         return (self.block.partition("{label}")[2] + self.separator).partition("\n")[0]
 
 
+def stray_fields(wording: dict[str, Any]) -> list[str]:
+    """Notes on what looks like a field in a dataset's wording, and reaches the model as it is written."""
+    notes = []
+    for part in (wording, *wording["templates"].values()):
+        for key, known in FIELDS.items():
+            for name in re.findall(FIELD, part.get(key) or ""):
+                if name not in known:
+                    fields = ", ".join(f"{{{own}}}" for own in known)
+                    notes.append(
+                        f"{{{name}}} in the {key} is not filled in, and the model reads it as written. "
+                        f"The {key}'s fields are {fields}; a file's columns go in `text`."
+                    )
+    return list(dict.fromkeys(notes))
+
+
 def _fill(pattern: str, values: dict[str, str]) -> str:
     """In one pass, so that braces in the values, and any other braces, stay text."""
-    return re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), pattern)
+    return re.sub(FIELD, lambda match: values.get(match[1], match[0]), pattern)
 
 
 def _series(words: Sequence[str], conjunction: str) -> str:

@@ -1,3 +1,4 @@
+import logging
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -7,7 +8,10 @@ import pyarrow as pa
 
 from priorscope.config.experiments import parse_experiment
 from priorscope.prompts.table import prompt_schema
+from priorscope.prompts.template import stray_fields
 from priorscope.tables import read_about, read_frame, write_parts
+
+log = logging.getLogger(__name__)
 
 
 def run(settings: dict[str, Any], samples: Path, out: Path) -> None:
@@ -17,6 +21,9 @@ def run(settings: dict[str, Any], samples: Path, out: Path) -> None:
 
     def cells() -> Iterator[pa.Table]:
         for name, own in about["datasets"].items():
+            for note in stray_fields(settings["wording"][name]):
+                own["notes"].append(note)
+                log.warning("%s: %s", name, note)
             rows = read_frame(samples, dataset=name)
             for cell in study.build(experiment, name, rows, own, settings["wording"][name], settings["probes"]):
                 own.setdefault("prompt", cell["prefix"][0].as_py() + cell["query"][0].as_py())
