@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from priorscope import PriorscopeError, calibrate
+from priorscope.calibration.decisions import TIE, decide
 from priorscope.calibration.methods import METHODS
 from priorscope.calibration.predictions import class_scores
-from priorscope.calibration.registry import TIE, decide
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from scipy.stats import gmean, multivariate_normal

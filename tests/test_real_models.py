@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 from priorscope.backends.requests import Request
+from priorscope.calibration.decisions import decide, probabilities
 from priorscope.calibration.evidence import Evidence, normalised
 from priorscope.calibration.methods import METHODS
 from priorscope.calibration.metrics import macro_f1
 from priorscope.calibration.probes import Context, probes
-from priorscope.calibration.registry import decide, probabilities
 from priorscope.config.datasets import WORDING_KEYS
 from priorscope.config.experiments import DEFAULT, Probing
 from priorscope.config.plan import resolve_dataset

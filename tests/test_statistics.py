@@ -10,7 +10,7 @@ from priorscope.annotators.metrics import measure
 from priorscope.annotators.significance import permutation_test
 from priorscope.calibration import metrics
 from priorscope.calibration.comparisons import ALL, SETTING, compare, holm
-from priorscope.calibration.registry import TIE
+from priorscope.calibration.decisions import TIE
 from scipy import stats
 from sklearn import metrics as sk
 

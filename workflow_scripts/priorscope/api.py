@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from priorscope.backends.identity import pin
 from priorscope.backends.service import Service
 from priorscope.calibration import samples
+from priorscope.calibration.decisions import TIE, decide, probabilities
 from priorscope.calibration.evidence import Evidence
 from priorscope.calibration.labelling import Labeller
 from priorscope.calibration.prompts import cell_context
-from priorscope.calibration.registry import TIE, decide, find_methods, probabilities
+from priorscope.calibration.registry import find_methods
 from priorscope.config.base import validated
 from priorscope.config.datasets import WORDING_KEYS, Dataset
 from priorscope.config.experiments import DEFAULT, Calibration

@@ -1,4 +1,4 @@
-"""Parquet and CSV files as the workflow writes them.
+"""Parquet files as the workflow writes them.
 
 A Parquet file carries an "about" dictionary in its footer: notes for the user, labels, provenance.
 """
@@ -19,7 +19,6 @@ from priorscope.files import atomic
 ABOUT_KEY = b"priorscope"
 FORMAT_VERSION = 1
 ROWS_PER_GROUP = 32_768
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 About = dict[str, Any]
 Part = tuple[str, About, pa.Table]  # a model, what is known of a dataset, and the predictions on it
@@ -54,35 +53,6 @@ def read_about(path: Path) -> About:
     with pa.OSFile(str(path)) as file:
         about: About = json.loads(pq.read_metadata(file).metadata[ABOUT_KEY])
     return about
-
-
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    with atomic(path) as temporary:
-        defused(frame).to_csv(temporary, index=False)
-
-
-def write_with_csv(path: Path, frame: pd.DataFrame, about: Mapping[str, Any] | None = None) -> None:
-    write_frame(path, frame, about)
-    write_csv(path.with_suffix(".csv"), frame)
-
-
-def defused(frame: pd.DataFrame) -> pd.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    safe = frame.rename(columns=_defuse)
-    for position, kind in enumerate(safe.dtypes):
-        if not pd.api.types.is_numeric_dtype(kind):
-            safe.isetitem(position, safe.iloc[:, position].map(_defuse))
-    return safe
-
-
-def _defuse(cell: object) -> object:
-    if not isinstance(cell, str) or not cell.startswith(FORMULA_STARTS):
-        return cell
-    try:
-        float(cell)
-    except ValueError:
-        return "'" + cell
-    return cell
 
 
 def groups(table: pa.Table, keys: list[str]) -> Iterator[tuple[dict[str, Any], pa.Table]]:

@@ -88,10 +88,10 @@ class Overlap:
     def left_out(self, groups: Sequence[Group]) -> list[str]:
         """A note on the annotators whom a search put in no group, if there are any."""
         others = sorted(self.items.keys() - {member for group in groups for member in group}, key=natural_order)
+        if not others:
+            return []
         advice = "Raise `group_size` or `group_count`, or name the `groups`."
-        return [f"The search for groups left out {len(others)} annotator(s): {listing(others)}. {advice}"] * bool(
-            others
-        )
+        return [f"The search for groups left out {len(others)} annotator(s): {listing(others)}. {advice}"]
 
     def _too_little(self, subject: str, size: int) -> PriorscopeError:
         return PriorscopeError(

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from priorscope.annotators.aggregation import Bits
+from priorscope.calibration.decisions import probabilities
 from priorscope.calibration.evidence import Classes, Evidence, Scores, normalised
 from priorscope.calibration.methods import Method
-from priorscope.calibration.registry import probabilities
 
 PSEUDO_COUNT = 0.5
 

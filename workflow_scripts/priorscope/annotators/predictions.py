@@ -13,10 +13,10 @@ from priorscope.annotators.aggregation import to_bits, to_masks
 from priorscope.annotators.answers import Answers
 from priorscope.annotators.prompts import KEYS, is_calibrated
 from priorscope.annotators.samples import RUN as SAMPLE_RUN
+from priorscope.calibration.decisions import TIE, decide
 from priorscope.calibration.evidence import Scores
 from priorscope.calibration.methods import Method
 from priorscope.calibration.predictions import class_scores, gather_evidence
-from priorscope.calibration.registry import TIE, decide
 from priorscope.config.experiments import Annotators
 from priorscope.data.annotations import AGGREGATE, names_in
 from priorscope.prompts.prompt import TEST

@@ -8,11 +8,11 @@ import numpy as np
 
 from priorscope.backends.requests import Request
 from priorscope.backends.service import Service
+from priorscope.calibration.decisions import probabilities
 from priorscope.calibration.evidence import Scores
 from priorscope.calibration.methods import Method
 from priorscope.calibration.predictions import class_scores, gather_evidence
 from priorscope.calibration.probes import NEED_DEMONSTRATIONS, Context, probes
-from priorscope.calibration.registry import probabilities
 from priorscope.errors import PriorscopeError
 from priorscope.prompts.label_spaces import LabelSpace
 

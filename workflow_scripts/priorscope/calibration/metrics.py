@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from priorscope.calibration.decisions import TIE
 from priorscope.calibration.evidence import Classes, Scores
 from priorscope.calibration.predictions import RUN
-from priorscope.calibration.registry import TIE
 from priorscope.tables import Part, groups, matrix
 
 METRICS = ["macro_f1", "accuracy", "rsd", "bias_score", "ece", "rows", "ties"]

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from priorscope.calibration.decisions import TIE, decide, probabilities
 from priorscope.calibration.evidence import Evidence, Scores
 from priorscope.calibration.methods import Method
 from priorscope.calibration.prompts import CELL
-from priorscope.calibration.registry import TIE, decide, probabilities
 from priorscope.calibration.selection import main_lambda, main_shuffles
 from priorscope.config.experiments import DEFAULT, Calibration
 from priorscope.prompts.prompt import TEST

@@ -5,17 +5,12 @@ from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
-from priorscope.calibration.evidence import Evidence, Scores, normalised
+from priorscope.calibration.evidence import Evidence
 from priorscope.calibration.methods import METHODS, Method
 from priorscope.calibration.probes import BARE_CUE, KINDS
 from priorscope.config.base import config_error
 from priorscope.config.plan import OwnMethod
 from priorscope.errors import PriorscopeError, suggest
-
-TIE = -1
-TIE_TOLERANCE = 1e-12
 
 
 def find_methods(names: Iterable[str], own: Mapping[str, OwnMethod], where: str = "methods") -> dict[str, Method]:
@@ -29,20 +24,6 @@ def find_methods(names: Iterable[str], own: Mapping[str, OwnMethod], where: str 
     for name in set(names) - known.keys():
         raise config_error(where, f"unknown method {name!r}. {suggest(name, known)}")
     return {name: known[name] for name in names}
-
-
-def probabilities(method: Method, evidence: Evidence) -> Scores:
-    """(test rows, classes), each row summing to 1."""
-    scores = np.asarray(method.rule(evidence), dtype=float)
-    if scores.shape != evidence.test.shape or not np.isfinite(scores).all():
-        raise PriorscopeError(f"The method {method.title!r} must return finite scores of shape {evidence.test.shape}.")
-    return np.exp(normalised(scores))
-
-
-def decide(probabilities: Scores) -> np.ndarray:
-    """The likeliest class, or `TIE`, which is never right, where no single class is."""
-    best = probabilities.max(axis=1, keepdims=True)
-    return np.where((probabilities >= best - TIE_TOLERANCE).sum(axis=1) > 1, TIE, probabilities.argmax(axis=1))
 
 
 def _run_own(entry: OwnMethod, evidence: Evidence) -> Any:

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from priorscope.backends.progress import progress_bar
+from priorscope.calibration.decisions import TIE, decide
 from priorscope.calibration.evidence import Scores
 from priorscope.calibration.labelling import Labeller
-from priorscope.calibration.registry import TIE, decide
 from priorscope.cli.choice import choose
 from priorscope.cli.main import READING_OPTIONS
 from priorscope.config.base import validated
@@ -22,7 +22,8 @@ from priorscope.data.names import name_key
 from priorscope.data.reading import Reader
 from priorscope.errors import PriorscopeError
 from priorscope.files import atomic
-from priorscope.tables import defused, write_parts
+from priorscope.spreadsheets import defused
+from priorscope.tables import write_parts
 
 ROWS_PER_CHUNK = 2000
 

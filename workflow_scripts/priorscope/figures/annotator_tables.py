@@ -6,8 +6,8 @@ import pandas as pd
 from priorscope.annotators.metrics import SET_METRICS
 from priorscope.calibration.comparisons import ALPHA
 from priorscope.figures.annotator_runs import METRIC_TITLES, aggregate_ranks, calibration_stages, runs, with_modes
+from priorscope.figures.crosstabs import MISSING, cross, number, spread, widen
 from priorscope.figures.results import Results
-from priorscope.figures.typesetting import MISSING, cross, number, spread, widen
 
 WHO = ["model", "dataset", "mode", "group", "perspective"]
 

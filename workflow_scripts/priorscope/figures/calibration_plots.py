@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from priorscope.calibration.selection import headline
 from priorscope.figures import charts, style
 from priorscope.figures.calibration_runs import averaged, distributions, one_setting
+from priorscope.figures.crosstabs import varying
 from priorscope.figures.results import Results
-from priorscope.figures.typesetting import varying
 
 MOST_DATASETS_SHOWN = 6
 

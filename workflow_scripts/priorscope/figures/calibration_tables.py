@@ -6,8 +6,8 @@ from priorscope.calibration.comparisons import ALL
 from priorscope.calibration.selection import headline, main_lambda
 from priorscope.config.experiments import DEFAULT
 from priorscope.figures.calibration_runs import AXES, averaged, distributions
+from priorscope.figures.crosstabs import cross, number, varying, widen
 from priorscope.figures.results import Results
-from priorscope.figures.typesetting import cross, number, varying, widen
 
 ABLATIONS = {"content_free": "shuffled term: content-free", "random_words": "shuffled term: random test words"}
 DIAGNOSTICS = {"accuracy": "accuracy", "rsd": "RSD", "bias_score": "BiasScore", "ece": "ECE"}

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from priorscope.figures.crosstabs import per_seed
 from priorscope.figures.style import CHARACTERS_PER_INCH_POINT, Looks
-from priorscope.figures.typesetting import per_seed
 
 SMALL = 0.833  # the size of tick labels, as a share of the font size
 NARROW = 0.55  # one column of a paper, as a share of the full width

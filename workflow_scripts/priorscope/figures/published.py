@@ -7,8 +7,8 @@ import pandas as pd
 from priorscope.config.experiments import DEFAULT
 from priorscope.figures.calibration_runs import averaged
 from priorscope.figures.catalogue import PAPER_SHOTS
+from priorscope.figures.crosstabs import MISSING, number
 from priorscope.figures.results import Results
-from priorscope.figures.typesetting import MISSING, number
 
 RECORD = Path(__file__).with_suffix(".csv")
 SETTING = ["label_space", "category", "method", "lambda", "variant"]

@@ -4,8 +4,9 @@ from typing import Any
 import pandas as pd
 
 from priorscope.annotators import evaluation
+from priorscope.spreadsheets import write_with_csv
 from priorscope.steps.record import experiment_record, parts
-from priorscope.tables import read_about, read_frame, write_frame, write_with_csv
+from priorscope.tables import read_about, read_frame, write_frame
 
 
 def run(

@@ -2,8 +2,9 @@ from pathlib import Path
 from typing import Any
 
 from priorscope.calibration.metrics import COLUMNS_READ, frames
+from priorscope.spreadsheets import write_with_csv
 from priorscope.steps.record import experiment_record, parts
-from priorscope.tables import write_frame, write_with_csv
+from priorscope.tables import write_frame
 
 
 def run(settings: dict[str, Any], predictions: list[Path], metrics: Path, distributions: Path) -> None:

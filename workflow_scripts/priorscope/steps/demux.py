@@ -10,7 +10,8 @@ from priorscope.backends.gpus import leased_gpus
 from priorscope.config.experiments import Demux
 from priorscope.data.annotations import AGGREGATE
 from priorscope.errors import PriorscopeError
-from priorscope.tables import read_about, read_frame, write_with_csv
+from priorscope.spreadsheets import write_with_csv
+from priorscope.tables import read_about, read_frame
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from typing import Any
 from priorscope.figures.results import Results
 from priorscope.figures.typesetting import latex, markdown
 from priorscope.files import write_text
-from priorscope.tables import write_csv
+from priorscope.spreadsheets import write_csv
 
 
 def run(settings: dict[str, Any], results: list[Path], csv: Path, md: Path, tex: Path) -> None:
