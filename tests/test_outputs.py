@@ -10,6 +10,7 @@ from matplotlib.image import imread
 from priorscope.calibration.methods import METHODS
 from priorscope.config.plan import FigureStyle, load_plan
 from priorscope.figures import style
+from priorscope.figures.crosstabs import p_value
 from priorscope.figures.published import published
 from priorscope.figures.results import Results
 from priorscope.figures.typesetting import latex, markdown
@@ -222,6 +223,10 @@ def test_published_averages_stand_beside_the_same_setting(run):
         ["in_context", "0", "default", "0.560", "1 of 27"],
         ["in_context", "0.5", "default", "0.600", "1 of 27"],
     ]
+
+
+def test_a_small_p_is_not_shown_as_zero():
+    assert [p_value(value) for value in (1e-9, 0.0012, 1.0, np.nan)] == ["< 0.001", "0.001", "1.000", "–"]
 
 
 def test_users_text_stays_text(run):

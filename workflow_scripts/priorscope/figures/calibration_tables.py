@@ -6,7 +6,7 @@ from priorscope.calibration.comparisons import ALL
 from priorscope.calibration.selection import headline, main_lambda
 from priorscope.config.experiments import DEFAULT
 from priorscope.figures.calibration_runs import AXES, averaged, distributions
-from priorscope.figures.crosstabs import cross, number, varying, widen
+from priorscope.figures.crosstabs import cross, number, p_value, varying, widen
 from priorscope.figures.results import Results
 
 ABLATIONS = {"content_free": "shuffled term: content-free", "random_words": "shuffled term: random test words"}
@@ -42,7 +42,7 @@ def intervals(results: Results) -> pd.DataFrame:
     rows = rows[rows["dataset"] == ALL].sort_values("baseline", ascending=False, kind="stable")
     signed = rows[["difference", "low", "high"]].map(lambda value: number(value, "+.3f"))
     keys = rows[[*_setting(rows), "label_space", "method", "sees", "baseline"]]
-    return pd.concat([keys, signed, rows[["p", "p_holm"]].map(number)], axis=1)
+    return pd.concat([keys, signed, rows[["p", "p_holm"]].map(p_value)], axis=1)
 
 
 def wins(results: Results) -> pd.DataFrame:

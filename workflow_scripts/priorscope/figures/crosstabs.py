@@ -12,6 +12,11 @@ def number(value: float, pattern: str = ".3f") -> str:
     return MISSING if pd.isna(value) else format(value, pattern)
 
 
+def p_value(value: float) -> str:
+    """Never zero, which no test gives."""
+    return "< 0.001" if round(value, 3) == 0 else number(value)
+
+
 def spread(values: pd.Series) -> str:
     """Mean ± sample standard deviation."""
     deviation = values.std()
