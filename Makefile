@@ -6,7 +6,7 @@ PIP := $(BIN)/pip install --quiet --constraint envs/constraints.txt
 .PHONY: run test lint bench
 
 run: .venv/installed
-	$(BIN)/snakemake --cores $(CORES) --rerun-incomplete --quiet rules host progress
+	$(BIN)/snakemake --cores $(CORES) --rerun-incomplete --quiet rules host
 	@$(BIN)/priorscope summary
 
 test: .venv/installed-dev
