@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from priorscope.common.errors import listing
-from priorscope.labelling.estimates import Estimates, destination_of, estimate
+from priorscope.labelling.estimate_output import Estimates, destination_of
+from priorscope.labelling.estimates import estimate
 from priorscope.labelling.groups import differences_tested
 
 MOST_LINES = 12  # of a table in the terminal

@@ -22,8 +22,8 @@ from priorscope.config.datasets import DatasetSource
 from priorscope.config.files import DataFile
 from priorscope.data.fields import text_keys
 from priorscope.data.files.source import as_text
-from priorscope.data.guessing.columns import likeliest_text
 from priorscope.data.guessing.exports import preview
+from priorscope.data.guessing.roles import likeliest_text
 from priorscope.data.names import column_position, name_key
 from priorscope.data.new_rows import NewRows, open_new_rows
 from priorscope.data.reading import Reader

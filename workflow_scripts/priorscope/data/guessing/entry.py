@@ -2,9 +2,7 @@
 
 import json
 import re
-import shlex
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,21 +17,17 @@ from priorscope.data.files.nested import parsed, search
 from priorscope.data.files.source import as_text
 from priorscope.data.guessing.columns import (
     MODEL,
-    NO_LABELS_YET,
     Columns,
-    Roles,
-    guess_roles,
     has_words,
-    is_label_name,
-    model_remarks,
-    sharing_values,
 )
 from priorscope.data.guessing.exports import Export
 from priorscope.data.guessing.guesses import Guesses, Hints
 from priorscope.data.guessing.labels import add_empty_class, add_words, guess_labels
+from priorscope.data.guessing.remarks import may_be_no_label, role_remarks, table_remarks
+from priorscope.data.guessing.roles import NO_LABELS_YET, Roles, guess_roles, model_remarks
 from priorscope.data.guessing.spread import slot_fillers, spread_labels, with_gathered
 from priorscope.data.guessing.table import GuessedTable, guess_table
-from priorscope.data.label_sets import FILLERS, JOINER, NONE, TICKED
+from priorscope.data.label_sets import FILLERS, JOINER, NONE
 from priorscope.data.names import NUMBER, bare_name, name_key, tidy
 from priorscope.data.reading import FORMULA_GUARD
 from priorscope.data.sample_design import PROBABILITY
@@ -86,13 +80,13 @@ def guess_entry(files: dict[str, Guesses], hints: Hints) -> Entry:
     """`files` holds, for `train` and perhaps `test`, the path and the File keys that the user stated."""
     tables = {split: guess_table(file, hints) for split, file in files.items()}
     training = tables["train"]
-    entry = Entry({split: table.files for split, table in tables.items()}, Guesses(), list(_table_remarks(training)))
+    entry = Entry({split: table.files for split, table in tables.items()}, Guesses(), list(table_remarks(training)))
     try:
         columns, roles = _guess_roles(tables, hints)
     except PriorscopeError as error:
         raise PriorscopeError(" ".join([str(error), *entry.remarks])) from error
-    entry.remarks += [*model_remarks(columns, roles), *_role_remarks(columns, roles)]
-    if not hints.label and _may_be_no_label(columns, roles):
+    entry.remarks += [*model_remarks(columns, roles), *role_remarks(columns, roles)]
+    if not hints.label and may_be_no_label(columns, roles):
         entry.remarks.append(f"{roles.labels[0]!r} is taken for the label. {NO_LABELS_YET}")
     for table in tables.values():
         _guess_escaping(table, roles)
@@ -160,62 +154,6 @@ def _stops_early(cells: pd.DataFrame) -> bool:
     return bool(((empty + 1) / (len(read) + 2)) ** (len(cells) - len(read)) < 0.01)
 
 
-def _table_remarks(table: GuessedTable) -> Iterator[str]:
-    if table.export.title:
-        yield f"Recognised: {table.export.title}."
-    if table.unnamed:
-        yield (
-            f"Columns with no name of their own are not read: number {listing(table.unnamed)}, from the left. "
-            "If they hold labels, number all the columns of labels in the header: Code 1, Code 2 and so on."
-        )
-
-
-def _role_remarks(columns: Columns, roles: Roles) -> Iterator[str]:
-    """On other likely readings of the columns."""
-    label, cells = roles.labels[0], columns.cells
-    if len(roles.text) == 1 and (not columns.prose[roles.text[0]] or columns.is_coded(roles.text[0])):
-        yield f"{roles.text[0]!r} is read as the text, but holds ids, numbers or few values. --text names another."
-    if roles.final in roles.labels and len(roles.labels) > 2:
-        is_whole = columns.filled(roles.final) >= columns.filled(label)
-        rest = f". --label {shlex.quote(roles.final)} reads it alone" if is_whole else ", where it is filled"
-        yield f"{roles.final!r} is read as the aggregate, in place of the annotators' vote{rest}."
-    elif roles.final and roles.final not in roles.labels:
-        if len(roles.labels) > 1:
-            advice = "One more --label makes it the annotators' aggregate."
-        elif columns.filled(roles.final) < columns.filled(label):
-            either = " || ".join(json.dumps(name, ensure_ascii=False) for name in (roles.final, label))
-            advice = f"To let it overrule {label!r}, set the file's `fields: {json.dumps({label: either})}`."
-        else:
-            advice = "--label can name it."
-        yield f"{roles.final!r} looks like the final label, and is not read. {advice}"
-    elif roles.are_ticks:
-        ticks = pd.DataFrame({name: cells[name].str.strip().str.casefold().isin(TICKED) for name in roles.labels})
-        if not roles.annotator and (ticks.corr() > 0.3).all(axis=None):
-            yield f"{listing(roles.labels)} are read as labels, but agree as annotators do. If so, add --no-multilabel."
-        else:
-            yield f"Each of {listing(roles.labels, 30)} is read as a label. To choose among them, repeat --label."
-    elif len(roles.labels) > 1:
-        unused = [name for name in columns.pool("label", [*roles.text, *roles.labels]) if columns.is_coded(name)]
-        if alike := [name for name in unused if sharing_values(columns, [name, label], fewest=2)]:
-            yield f"The annotators' labels are also in {listing(alike)}, which is not read. --label names the columns."
-    if columns.export.title or roles.are_ticks or len(roles.labels) > 1 or label in columns.gathered:
-        return
-    has_text, has_label = (cells[name].str.strip() != "" for name in (roles.text[0], label))
-    for name, is_filled, is_needed in ((label, has_label, has_text), (roles.text[0], has_text, has_label)):
-        if _heads_blocks(is_filled[is_needed]) and not columns.is_marked(name):
-            yield (
-                f"{name!r} is empty in {(is_needed & ~is_filled).sum():,} rows. If they share the value above them, as "
-                f"merged cells do once they are saved as CSV, run `init` with --fill-down {shlex.quote(name)}."
-            )
-
-
-def _may_be_no_label(columns: Columns, roles: Roles) -> bool:
-    """Whether it was only the one column with few values, as the party is in a file of speeches."""
-    label = roles.labels[0]
-    is_plain = len(roles.labels) == 1 and not (roles.annotator or columns.export.title or label in columns.gathered)
-    return is_plain and not is_label_name(label) and columns.filled(label) == len(columns.cells)
-
-
 def _add_machines(annotators: pd.Series, entry: Entry) -> None:
     """`claude` alone is a person's name too."""
     names = list(dict.fromkeys(map(tidy, annotators.unique())))
@@ -226,13 +164,6 @@ def _add_machines(annotators: pd.Series, entry: Entry) -> None:
             f"The annotators include a model: {listing(models)}. For shares and regressions from its labels, put "
             "them in a column of their own and run `priorscope estimate`."
         )
-
-
-def _heads_blocks(is_filled: pd.Series) -> bool:
-    """Whether the first cell is filled, and empty ones follow many that are, rather than all coming at the end."""
-    filled = is_filled.to_numpy()
-    blocks = (filled[:-1] & ~filled[1:]).sum()
-    return bool(filled[:1].all() and blocks >= max(2, filled.sum() / 5))
 
 
 def _add_recoding(columns: Columns, roles: Roles, table: GuessedTable, file: Guesses) -> None:

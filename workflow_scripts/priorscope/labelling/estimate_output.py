@@ -1,0 +1,151 @@
+"""What `estimate` gives: its tables, its page and methods paragraph, and how they are saved."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from priorscope.common.errors import PriorscopeError, counted, listing
+from priorscope.common.files import write_json, write_text
+from priorscope.common.records import Record
+from priorscope.common.spreadsheets import write_csv
+from priorscope.labelling.formula import REGRESSION_COLUMNS
+from priorscope.labelling.groups import differences_tested, framed, groups_section, template
+from priorscope.labelling.output import SUFFIXES, Destination
+from priorscope.stats.findings import Findings
+
+
+class EstimateRecord(Record):
+    """`X.json`, but for the tables."""
+
+    priorscope: str  # its version. It comes first, and so marks the file as ours
+    command: str = ""
+    inputs: dict[str, str]  # each file's sha256
+    human: str
+    machine: str | None  # None where the predictions are the probabilities that `predict` wrote
+    model: str | None
+    cluster: str | None
+    sampling_probability: str | None
+    recode: dict[str, str]
+    formula: str | None
+    family: str | None
+    positive: str | None
+    rows: int
+    labelled_rows: int
+    labelled_clusters: int
+    reviewed_rows: int
+    agreement: float  # the weighted share of the labelled rows to which the model gives the person's label
+    warnings: list[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Estimates:
+    """`shares`, `by`, `differences` and `regression` have the columns of the command's files."""
+
+    record: EstimateRecord
+    findings: Findings
+    full_regression: pd.DataFrame
+
+    @property
+    def shares(self) -> pd.DataFrame:
+        return self.findings.shares
+
+    @property
+    def by(self) -> pd.DataFrame:
+        return self.findings.by
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        return self.findings.differences
+
+    @property
+    def regression(self) -> pd.DataFrame:
+        return self.full_regression[REGRESSION_COLUMNS]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.record.warnings
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper's methods section."""
+        return " ".join(_methods(self.record, self.findings))
+
+    def _repr_html_(self) -> str:
+        return framed(self.page())
+
+    def save(self, out: str | Path) -> list[Path]:
+        """Write the command's files, whose names start with `out`. Returns their paths."""
+        return self.write(destination_of(Path(out), map(Path, self.record.inputs)))
+
+    def write(self, destination: Destination, command: str = "") -> list[Path]:
+        """The page comes first among the paths."""
+        result = replace(self, record=self.record.model_copy(update={"command": command}))
+        tables = {"shares": self.shares, "by": self.by, "differences": self.differences, "regression": self.regression}
+        writers = {".html": partial(write_text, text=result.page())}
+        writers |= {f".{name}.csv": partial(write_csv, frame=table) for name, table in tables.items() if len(table)}
+        destination.write_companions(writers)
+        found = self.findings
+        full = (found.full_shares, found.full_by, found.full_differences, self.full_regression)
+        figures = {name: _records(table) for name, table in zip(tables, full, strict=True)}
+        record = result.record.model_dump() | figures | {"methods": self.methods, "written": destination.written}
+        write_json(destination.companion(".json"), record)
+        return [destination.companion(suffix) for suffix in (*writers, ".json")]
+
+    def page(self) -> str:
+        return template("estimates.html").render(
+            title=f"Estimates for {next(iter(self.record.inputs), 'a data frame')}",
+            record=self.record,
+            shares=self.findings.full_shares.sort_values("share", ascending=False, kind="stable"),
+            groups=groups_section(self.findings),
+            regression=self.full_regression,
+            methods=self.methods,
+        )
+
+
+def destination_of(out: Path, inputs: Iterable[Path]) -> Destination:
+    """`out` is the start of the files' names. Those that `predict` wrote beside a labelled file are not replaced."""
+    stem = out.with_suffix("") if out.suffix in (".csv", ".html", ".json") else out
+    if stem.name in ("", ".."):
+        raise PriorscopeError("--out is the start of the files' names, such as results/posts.")
+    destination = Destination(stem.with_name(f"{stem.name}.csv"), inputs, companions_only=True)
+    if any(name == f"{stem.name}{suffix}" for name in destination.written for suffix in SUFFIXES):
+        raise PriorscopeError(f"{destination.companion('.html')} belongs to a file of `predict`. Choose another --out.")
+    return destination
+
+
+def _records(table: pd.DataFrame) -> Any:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def _methods(record: EstimateRecord, findings: Findings) -> Iterator[str]:
+    drawn = "with known, unequal probabilities" if record.sampling_probability else "at random"
+    weighted = ", weighted by the inverse of those probabilities" if record.sampling_probability else ""
+    clusters = f", in {record.labelled_clusters:,} clusters ({record.cluster})" if record.cluster else ""
+    labels = findings.shares["label"]
+    yield f"We labelled {record.rows:,} texts with {record.model or '[the model and its revision]'}."
+    yield f"There were {counted(len(labels), 'label')} ({listing(labels)})."
+    yield f"People labelled {record.labelled_rows:,} of them, drawn {drawn}{clusters}."
+    yield f"The model gave the same label to {record.agreement:.1%} of those{weighted}."
+    if record.reviewed_rows:
+        yield f"People also reviewed {record.reviewed_rows:,} of the model's labels, which corrected no estimate."
+    yield (
+        "We corrected all estimates for the model's errors by design-based supervised learning (Egami et al., 2023), "
+        f"with priorscope {record.priorscope}. A class's share is the model's mean prediction, with the tuned weight "
+        "of PPI++ (Angelopoulos et al., 2023), plus the mean residual of the labelled texts."
+    )
+    if record.sampling_probability:
+        yield "The residuals were weighted likewise."
+    over_clusters = ", with variances over clusters" if record.cluster else ""
+    yield f"Shares have Korn and Graubard's (1998) 95% intervals{over_clusters}."
+    if len(findings.by):
+        yield f"Each group by {listing(findings.by['by'].unique())} was corrected by its own labelled texts."
+        yield differences_tested(findings)
+    if record.formula:
+        yield (
+            f"The {record.family} regression ({record.formula}, with the class '{record.positive}' coded as 1) solves "
+            f"the corrected estimating equations, and has sandwich standard errors{over_clusters}."
+        )
