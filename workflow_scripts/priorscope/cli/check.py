@@ -164,7 +164,7 @@ class Check:
                 yield f"The size of {', '.join(names)} is unknown, so the totals lack its hours. Set its `billions`."
         if len(self.costs) > 1:
             yield "Hours are summed over jobs, of which a cluster runs several at once."
-        if any(getattr(each, "demux", None) for each in self.plan.experiments.values()):
+        if self.plan.demux:
             yield "Training Demux is not counted."
         if sampled := [name for name, cost in self.costs.items() if cost.is_sampled]:
             yield f"The tokens of {', '.join(sampled)} are counted from a sample."

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from priorscope.cli import as_flags
 from priorscope.common.errors import listing
 from priorscope.labelling.estimate_output import Estimates, destination_of
 from priorscope.labelling.estimates import estimate
@@ -18,8 +19,7 @@ def run(file: Path, out: Path | None, **flags: Any) -> None:
     out = out or file.with_name(f"{file.stem}-estimates")
     destination = destination_of(out, [file, *filter(None, [flags["labelled"]])])
     result = estimate(file, **given)
-    pairs = [(key, each) for key, value in given.items() for each in (value if isinstance(value, list) else [value])]
-    spelt = [f"--{key.replace('_', '-')}={value}" for key, value in [*pairs, ("out", out)]]
+    spelt = as_flags(given | {"out": out})
     page, *others = result.write(destination, shlex.join(["priorscope", "estimate", str(file), *spelt]))
     print(*_summary(result), *destination.notes, f"Open {page}. See also {listing(others)}.", sep="\n")
 

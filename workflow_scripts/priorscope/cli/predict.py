@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from priorscope.cli import as_flags
 from priorscope.common.errors import listing
 from priorscope.labelling.groups import differences_tested
 from priorscope.labelling.output import Destination, Labelled
@@ -33,10 +34,7 @@ def _repeating_command(record: Labelling, file: Path, out: Path, configs: list[P
     spelt |= {"coverage": record.coverage, "assume": record.assume}
     if not record.prompt:
         del spelt["model"]
-    pairs = [(key, each) for key, value in spelt.items() for each in (value if isinstance(value, list) else [value])]
-    return shlex.join(
-        ["priorscope", "predict", str(file), *(f"--{key.replace('_', '-')}={each}" for key, each in pairs)]
-    )
+    return shlex.join(["priorscope", "predict", str(file), *as_flags(spelt)])
 
 
 def _summary(labelled: Labelled, destination: Destination) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -93,6 +93,11 @@ def read_table(path: Path, columns: list[str] | None = None, **equal: object) ->
 
 def read_frame(path: Path, columns: list[str] | None = None, **equal: object) -> pd.DataFrame:
     return read_table(path, columns, **equal).to_pandas()
+
+
+def as_records(frame: pd.DataFrame) -> Any:
+    """A dictionary for each row, with None for a missing value, since JSON has no NaN."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def row_groups(path: Path) -> Iterator[pa.Table]:

@@ -28,7 +28,6 @@ class Method:
     evens_classes: bool = True  # it makes the classes about equally likely, whatever their true rates
     label_first: bool = False  # its evidence is the text's probability given the label, not the reverse
 
-    needs_encoder: ClassVar[bool] = False
     reads: ClassVar[None] = None  # it learns from no training rows
 
     def probabilities(self, evidence: Evidence) -> Scores:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from priorscope.backends.service import Service
+from priorscope.common.tables import as_records
 from priorscope.config.experiments import GENERATE
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import BY_PREFIX, PROBABILITY
@@ -142,7 +143,6 @@ def assess(
     if assume == "sample" and not could_be_sample(sample, population):
         warnings.insert(0, NOT_A_SAMPLE.format(option="--assume shift"))
     is_review, is_learnt = labelled["split"] == REVIEWED, (labelled["fold"] != NO_FOLD) & labeller.learns
-    shares = findings.shares.astype(object).where(findings.shares.notna(), None)
     record = Labelling.taken_from(
         provenance,
         priorscope=version("priorscope"),
@@ -169,7 +169,7 @@ def assess(
         expected=expected,
         learning_curve=curve,
         assume=assume,
-        shares=[ClassShare(**row) for row in shares.to_dict("records")],
+        shares=[ClassShare(**row) for row in as_records(findings.shares)],
         coverage=options.coverage,
         rows_with_one_plausible_label=with_one_plausible_label,
         warnings=warnings,

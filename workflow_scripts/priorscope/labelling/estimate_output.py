@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -12,6 +11,7 @@ from priorscope.common.errors import PriorscopeError, counted, listing
 from priorscope.common.files import write_json, write_text
 from priorscope.common.records import Record
 from priorscope.common.spreadsheets import write_csv
+from priorscope.common.tables import as_records
 from priorscope.labelling.formula import REGRESSION_COLUMNS
 from priorscope.labelling.groups import differences_tested, framed, groups_section, template
 from priorscope.labelling.output import SUFFIXES, Destination
@@ -90,7 +90,7 @@ class Estimates:
         destination.write_companions(writers)
         found = self.findings
         full = (found.full_shares, found.full_by, found.full_differences, self.full_regression)
-        figures = {name: _records(table) for name, table in zip(tables, full, strict=True)}
+        figures = {name: as_records(table) for name, table in zip(tables, full, strict=True)}
         record = result.record.model_dump() | figures | {"methods": self.methods, "written": destination.written}
         write_json(destination.companion(".json"), record)
         return [destination.companion(suffix) for suffix in (*writers, ".json")]
@@ -115,10 +115,6 @@ def destination_of(out: Path, inputs: Iterable[Path]) -> Destination:
     if any(name == f"{stem.name}{suffix}" for name in destination.written for suffix in SUFFIXES):
         raise PriorscopeError(f"{destination.companion('.html')} belongs to a file of `predict`. Choose another --out.")
     return destination
-
-
-def _records(table: pd.DataFrame) -> Any:
-    return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 def _methods(record: EstimateRecord, findings: Findings) -> Iterator[str]:

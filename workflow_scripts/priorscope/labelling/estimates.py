@@ -11,6 +11,7 @@ import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, listing, quoted
 from priorscope.common.files import sha256_of
+from priorscope.config.base import as_list
 from priorscope.data.fields import text_keys
 from priorscope.data.guessing.roles import likeliest_text
 from priorscope.data.sample_design import SAMPLE_CLUSTER, SAMPLE_COLUMNS
@@ -216,8 +217,7 @@ def _add_sheet(table: Columns, sheet: Sheet, label: str) -> tuple[str, str]:
 
 
 def _several(given: object) -> list[str]:
-    several = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    return list(map(str, several))
+    return [] if given is None else list(map(str, as_list(given)))
 
 
 def _recoding(given: Mapping[Any, Any] | str | Sequence[str] | None) -> dict[str, str]:

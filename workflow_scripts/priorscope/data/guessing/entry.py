@@ -97,8 +97,9 @@ def guess_entry(files: dict[str, Guesses], hints: Hints) -> Entry:
     cells = pd.concat([table.cells.reindex(columns=used) for table in tables.values()], keys=tables)
     cells = _add_text(cells.fillna("").astype("str"), roles, shared, entry.dataset)
     _add_recoding(columns, roles, training, shared)
-    several = _share_with_several_labels(cells, roles)
-    if are_joined := bool(several) and _rows_are_members(cells, roles, training.export, hints, several):
+    annotations = _annotations(cells, roles)
+    several = _share_with_several_labels(annotations)
+    if are_joined := bool(several) and _rows_are_members(cells, annotations, roles, training.export, hints, several):
         hints = replace(hints, multilabel=True)
     if all(PROBABILITY in table.cells for table in tables.values()) and "labelled_by" not in training.cells:
         entry.dataset.add(PROBABILITY, PROBABILITY, "each row's chance of having been picked")
@@ -189,19 +190,20 @@ def _annotations(cells: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     return annotations[[not FILLERS.issuperset(row) for row in labels]]
 
 
-def _share_with_several_labels(cells: pd.DataFrame, roles: Roles) -> float:
-    labels = _annotations(cells, roles).groupby("item")["labels"].nunique()
+def _share_with_several_labels(annotations: pd.DataFrame) -> float:
+    labels = annotations.groupby("item")["labels"].nunique()
     return float((labels > 1).mean()) if len(labels) else 0
 
 
-def _rows_are_members(cells: pd.DataFrame, roles: Roles, export: Export, hints: Hints, several: float) -> bool:
+def _rows_are_members(
+    cells: pd.DataFrame, annotations: pd.DataFrame, roles: Roles, export: Export, hints: Hints, several: float
+) -> bool:
     """Whether a text has a row for each of its labels. Rows of unnamed annotators would often repeat a label too."""
     has_annotators = bool(roles.annotator and cells[roles.annotator].nunique() > 1)
     if hints.multilabel is not None:
         return hints.multilabel and not (has_annotators and export.title)
     if export.title or has_annotators or len(roles.labels) > 1 or several <= MOST_CONFLICTS:
         return False
-    annotations = _annotations(cells, roles)
     sizes, classes = annotations.groupby("item")["labels"].nunique(), annotations["labels"].nunique()
     lacks_second_text = (sizes == classes).mean() > 1 / 2
     enough = max(3, 5 * annotations.duplicated().sum())

@@ -199,18 +199,18 @@ class Chooser:
         cell = make_cell(CellKeys.taken_from(completed, dataset=name), wording, samples)
         if SCORE not in experiment.decoding or self._is_generated(setting.method):
             cell = replace(cell, decoding=GENERATE)
-        probing = Probing.of(one_cell, method.probes)
+        probing, aside = Probing.of(one_cell, method.probes), set_aside(samples, setting.seed, cell)
         predictor = Predictor(
             cell,
             NO_MODEL if method.reads == "texts" else LiveModel(self.open_model(setting.model), probing),
             method.with_encoder(self.open_encoder) if isinstance(method, Learner) else method,
             Options(setting.lambda_, one_cell.shuffles[0], None, one_cell.normalise_probes),
-            make_training(samples.frame).without(set_aside(samples, setting.seed, cell)),
+            make_training(samples.frame).without(aside),
         )
         frame, record, rows = self.dataset.frame, self.dataset.record, evaluation_rows(samples, setting.seed, cell)
         queries = samples.frame.index[samples.frame["part"] == "query"]
         learnt = rows_to_learn(samples.frame)
-        learnt = learnt[~are_demonstrations(learnt["text"].tolist(), set_aside(samples, setting.seed, cell))]
+        learnt = learnt[~are_demonstrations(learnt["text"].tolist(), aside)]
         frame = frame.assign(cell=np.array(record.label_names)[frame["label"]])
         labelled = labelled_texts(frame, learnt, frame.index.isin(queries) | self._cross_validated)
         truth = labelled["label"].to_numpy()[:, None] == np.arange(len(record.labels))
