@@ -1,6 +1,7 @@
 # The claims of Jang et al. (2024) with SmolLM2-1.7B-Instruct beside the 135M model of its family, on a CPU.
-# The larger model runs in bfloat16, and needs about 8 GB of memory.
+# Both run in bfloat16, and the larger needs about 8 GB of memory.
 models:
+  smollm2-135m-instruct: {dtype: bfloat16}
   smollm2-1.7b-instruct: {dtype: bfloat16}
 experiments:
   claims: &claims # three datasets of each category, with short texts
@@ -19,4 +20,4 @@ experiments:
     methods: [original, contextual, in_context, batch]
     lambdas: [0.5]
     demonstrations:
-      noisy: {label_noise: [0, 0.25, 0.5, 0.75, 1, random]}
+      noisy: {label_noise: [0, 0.5, 1, random]}
