@@ -1,11 +1,12 @@
 rule figure:
-    """Draw one figure, in each of `figures.formats`. Reruns for `figures` and for any key of its experiment."""
+    """Draw one figure, in each of `figures.formats` and for the report. Reruns for `figures` and for any key of its experiment."""
     input:
         settings="results/settings/{experiment}/figure.json",
         results=layout.results,
     output:
-        report(layout.figure_files[0], caption="caption.rst", category="{experiment}", subcategory="Figures"),
-        layout.figure_files[1:],
+        shown=report(layout.figure_files[0], caption="caption.rst", category="{experiment}", subcategory="Figures"),
+        others=layout.figure_files[1:],
+        picture="results/{experiment}/pictures/{name}.json",
     log:
         "results/logs/{experiment}/figures/{name}.log",
     localrule: True
@@ -15,7 +16,8 @@ rule figure:
         step=launch.step,
         caption=partial(layout.caption, "figure"),
     shell:
-        "{params.step} figure --log {log:q} --settings {input.settings:q} --results {input.results:q} --out {output:q}"
+        "{params.step} figure --log {log:q} --settings {input.settings:q} --results {input.results:q}"
+        " --out {output.shown:q} {output.others:q} --picture {output.picture:q}"
 
 
 rule table:
@@ -46,10 +48,11 @@ rule table:
 
 
 rule report:
-    """One self-contained page. It draws its own figures, so that one which is deleted rebuilds alone."""
+    """One self-contained page. A figure that is deleted rebuilds alone, since its picture counts as old."""
     input:
         settings="results/settings/report.json",
         results=layout.all_results(),
+        pictures=ancient(layout.pictures()),
     output:
         out="results/report.html",
     log:
@@ -60,4 +63,5 @@ rule report:
     params:
         step=launch.step,
     shell:
-        "{params.step} report --log {log:q} --settings {input.settings:q} --results {input.results:q} --out {output.out:q}"
+        "{params.step} report --log {log:q} --settings {input.settings:q} --results {input.results:q}"
+        " --pictures {input.pictures:q} --out {output.out:q}"

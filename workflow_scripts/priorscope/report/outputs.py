@@ -29,17 +29,13 @@ FINDINGS = {"calibration": calibration_findings, "annotators": annotator_finding
 
 def draw(results: Results, name: str) -> Figure:
     """Within `styled`. A figure that has nothing to show says why."""
-    try:
-        return draw_or_refuse(results, name)
-    except charts.NothingToDraw as reason:
-        return charts.message(str(reason))
-
-
-def draw_or_refuse(results: Results, name: str) -> Figure:
     style = CURRENT.get()
     results = replace(results, style=_with_classes_by_label(results, style)).afresh()
     with styled(_by_title(results, style)):
-        figure = make(results, "figure", outputs(results.description, "figure")[name])
+        try:
+            figure = make(results, "figure", outputs(results.description, "figure")[name])
+        except charts.NothingToDraw as reason:
+            return charts.message(str(reason))
         charts.finish_texts(figure)
     if charts.has_error_bars(figure):
         results.note(SPREAD)

@@ -12,18 +12,19 @@ from typing import Any
 
 import jinja2
 import yaml
+from matplotlib.figure import Figure
 from matplotlib.text import Text
+from pydantic import Field
 
+from priorscope.common.records import Record
 from priorscope.common.tables import read_footer
 from priorscope.config.plan import FigureStyle
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS
 from priorscope.report.calibration.explorer import explorer_data
-from priorscope.report.charts import NothingToDraw
-from priorscope.report.outputs import draw_or_refuse, findings, tabulate
+from priorscope.report.outputs import findings, tabulate
 from priorscope.report.results import LABEL_SPACE_TITLES, Results
-from priorscope.report.style import rendered, styled
-from priorscope.studies.description import Output, ReportSettings
+from priorscope.studies.description import ReportSettings
 from priorscope.studies.records import NotesFooter
 from priorscope.studies.study import outputs
 
@@ -34,7 +35,24 @@ MOST_TABLE_ROWS = 300  # on the page; a table's files have all
 LIBRARIES = ("priorscope", "snakemake", "numpy", "pandas", "scipy", "scikit-learn", "matplotlib")
 
 
-def render(experiments: Mapping[str, Results], settings: ReportSettings) -> str:
+class Picture(Record):
+    """A figure as the page shows it. It has no `png` if there was nothing to draw."""
+
+    png: str = ""  # in Base64
+    width: int = 0  # pixels
+    texts: list[str] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, figure: Figure, png: bytes) -> "Picture":
+        texts = {line for text in figure.findobj(Text) for line in text.get_text().split("\n")}
+        width = round(figure.get_figwidth() * PIXELS_PER_INCH)
+        return cls(png=base64.b64encode(png).decode(), width=width, texts=sorted(texts))
+
+
+def render(
+    experiments: Mapping[str, Results], pictures: Mapping[str, Mapping[str, Picture]], settings: ReportSettings
+) -> str:
+    """`pictures` are by experiment and figure."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     page = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
@@ -43,13 +61,11 @@ def render(experiments: Mapping[str, Results], settings: ReportSettings) -> str:
         "models": {name: model.pick() for name, model in settings.models.items()},
         "datasets": {name: dataset.pick() for name, dataset in settings.datasets.items()},
     }
-    texts: set[str] = set()
-    with styled(settings.style.model_copy(update={"notes": True})):
-        sections = [_section(name, results, texts) for name, results in experiments.items()]
+    texts = {text for own in pictures.values() for picture in own.values() for text in picture.texts}
     for warning in _unused_style(experiments.values(), settings.style, texts):
         log.warning("%s", warning)
     return page.render(
-        experiments=sections,
+        experiments=[_section(name, results, pictures[name]) for name, results in experiments.items()],
         config=yaml.safe_dump(_stated(config), sort_keys=False, allow_unicode=True, default_flow_style=None),
         most_rows=MOST_TABLE_ROWS,
         script=Path(__file__).with_suffix(".js").read_text(encoding="utf-8"),
@@ -57,16 +73,12 @@ def render(experiments: Mapping[str, Results], settings: ReportSettings) -> str:
     )
 
 
-def _section(name: str, results: Results, texts: set[str]) -> dict[str, object]:
-    """Adds its figures' texts to `texts`."""
+def _section(name: str, results: Results, pictures: Mapping[str, Picture]) -> dict[str, object]:
     tables = []
     for table_name in outputs(results.description, "table"):
         tables.append({"name": table_name, "printed": tabulate(results, table_name)[1]})
-    figures = []
-    for output in outputs(results.description, "figure").values():
-        if output.by_default:
-            with suppress(NothingToDraw):
-                figures.append(_figure(results, output, texts))
+    captions = {output.name: output.caption for output in outputs(results.description, "figure").values()}
+    figures = [{"name": name, "caption": captions[name], **dict(each)} for name, each in pictures.items() if each.png]
     demux_notes = read_footer(results.paths["demux"], NotesFooter).notes if "demux" in results.paths else []
     return {
         "name": name,
@@ -89,18 +101,6 @@ def _explained_methods(results: Results) -> dict[str, str]:
     docstrings = {method.title: method.rule.__doc__ for method in (METHODS | LABEL_FIRST_METHODS).values()}
     docstrings |= {learner.title: learner.fit.__doc__ for learner in LEARNERS.values()}
     return {title: text.splitlines()[0] for title in results.method_titles.values() if (text := docstrings.get(title))}
-
-
-def _figure(results: Results, output: Output, texts: set[str]) -> dict[str, object]:
-    figure = draw_or_refuse(results, output.name)
-    png = base64.b64encode(rendered(figure, "png")).decode()
-    texts.update(line for text in figure.findobj(Text) for line in text.get_text().split("\n"))
-    return {
-        "name": output.name,
-        "caption": output.caption,
-        "png": png,
-        "width": round(figure.get_figwidth() * PIXELS_PER_INCH),
-    }
 
 
 def _unused_style(experiments: Iterable[Results], style: FigureStyle, texts: set[str]) -> Iterator[str]:

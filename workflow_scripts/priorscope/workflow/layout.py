@@ -109,7 +109,8 @@ class Layout:
 
     def every_result(self) -> list[Path]:
         """The files under results/ that the rules make for this plan. Not all of them need exist."""
-        named = [*self.datasets(), *self.pins(), *self.all_results(), *self.drawn("figure"), *self.drawn("table")]
+        named = [*self.datasets(), *self.pins(), *self.all_results(), *self.pictures()]
+        named += [*self.drawn("figure"), *self.drawn("table")]
         found = [path for name in self.plan.experiments for path in Path("results", file_name(name)).rglob("*.parquet")]
         return sorted({*map(Path, named), *found, Path("results/report.html")})
 
@@ -120,6 +121,15 @@ class Layout:
             for name in self.plan.experiments
             for output in self._outputs[name, kind].values()
             for suffix in (self.plan.figures.formats if kind == "figure" else TABLE_FORMATS)
+            if output.by_default
+        ]
+
+    def pictures(self) -> list[str]:
+        """The report's copies of the figures."""
+        return [
+            f"results/{file_name(name)}/pictures/{output.name}.json"
+            for name in self.plan.experiments
+            for output in self._outputs[name, "figure"].values()
             if output.by_default
         ]
 

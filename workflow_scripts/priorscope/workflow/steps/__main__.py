@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 
 from priorscope.common.process import STOPPED_STATUS, importing
+from priorscope.workflow.supervision.warm import hand_over
 
 # Each is a module of this package and a function in it.
 STEPS = {
@@ -33,6 +34,7 @@ STEPS = {
     "table": "outputs:write_table",
     "report": "outputs:write_report",
 }
+ON_COMPUTE_NODES = ("score", "demux")  # they must run in the very process that a cluster has started
 
 
 def find_step(name: str) -> Callable[..., None]:
@@ -41,14 +43,20 @@ def find_step(name: str) -> Callable[..., None]:
     return step
 
 
-if __name__ == "__main__":
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # during the imports, Ctrl-C needs no traceback
+def run_here(arguments: list[str]) -> int:
     with importing():
         from priorscope.workflow.supervision.job import run_step
 
-        step = find_step(sys.argv[1])
-    status = run_step(step, sys.argv[2:])
+        step = find_step(arguments[0])
+    return run_step(step, arguments[1:])
+
+
+if __name__ == "__main__":
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # during the imports, Ctrl-C needs no traceback
+    status = None if sys.argv[1] in ON_COMPUTE_NODES else hand_over(sys.argv[1:])
+    if status is None:
+        status = run_here(sys.argv[1:])
     if status == STOPPED_STATUS:
         os._exit(status)  # without waiting for threads that still compute or wait for a server
     gc.freeze()  # the outputs are closed, so the exit need not search the heap

@@ -6,7 +6,7 @@ from priorscope.common.files import atomic, file_name, write_text
 from priorscope.common.spreadsheets import write_csv
 from priorscope.report.latex import latex
 from priorscope.report.outputs import draw, tabulate
-from priorscope.report.page import render
+from priorscope.report.page import Picture, render
 from priorscope.report.printing import markdown
 from priorscope.report.results import Results
 from priorscope.report.style import rendered, styled
@@ -15,12 +15,20 @@ from priorscope.studies.description import FigureSettings, ReportSettings, Table
 POINTS_PER_INCH = 72.27
 
 
-def write_figure(settings: FigureSettings, results: list[Path], out: list[Path]) -> None:
+def write_figure(settings: FigureSettings, results: list[Path], out: list[Path], picture: Path) -> None:
+    experiment, name = Results(settings.description, {path.stem: path for path in results}), out[0].stem
     with styled(settings.style):
-        figure = draw(Results(settings.description, {path.stem: path for path in results}), out[0].stem)
-        for path in out:
-            with atomic(path) as temporary:
-                temporary.write_bytes(rendered(figure, path.suffix.removeprefix(".")))
+        figure = draw(experiment, name)
+        files = {path.suffix: rendered(figure, path.suffix.removeprefix(".")) for path in out}
+        png = files.get(".png")
+        if not settings.style.notes:  # the page always has them
+            with styled(settings.style.model_copy(update={"notes": True})):
+                figure, png = draw(experiment, name), None
+        is_drawn = bool(figure.axes)  # or else it only says why there is nothing to draw
+        (Picture.of(figure, png or rendered(figure, "png")) if is_drawn else Picture()).write(picture)
+    for path in out:
+        with atomic(path) as temporary:
+            temporary.write_bytes(files[path.suffix])
 
 
 def write_table(settings: TableSettings, results: list[Path], csv: Path, md: Path, tex: Path) -> None:
@@ -31,10 +39,11 @@ def write_table(settings: TableSettings, results: list[Path], csv: Path, md: Pat
     write_text(tex, latex(printed, f"{experiment.folder.name} {csv.stem}", settings.width * POINTS_PER_INCH))
 
 
-def write_report(settings: ReportSettings, results: list[Path], out: Path) -> None:
-    experiments = {}
+def write_report(settings: ReportSettings, results: list[Path], pictures: list[Path], out: Path) -> None:
+    experiments, drawn = {}, {}
     for name, description in settings.experiments.items():
         paths = [path for path in results if path.parent.name == file_name(name) and path.suffix == ".parquet"]
         experiments[name] = Results(description, {path.stem: path for path in paths})
-    write_text(out, render(experiments, settings))
+        drawn[name] = {path.stem: Picture.read(path) for path in pictures if path.parents[1].name == file_name(name)}
+    write_text(out, render(experiments, drawn, settings))
     print(f"Wrote {out}. `priorscope summary` prints its findings.")

@@ -91,7 +91,8 @@ class Unchanged:
         if (planned := runs.settings_time()) is not None:
             if self._settings.stat().st_mtime_ns > planned:
                 raise ChangedError(self._settings)
-            _require_same_modules()
+            if module := edited_module():
+                raise ChangedError(module)
         if changed := [stamp[0] for stamp in self._stamps if not _is_current(stamp)]:
             raise ChangedError(changed[0])
 
@@ -114,11 +115,12 @@ def _is_current(stamp: Stamp) -> bool:
         return False
 
 
-def _require_same_modules() -> None:
-    """Only those that this job has loaded, so that editing a figure's code does not stop a scoring job."""
+def edited_module() -> Path | None:
+    """Among those that this job has loaded, so that editing a figure's code does not stop a scoring job."""
     planned = read_json(MODULES) if MODULES.exists() else {}
     for name, module in list(sys.modules.items()):
         if name.startswith(f"{PACKAGE.name}.") and module.__file__:
             path = Path(module.__file__).resolve()
             if str(path) in planned and not (path.exists() and sha256_of(path) == planned[str(path)]):
-                raise ChangedError(path)
+                return path
+    return None

@@ -5,7 +5,9 @@ its own lock. So a session wraps the workflow's methods that start planning, tha
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -19,11 +21,12 @@ from priorscope.common.files import file_name, write_json, write_text
 from priorscope.workflow.fingerprint import Code
 from priorscope.workflow.jobs import PARSED_CODE, all_jobs, settings_path
 from priorscope.workflow.layout import Layout
-from priorscope.workflow.supervision import files
+from priorscope.workflow.supervision import files, warm
 from priorscope.workflow.supervision.lock import UNLOCKED, RunLock
 
 WRAPPED = ("_prepare_dag", "tear_down")
 TESTED_VERSION = "9.27"
+FEWEST_JOBS_TO_WARM = 8  # fewer would not win back the imports of all libraries
 
 
 class Session:
@@ -44,6 +47,7 @@ class Session:
         earlier = Session.latest if Session.latest and Session.latest.workflow is workflow else None
         self._lock: RunLock = earlier._lock if earlier else RunLock()
         self._overwritten: dict[Path, tuple[bytes, int] | None] = {}  # what a dry run must put back, with its time
+        self._helpers = ExitStack()
         self._prepare_dag, workflow._prepare_dag = workflow._prepare_dag, self._begin
         self._tear_down, workflow.tear_down = workflow.tear_down, self._end
         Session.latest = self
@@ -76,13 +80,22 @@ class Session:
     async def _after_job(self, job: Any, **options: Any) -> None:
         """A scoring job may have stored all that a waiting one needs, so that one's resources are worked out again."""
         await self._finish(job, **options)
+        if self._gains_by_warming():
+            self._helpers.enter_context(warm.serving())
         if not job.is_group() and "computes" in job.rule.resources:
             for waiting in self.workflow.dag.ready_jobs:
                 if not waiting.is_group() and waiting.wildcards.get("model") == job.wildcards.model:
                     waiting._resources = waiting._scheduler_resources = None
 
+    def _gains_by_warming(self) -> bool:
+        """Only on Linux is it safe to fork after these imports. A conda environment has libraries of its own."""
+        if sys.platform != "linux" or warm.ADDRESS in os.environ or self.workflow.deployment_settings.deployment_method:
+            return False
+        return sum(job.is_local for job in self.workflow.dag.needrun_jobs()) >= FEWEST_JOBS_TO_WARM
+
     def _end(self) -> None:
         try:
+            self._helpers.close()
             if not self.has_executed:
                 self._restore_settings()
             runs.end()

@@ -86,9 +86,10 @@ class RmsNorm(nn.Module):
         self.weight, self.epsilon = norm.weight, norm.variance_epsilon
 
     def forward(self, states: Tensor) -> Tensor:
-        norm = torch.linalg.vector_norm(states, dim=-1, keepdim=True, dtype=torch.float32)
+        wide = states.float()  # once, since an operation on two dtypes converts its inputs anew
+        norm = torch.linalg.vector_norm(wide, dim=-1, keepdim=True)
         factor = (norm.square_() / states.shape[-1] + self.epsilon).rsqrt_()
-        return torch.mul(states, factor).mul_(self.weight).to(states.dtype)
+        return torch.mul(wide, factor).to(states.dtype).mul_(self.weight)
 
 
 class WantedRowsOnly(nn.Module):
