@@ -4,7 +4,7 @@
 
 TASKS holds a folder for each task, with `labelled.csv` (text, label) and `new.csv` (text, truth). No system sees
 `truth`. Results are added to `--results`, and those already there are not measured again. `setfit` needs the package
-of that name.
+of that name. With `--turns 3` the systems take turns, and times are medians.
 """
 
 import argparse
@@ -14,6 +14,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +30,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 Figures = dict[str, object]
 
 
-def priorscope(labelled: pd.DataFrame, new: pd.DataFrame) -> tuple[np.ndarray, Figures]:
+def priorscope(labelled: pd.DataFrame, new: pd.DataFrame, dtype: str = "fast") -> tuple[np.ndarray, Figures]:
     with tempfile.TemporaryDirectory() as name:
         folder, peaks = Path(name), []
         labelled.to_csv(folder / "labelled.csv", index=False)
@@ -39,6 +42,8 @@ def priorscope(labelled: pd.DataFrame, new: pd.DataFrame) -> tuple[np.ndarray, F
             if status:
                 sys.exit(f"priorscope {arguments[0]} failed.")
             peaks.append(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+            config = folder / "config.yaml"
+            config.write_text(config.read_text().replace('"dtype": "fast"', f'"dtype": "{dtype}"'))
         rows, record = pd.read_csv(folder / "new-labelled.csv"), json.loads((folder / "new-labelled.json").read_text())
         shares = pd.read_csv(folder / "new-labelled.shares.csv", index_col="label")
     true_shares, labelled_shares = (
@@ -112,16 +117,17 @@ def regression() -> LogisticRegression:
 
 
 SYSTEMS = {system.__name__: system for system in (priorscope, tfidf, mpnet, setfit)}
+SYSTEMS["float32"] = partial(priorscope, dtype="float32")
 
 
 def summarise(results: pd.DataFrame) -> None:
     for rows, runs in results.groupby("rows"):
         print(f"\n{rows} labelled rows: macro-F1 on the new rows, then seconds")
         for value in ("macro_f1", "seconds"):
-            table = runs.pivot_table(value, "task", "system", sort=False)
+            table = runs.pivot_table(value, "task", "system", aggfunc="median", sort=False)
             table.loc["mean"] = table.mean()
             print(table.round(3).to_string())
-        ours = runs[runs["system"] == "priorscope"]
+        ours = runs[runs["system"] == "priorscope"].drop_duplicates("task")
         if len(ours):
             gap = ours["promised"] - ours["macro_f1"]
             inside = ours["macro_f1"].between(ours["promised_low"], ours["promised_high"]).sum()
@@ -137,16 +143,16 @@ if __name__ == "__main__":
     parser.add_argument("--tasks", nargs="+", help="default: all")
     parser.add_argument("--rows", type=int, default=256, help="the first so many labelled rows are used")
     parser.add_argument("--systems", nargs="*", choices=SYSTEMS, default=["priorscope", "tfidf", "mpnet"])
+    parser.add_argument("--turns", type=int, default=1)
     parser.add_argument("--results", type=Path, default=Path("labelling.jsonl"))
     given = parser.parse_args()
     given.results.touch()
-    done = {
-        (run["task"], run["rows"], run["system"]) for run in map(json.loads, given.results.read_text().splitlines())
-    }
+    earlier = map(json.loads, given.results.read_text().splitlines())
+    done = Counter((run["task"], run["rows"], run["system"]) for run in earlier)
     for task in given.tasks or sorted(path.parent.name for path in given.folder.glob("*/labelled.csv")):
         labelled, new = (pd.read_csv(given.folder / task / name) for name in ("labelled.csv", "new.csv"))
-        for system in given.systems:
-            if (task, given.rows, system) not in done:
+        for turn, system in product(range(given.turns), given.systems):
+            if turn >= done[task, given.rows, system]:
                 start = time.perf_counter()
                 predicted, figures = SYSTEMS[system](labelled.head(given.rows), new)
                 run = {"task": task, "rows": given.rows, "system": system, "seconds": time.perf_counter() - start}

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 from priorscope.cli.main import main
+from priorscope.fewshot import learners
 from priorscope.labelling import labellers
 from support import scripted
 from support.steps import run_steps
@@ -65,6 +66,27 @@ def predict(finished, tmp_path, monkeypatch, capsys):
 
 def labelled(name="new-labelled.csv"):
     return pd.read_csv(name).replace("'+", "+")
+
+
+def test_a_repeated_predict_fits_nothing_until_a_label_changes(predict, monkeypatch):
+    fits, fit = [], learners.logistic_regression
+    monkeypatch.setattr(learners, "logistic_regression", lambda *given: fits.append(1) or fit(*given))
+
+    def fitted():
+        fits.clear()
+        predict("new.csv --method readout")
+        return len(fits), Path("new-labelled.csv").read_bytes()
+
+    count, rows = fitted()
+    assert (count > 0, fitted()) == (True, (0, rows))
+    [remembered] = Path("cache/labelled").glob("*.safetensors")
+    remembered.write_bytes(remembered.read_bytes()[:100])
+    assert fitted() == (count, rows)
+    (text, label), *others = texts(150)
+    write_rows(Path("d.csv"), [("text", "label"), (text, "+" if label != "+" else "<b>-"), *others])
+    changed = fitted()
+    shutil.rmtree("cache/labelled")
+    assert (changed[1] != rows, changed[1]) == (True, fitted()[1])
 
 
 def test_labels_sets_shares_and_the_record(predict):

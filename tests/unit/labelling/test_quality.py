@@ -57,6 +57,18 @@ def test_the_usual_setting_gives_way_only_to_a_clear_lead():
     assert (how_often_another(0.7) < 0.08, how_often_another(0.83) > 0.9) == (True, True)
 
 
+def test_luck_with_a_rare_class_is_no_clear_lead():
+    random, rule = np.random.default_rng(0), Rule(Outcomes.macro_f1, usual=0)
+    truth = random.permutation(np.repeat([0, 1, 2], [125, 125, 6]))
+    accuracy = np.array([0.9, 1, 0.5])[truth]
+
+    def setting():
+        right = outcomes(random, truth, 1)
+        return replace(right, predicted=np.where(random.random(len(truth)) < accuracy, truth, 1))
+
+    assert np.mean([rule.pick([setting() for _ in range(3)]) > 0 for _ in range(300)]) < 0.12
+
+
 def test_a_dozen_rows_that_are_all_right_do_not_promise_perfection():
     assert Bootstrap(12, 3).level(outcomes(np.random.default_rng(0), np.arange(12) % 3, 1)).low < 0.85
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from priorscope.common.seeding import ranking
 from priorscope.fewshot.evidence import Classes, Scores, normalised
 from priorscope.fewshot.learners import Classifier, Features, Fit
+from priorscope.fewshot.remembered import fitted_when_needed
 
 NO_FOLD = -1  # of a row that was not learnt from
 OFFSET_PENALTY = 4  # an offset's prior has the standard deviation 1/2, so that a few rows cannot move it far
@@ -53,7 +54,7 @@ class CrossFit:
         chosen = np.flatnonzero(rows)
         order = ranking(chosen.astype(np.uint64), "learning curve", chosen.sum())  # each fold draws its own
         chosen = np.sort(chosen[order[: round(share * len(chosen))]])
-        return fit_any_classes(self.fit, self.features[chosen], self.classes[chosen], self.class_count)
+        return fit_any_classes(self.fit, self.features, chosen, self.classes[chosen], self.class_count)
 
     def _mean_probabilities(self, features: Features) -> Scores:
         by_fold = [self._calibration(classify(features)) for classify in self._fold_models.values()]
@@ -96,10 +97,15 @@ def without_own_fold(models: Mapping[int, Classifier], features: Features, folds
     return scores
 
 
-def fit_any_classes(fit: Fit, features: Features, classes: Classes, class_count: int) -> Classifier:
-    """Also where training lacks classes, or all but one. A class that it lacks scores below every other."""
+def fit_any_classes(
+    fit: Fit, features: Features, rows: NDArray[np.intp], classes: Classes, class_count: int
+) -> Classifier:
+    """To these rows, which have these classes. They may lack some, and those then score below every other."""
     present, renumbered = np.unique(classes, return_inverse=True)
-    classify = fit(features, renumbered) if len(present) > 1 else None
+    details = (fit.__name__.encode(), rows.tobytes(), renumbered.tobytes())
+    classify = None
+    if len(present) > 1:
+        classify = fitted_when_needed(lambda: fit(features[rows], renumbered), features, *details)
 
     def classify_all(new: Features) -> Scores:
         known = classify(new) if classify else np.zeros((len(new), 1))

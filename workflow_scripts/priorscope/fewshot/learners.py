@@ -5,8 +5,10 @@ score is the label. Classes weigh equally in training, as they do in macro-F1; `
 probabilities at the classes' natural shares. scikit-learn is imported late, since planning a run reads this table.
 """
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -40,6 +42,14 @@ class Features:
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Features":
         return Features(*(block[rows] for block in self.blocks))
+
+    @cached_property
+    def checksum(self) -> str:
+        hashed = hashlib.sha256(repr([block.shape for block in self.blocks]).encode())
+        for block in self.blocks:
+            for part in [block] if isinstance(block, np.ndarray) else [block.data, block.indices, block.indptr]:
+                hashed.update(np.ascontiguousarray(part).tobytes())
+        return hashed.hexdigest()
 
 
 Encode = Callable[[Sequence[str]], States]

@@ -119,12 +119,12 @@ class Problem:
         classes, count = self.classes[annotations], self.class_count
         if not len(classes):
             return lambda new: np.zeros((len(new), count))
-        chosen = features[self.rows[annotations]]
+        rows = self.rows[annotations]
         if self.labelled.scale != "ordinal":
-            return fit_any_classes(fit, chosen, classes, count)
+            return fit_any_classes(fit, features, rows, classes, count)
         # "Is it above this label?" pools neighbouring classes, of which each may have very few texts.
         cuts = np.unique(np.quantile(classes, ORDINAL_CUTS, method="lower").clip(max=classes.max() - 1))
-        questions = [fit_any_classes(fit, chosen, (classes > cut).astype(np.int64), 2) for cut in cuts]
+        questions = [fit_any_classes(fit, features, rows, (classes > cut).astype(np.int64), 2) for cut in cuts]
         return lambda new: np.mean([np.diff(above(new)) for above in questions], axis=0) * np.linspace(-1, 1, count)
 
     def _signals_of(self, scores: Scores, perspectives: pd.Index) -> Scores:

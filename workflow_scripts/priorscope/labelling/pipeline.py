@@ -50,7 +50,8 @@ def check_request(labeller: Labeller, new: NewTexts, options: PredictOptions, us
     for chunk in new.chunks() if labeller.service else []:
         if too_long := labeller.too_long(chunk["text"].tolist()):
             raise new.rows.error(chunk["row"].iloc[too_long[0]], too_long[1])
-    learnt = labeller.labelled.loc[labeller.labelled["evaluated"] | (labeller.labelled["fold"] != NO_FOLD), "text"]
+    rows = labeller.labelled
+    learnt = rows.loc[(rows["evaluated"] | (rows["fold"] != NO_FOLD)) & ~labeller.is_in_prompt(rows), "text"]
     if labeller.learns and (too_long := labeller.too_long(learnt.tolist())):
         raise PriorscopeError(f"The labelled text {quoted(learnt.iloc[too_long[0]])}: {too_long[1]}")
 

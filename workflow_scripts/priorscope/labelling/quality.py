@@ -14,6 +14,7 @@ from priorscope.stats.scores import Classes, macro_f1, mean_f1
 from priorscope.stats.shares import LEVEL, REPLICATES
 
 CLEAR_LEAD = 2  # standard errors
+JACKKNIFE_GROUPS = 20
 
 
 class Level(Record):
@@ -83,7 +84,16 @@ class Rule:
         # As in McNemar's test, a paired difference's standard error comes from the entries on which the two differ.
         differing = settings[best].predicted != settings[self.usual].predicted
         error = np.sqrt(np.sum(np.bincount(settings[best].units, differing) ** 2)) / max(1, len(differing))
-        return best if scores[best] - scores[self.usual] > CLEAR_LEAD * error else self.usual
+        lead = scores[best] - scores[self.usual]
+        is_clear = lead > CLEAR_LEAD * error and lead > CLEAR_LEAD * self._error(settings[best], settings[self.usual])
+        return best if is_clear else self.usual
+
+    def _error(self, first: Outcomes, second: Outcomes) -> float:
+        """Of their difference, by the delete-a-group jackknife. It sees that a rare class's few rows weigh more."""
+        groups = first.units % JACKKNIFE_GROUPS
+        kept = [groups != group for group in np.unique(groups)]
+        leads = [self.score(first[entries]) - self.score(second[entries]) for entries in kept if entries.any()]
+        return float(np.sqrt((len(leads) - 1) * np.var(leads))) if leads else 0
 
 
 def chosen_without_peeking(settings: Sequence[Outcomes], rule: Rule) -> Outcomes:

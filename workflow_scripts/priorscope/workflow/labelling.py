@@ -8,7 +8,7 @@ from typing import Any
 
 from priorscope.backends.service import Service
 from priorscope.common.errors import PriorscopeError, one_of
-from priorscope.common.files import require_writable
+from priorscope.common.files import digest, require_writable
 from priorscope.common.records import Keys
 from priorscope.common.spreadsheets import check_fits_workbook
 from priorscope.common.tables import read_footer, read_frame
@@ -20,6 +20,7 @@ from priorscope.data.new_rows import open_new_rows
 from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import PROBABILITY
 from priorscope.fewshot.models import LiveEncoder
+from priorscope.fewshot.remembered import remembering
 from priorscope.fewshot.tally import NO_CLASS, UNLIKELY_LABELS
 from priorscope.labelling.assessment import Choice
 from priorscope.labelling.new_texts import NewTexts
@@ -76,11 +77,13 @@ def labelled_file(
         if for_workbook:
             check_fits_workbook(chunk.columns for chunk in rows.chunks())
         new = NewTexts.of(rows, plan.datasets[dataset_name], len(dataset.record.labels), options.by)
-        choice = choose(plan, name, dataset, setting, options, new, has_project)
-        say(f"Using {_described(choice)}")
-        if advice := time_advice(choice, new):
-            say(advice)
-        yield label_file(choice, new, options)
+        with remembering(Path(plan.cache_dir, "labelled", f"{digest(dataset_name)}.safetensors").expanduser()):
+            choice = choose(plan, name, dataset, setting, options, new, has_project)
+            say(f"Using {_described(choice)}")
+            if advice := time_advice(choice, new):
+                say(advice)
+            labelled = label_file(choice, new, options)
+        yield labelled
 
 
 def choose(
