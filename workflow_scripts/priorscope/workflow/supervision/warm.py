@@ -16,6 +16,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
 
 from priorscope.common.process import handling_interrupts, importing
 
@@ -57,7 +58,7 @@ def hand_over(arguments: list[str]) -> int | None:
         try:
             connection.connect(os.environ[ADDRESS])
             socket.send_fds(connection, [b"."], STREAMS)
-            connection.sendall(json.dumps([arguments, os.getcwd(), dict(os.environ)]).encode() + b"\n")
+            connection.sendall(json.dumps([arguments, str(Path.cwd()), dict(os.environ)]).encode() + b"\n")
             if connection.recv(1) != TAKEN:
                 return None
         except OSError:
