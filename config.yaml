@@ -7,7 +7,7 @@ experiments:
     datasets: [staicc_mr, staicc_subj, staicc_financial_phrasebank]
     shots: [8]
     seeds: [0, 1, 2]
-    eval_size: 100
+    eval_size: 40
     label_spaces: [original, numbers]
     methods: [original, contextual, domain_demo, domain_test, in_context, batch]
     lambdas: [0.5]

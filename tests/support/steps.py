@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from priorscope.config.plan import load_plan
+from priorscope.report.outputs import findings
 from priorscope.report.results import Results
 from priorscope.workflow.experiments import describe
 from priorscope.workflow.layout import Layout
@@ -21,6 +22,11 @@ def write_outputs(config, kinds=("figure", "table")):
     layout = Layout(load_plan(config))
     build(Path(), config, *(path for kind in kinds for path in layout.drawn(kind)))
     return results_of(config)
+
+
+def stated(results):
+    """Each finding on one line, its table included."""
+    return [" ".join(" ".join(finding.lines()).split()) for finding in findings(results)]
 
 
 def results_of(config):

@@ -74,6 +74,7 @@ def test_the_walk_through_for_one_label_per_text(shell, command, tmp_path, tiny_
     )
     printed = (tmp_path / "run.txt").read_text().splitlines()
     assert len(printed) <= 40
+    assert max(map(len, shell("priorscope summary", tmp_path).splitlines())) <= 100
     assert printed[-1] == "Everything on one page: results/report.html"
     assert shell("priorscope run", tmp_path).startswith("Nothing to be done")
     assert all(
@@ -120,7 +121,6 @@ def test_the_walk_through_for_labels_per_annotator(shell, tmp_path, tiny_model):
     shutil.copy(ROOT / "workflow_scripts/priorscope/data/example/test.csv", tmp_path / "ratings.csv")
     write_rows(tmp_path / "new.csv", [("text",), ("What a day.",)])
     script = walk_through("annotators.md", tiny_model, "From a file to a report")
-    # The report draws every figure and table, so their own jobs are left out.
     output = shell(script.replace("priorscope run", "priorscope run results/report.html"), tmp_path)
     assert "label_by_sunny" in pd.read_csv(tmp_path / "new-labelled.csv")
     assert "Groups: fiery-gloomy-literal-sunny" in output

@@ -6,6 +6,8 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from matplotlib.text import Text
 from priorscope.common.tables import read_frame
@@ -15,7 +17,9 @@ from priorscope.report import style
 from priorscope.report.calibration.published import published
 from priorscope.report.outputs import draw
 from priorscope.report.results import Results
+from priorscope.studies.description import ReportSettings
 from priorscope.studies.study import outputs
+from priorscope.workflow.steps.outputs import write_report
 from sklearn.metrics import f1_score
 from support.building import build
 from support.models import save_tiny_model
@@ -25,6 +29,7 @@ from support.workflow import ROOT, reviews, write_rows
 DATA, MODEL, STUDY = "=a/b <i>$x^$ {y}_%", "my 'model'; $HOME", "my study"
 LABELS = ("=1+1", "<b>$\\bad{}$")
 OWN_METHOD = "def flipped(evidence):\n    return evidence.prior('content_free') - evidence.test\n"
+TYING_METHOD = "def even(evidence):\n    return 0 * evidence.test\n"
 CUT_TABLES = """
 const isCut = (box) => box.scrollWidth > box.clientWidth + 1;
 function scrolledToTheEnd(box) {
@@ -43,7 +48,7 @@ def configured(folder):
     write_rows(
         folder / "long.csv", [(text + " x" * 200 * (row > 0), label) for row, (text, label) in enumerate(reviews(40))]
     )
-    (folder / "mine.py").write_text(OWN_METHOD)
+    (folder / "mine.py").write_text(OWN_METHOD + TYING_METHOD)
     source = str(save_tiny_model(folder / "a model", context=1600))
     calibration = {
         "study": "calibration",
@@ -53,7 +58,7 @@ def configured(folder):
         "seeds": [0, 1],
         "eval_size": 8,
         "label_spaces": ["original", "permuted"],
-        "methods": [*METHODS, "flipped"],
+        "methods": [*METHODS, "even", "flipped"],
         "lambdas": [0, 0.5, 1],
         "shuffles": [1, 2],
         "domain_samples": 2,
@@ -84,7 +89,10 @@ def configured(folder):
             "half": {"source": source, "dtype": "bfloat16", "title": "Rounded"},
         },
         "datasets": {DATA: {"train": "it's {a} $file.csv", "labels": list(LABELS)}, "long": {"train": "long.csv"}},
-        "methods": {"flipped": {"function": "mine.py:flipped", "probes": ["content_free"], "sees": "nothing"}},
+        "methods": {
+            "flipped": {"function": "mine.py:flipped", "probes": ["content_free"], "sees": "nothing"},
+            "even": {"function": "mine.py:even"},
+        },
         "experiments": {STUDY: calibration, "raters": annotators},
         "figures": {"dpi": 60},
     }
@@ -153,7 +161,7 @@ def test_zero_shots_and_skipped_cells_are_marked_everywhere(run):
         "in_context",
         "leave_one_out",
         "supervised",
-    } | {"flipped"}
+    } | {"even", "flipped"}
     assert (metrics["macro_f1"].isna() == ((metrics["dataset"] == "long") & (metrics["shots"] == 4))).all()
     assert "need demonstrations are left out" in notes
     assert "Skipped dataset long" in notes
@@ -268,7 +276,17 @@ def test_users_text_stays_text_in_a_spreadsheet(run):
     assert f",'{DATA}," in (run[1][STUDY].folder / "metrics.csv").read_text()
 
 
-def test_the_report_in_a_browser(run):
+def report_with_a_skipped_run(folder):
+    """As if one model's prompts with permuted labels had been too long."""
+    for path in (folder / STUDY / f"{name}.parquet" for name in ("confusions", "changes")):
+        table = pq.read_table(path)
+        pq.write_table(table.filter((pc.field("model") != "half") | (pc.field("label_space") != "permuted")), path)
+    settings, out = ReportSettings.read(folder / "settings/report.json"), folder.with_name("alone.html")
+    write_report(settings, list(folder.glob("*/*.parquet")), list(folder.glob("*/pictures/*")), out)
+    return out
+
+
+def test_the_report_in_a_browser(run, tmp_path):
     from selenium import webdriver
     from selenium.webdriver.support.select import Select
 
@@ -287,7 +305,7 @@ def test_the_report_in_a_browser(run):
         options.add_argument(f"--{flag}")
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
-    alone = shutil.copy(run[0] / "results/report.html", run[0] / "alone.html")
+    alone = report_with_a_skipped_run(shutil.copytree(run[0] / "results", tmp_path / "results"))
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as page:
         page.get(alone.as_uri())
         widths = page.execute_script("return [...document.images].map(image => image.naturalWidth)")
@@ -301,6 +319,12 @@ def test_the_report_in_a_browser(run):
         view = page.find_element("class name", "view")
         assert all(part in view.text for part in ("After: flipped", "Rows fixed", "Rows broken", *LABELS))
         assert not view.find_elements("tag name", "b")
+        _, models, labels, methods = map(Select, page.find_elements("tag name", "select"))
+        methods.select_by_visible_text("even")
+        models.select_by_visible_text("Rounded")
+        assert all(part in view.text for part in ("· Rounded ·", "After: even", "(tie)", "a tie"))
+        labels.select_by_visible_text("Permuted labels")
+        assert "This run was skipped." in view.text
         page.get("about:blank")
         page.back()
         chosen = [Select(menu).first_selected_option.text for menu in page.find_elements("tag name", "select")]
@@ -311,7 +335,7 @@ def test_the_report_in_a_browser(run):
         page.set_window_size(800, 900)
         assert set(page.execute_async_script(CUT_TABLES)) == {"pinned, with a hint"}
         text = {name: page.find_element("id", name).text for name in ("findings", "warnings", "provenance")}
-    assert f"For {MODEL} with original labels, the best method is" in text["findings"]
+    assert f"The best method for Rounded, {MODEL} " in text["findings"]
     assert "gave no answer that could be parsed" in text["findings"]
     assert all(part in text["warnings"] for part in ("Skipped", "could not be parsed", "model-written"))
     assert all(part in text["provenance"] for part in (DATA, "sha256", "path tree"))

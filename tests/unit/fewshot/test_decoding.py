@@ -14,10 +14,9 @@ from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.demonstrations import FixedDemonstrations
 from priorscope.fewshot.generation import ClassReader
 from priorscope.fewshot.template import Template
-from priorscope.report.outputs import findings
 from priorscope.workflow.jobs import all_jobs
 from support import scripted, services
-from support.steps import run_steps
+from support.steps import run_steps, stated
 from support.workflow import reviews, small_config, write_rows
 
 SENTIMENT = ["negative", "positive"]
@@ -134,7 +133,7 @@ def test_both_decodings_are_compared_as_methods_and_only_unlikely_settings_are_n
     [note] = results.footer.notes
     assert "under 1% of the probability on most rows of reviews (shots 0). " in note
     assert note.removeprefix("tiny: ") in caplog.text
-    assert findings(results)[0].startswith("Warning for tiny: The labels together get under 1%")
+    assert stated(results)[0].startswith("Warning for tiny: The labels together get under 1%")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What the calibration study shows of one scripted run, against its predictions."""
 
+import re
 import shutil
 import subprocess
 from types import SimpleNamespace
@@ -19,7 +20,7 @@ from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS
 from priorscope.report import style
 from priorscope.report.calibration.explorer import explorer_data
-from priorscope.report.outputs import draw, findings, tabulate
+from priorscope.report.outputs import draw, tabulate
 from priorscope.stats.stand_in import FEWEST_ITEMS
 from priorscope.studies.calibration.breakdown import divided_prior
 from priorscope.workflow.fingerprint import Code
@@ -27,7 +28,7 @@ from priorscope.workflow.jobs import all_jobs
 from priorscope.workflow.layout import Layout
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from support import scripted
-from support.steps import run_steps, write_outputs
+from support.steps import run_steps, stated, write_outputs
 from support.workflow import reviews, write_rows
 
 LABELS = ["neg", "pos"]
@@ -149,8 +150,8 @@ def test_a_tie_is_named_and_one_seed_promises_no_test(tmp_path, monkeypatch):
     scripted.install(monkeypatch, m=leans_negative)
     run_steps(config)
     results = write_outputs(config, ["table"])["e"]
-    assert "level with Ours" in " ".join(findings(results))
-    assert "t-test" not in (results.folder / "tables/summary.md").read_text()
+    assert "is Original = Ours." in " ".join(stated(results))
+    assert not re.search("t-test|deviation", (results.folder / "tables/summary.md").read_text())
 
 
 def test_no_two_methods_look_alike():

@@ -12,10 +12,10 @@ from priorscope.common.seeding import generator
 from priorscope.common.tables import read_frame
 from priorscope.config.plan import FigureStyle
 from priorscope.report import style
-from priorscope.report.outputs import draw, findings, tabulate
+from priorscope.report.outputs import draw, tabulate
 from scipy import stats
 from support import scripted
-from support.steps import run_steps
+from support.steps import run_steps, stated
 from support.workflow import reviews, write_rows
 
 
@@ -117,7 +117,7 @@ def test_predicted_shares_follow_the_demonstrated_ones_only_for_a_model_that_cou
 
 
 def test_a_sentence_says_what_each_model_relies_on(results):
-    said = "\n".join(findings(results))
+    said = "\n".join(stated(results))
     assert re.search(r"^copies .* relies mostly on its demonstrations", said, re.MULTILINE)
     assert re.search(r"^ignores .* relies mostly on its prior: it keeps 100% of its lead", said, re.MULTILINE)
     assert re.search(r"^repeats .* does not clearly beat chance", said, re.MULTILINE)

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from priorscope.cli import presets
+from priorscope.cli import CONFIG, presets
 from priorscope.cli.status import advice_on_failures, command, may_go_on
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import read_footer
 from priorscope.config.plan import Plan
-from priorscope.report.outputs import findings, tabulate
+from priorscope.report.outputs import findings
 from priorscope.report.results import Results
 from priorscope.studies.records import MetricsFooter
-from priorscope.studies.study import outputs
 from priorscope.workflow.direct import is_finished, read_plan
 from priorscope.workflow.experiments import describe
 from priorscope.workflow.layout import Layout
@@ -22,6 +21,8 @@ REPORT = Path("results/report.html")
 
 
 def run(configs: list[Path], without: Sequence[str] = ()) -> None:
+    if configs == [CONFIG] and not CONFIG.exists() and REPORT.exists():  # `run` has taken the default config
+        configs = []
     plan = read_plan(configs, without)
     if not has_results(plan):
         raise PriorscopeError(_why_no_results(plan, configs, without))
@@ -53,18 +54,13 @@ def has_results(plan: Plan) -> bool:
 
 
 def summary_lines(plan: Plan) -> list[str]:
-    parts = []
-    for name, experiment in plan.experiments.items():
+    lines = []
+    for name in plan.experiments:
         results = Results(describe(plan, name), Layout(plan).results_of(name))
-        parts += ["", f"== {name} =="]
-        if experiment.study == "calibration":
-            parts.append(outputs(results.description, "table")["summary"].caption)
-            frame = tabulate(results, "summary")[0]
-            shown = frame if plan.needs_model(name) else frame.drop(columns="model", errors="ignore")
-            parts += [shown.to_string(index=False), ""]
-        parts += [*findings(results), f"Metrics, figures and tables: {results.folder}/"]
+        lines.append(f"== {name}: files in {results.folder}/ ==")
+        lines += [line for finding in findings(results) if not finding.is_detail for line in finding.lines()]
     if emptied := [name for name in plan.left_out if name not in plan.experiments]:
-        parts += ["", f"Experiments that were left without a model: {', '.join(emptied)}."]
+        lines.append(f"Experiments that were left without a model: {', '.join(emptied)}.")
     if REPORT.exists():
-        parts += ["", f"Everything on one page: {REPORT}"]
-    return "\n".join(parts).splitlines()
+        lines.append(f"Everything on one page: {REPORT}")
+    return lines

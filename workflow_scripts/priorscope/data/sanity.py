@@ -35,11 +35,12 @@ def sanity_notes(frame: pd.DataFrame, labels: list[str], dataset: DatasetSource)
     yield from _spelling_notes(used)
     if not dataset.multilabel and (count := _texts_with_several_labels(frame, dataset)):
         texts_have = counted(count, "text has", "texts have")
-        advice = "If a text has a row for each of its labels, run `init` with --multilabel."
-        yield (
-            f"{texts_have} several labels{' from one' if dataset.has_annotators else ', and no'} annotator. {advice} "
+        fact = f"{texts_have} several labels{' from one' if dataset.has_annotators else ', and no'} annotator."
+        advice = (
+            "If a text has a row for each of its labels, run `init` with --multilabel. "
             "If another column tells the rows apart, add it to `text`."
         )
+        yield fact if dataset.citation else f"{fact} {advice}"  # a published dataset is read rightly already
     if unseen := _unseen_test_labels(frame, rows)[0]:
         if dataset.has_evaluation_files:
             yield f"Some test labels never occur in training: {_quoted(unseen)}."

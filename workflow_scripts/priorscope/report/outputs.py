@@ -15,6 +15,7 @@ from priorscope.report.annotators import tables as annotator_tables
 from priorscope.report.annotators.findings import annotator_findings
 from priorscope.report.calibration import classes, differences, estimates, plots, priors, published, reliance, tables
 from priorscope.report.calibration.findings import calibration_findings
+from priorscope.report.finding import Finding
 from priorscope.report.printing import PrintedTable, Table, for_print
 from priorscope.report.results import Results, make
 from priorscope.report.style import CURRENT, annotated, styled
@@ -66,8 +67,9 @@ def tabulate(results: Results, name: str) -> tuple[pd.DataFrame, PrintedTable]:
     return table.frame, for_print(results, table, " ".join([output.caption, *results.footnotes]))
 
 
-def findings(results: Results) -> list[str]:
+def findings(results: Results) -> list[Finding]:
     results = results.afresh()
     sentences = list(FINDINGS[results.description.experiment.study](results))
     unlikely = [note.removesuffix(f" {UNLIKELY_ADVICE}") for note in results.footer.notes if UNLIKELY_LABELS in note]
-    return [*(f"Warning for {note}" for note in unlikely), *sentences, *results.footnotes]
+    found = [*(f"Warning for {note}" for note in unlikely), *sentences, *results.footnotes]
+    return [each if isinstance(each, Finding) else Finding(each) for each in found]

@@ -66,6 +66,7 @@ def render(
         log.warning("%s", warning)
     return page.render(
         experiments=[_section(name, results, pictures[name]) for name, results in experiments.items()],
+        studies={description.experiment.study for description in settings.experiments.values()},
         config=yaml.safe_dump(_stated(config), sort_keys=False, allow_unicode=True, default_flow_style=None),
         most_rows=MOST_TABLE_ROWS,
         script=Path(__file__).with_suffix(".js").read_text(encoding="utf-8"),

@@ -1,6 +1,6 @@
 """What figures, tables and the report are told about an experiment, and how a study lists them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pydantic import Field
@@ -14,6 +14,7 @@ from priorscope.config.plan import FigureStyle
 Kind = Literal["figure", "table"]
 
 SPREAD = "Error bars are standard deviations over seeds."
+OVER_SEEDS = "mean ± standard deviation over seeds"
 
 
 class ModelDescription(Record):
@@ -52,6 +53,9 @@ class Output:
     function: str = ""  # the function in report/ that makes it, if that has another name
     options: dict[str, object] = field(default_factory=dict)  # for that function
     by_default: bool = True  # False where it would show nothing, so that it is made only when asked for by name
+
+    def without_spread(self) -> "Output":
+        return replace(self, caption=self.caption.replace(f" {SPREAD}", "").replace(OVER_SEEDS, "one seed"))
 
 
 class TableSettings(Record):

@@ -80,4 +80,5 @@ def outputs(description: Description, kind: Kind) -> dict[str, Output]:
     """The figures or the tables that an experiment's grid allows, by name."""
     module = study_module(description.experiment.study, "outputs")
     listed = (module.figures if kind == "figure" else module.tables)(description.experiment, description)
-    return {output.name: output for output in listed if output.applies}
+    seeds = len(description.experiment.seeds)
+    return {output.name: output if seeds > 1 else output.without_spread() for output in listed if output.applies}

@@ -12,7 +12,7 @@ from priorscope.common.tables import read_frame
 from priorscope.config.plan import FigureStyle
 from priorscope.labelling.quality import Outcomes
 from priorscope.report import style
-from priorscope.report.outputs import draw, findings, tabulate
+from priorscope.report.outputs import draw, tabulate
 from priorscope.stats.agreement import disagreement
 from priorscope.stats.significance import ChanceTest
 from priorscope.studies.annotators import correlations, metrics
@@ -20,7 +20,7 @@ from priorscope.studies.annotators.labeller import expected_agreement
 from priorscope.studies.annotators.references import base_rate_scores, best_constant_scores
 from sklearn.metrics import accuracy_score, cohen_kappa_score, mean_absolute_error
 from support import annotators, scripted
-from support.steps import run_steps
+from support.steps import run_steps, stated
 
 GRID = {"study": "annotators", "shots": 20, "seeds": [0, 1], "eval_size": 40}
 
@@ -48,7 +48,7 @@ def run(tmp_path_factory):
 
 def test_blind_models_get_no_best_annotator_no_trend_and_no_recommendation(run):
     results = run["blind"]
-    fits, sentences = results["correlations"], findings(results)
+    fits, sentences = results["correlations"], stated(results)
     assert (fits["p_holm"] < 0.05).any()  # what base rates alone make look sound
     assert not fits["finding"].any()
     assert not (results["stand_in"]["passes"] & results["stand_in"]["beats_constant"]).any()
@@ -63,15 +63,15 @@ def test_blind_models_get_no_best_annotator_no_trend_and_no_recommendation(run):
 
 def test_a_model_that_reads_is_credited(run):
     results = run["reads"]
-    text = " ".join(findings(results))
-    assert all(part in text for part in ("kappa with the annotators", "the aggregate ranks", "the widest gap by side"))
-    assert "largest lead over base rates is with the annotator '" in text
+    text = " ".join(stated(results))
+    assert all(part in text for part in ("Kappa 0.", "the vote comes in place", "the widest gap by side"))
+    assert "largest lead over ignoring the text is with the annotator '" in text
     assert "Nothing else" not in text
     counts = tabulate(results, "trends")[0].sum(numeric_only=True)
     total, by_runs, by_annotators = (
         counts.filter(regex=pattern).sum() for pattern in ("^(undefined|negative|positive)$", "over runs", "sound")
     )
-    assert re.search(f"Of the {total} trends .* finds {by_runs} significant. .* finds {by_annotators}[.]", text)
+    assert re.search(f"Of the {total} trends .* independent {by_runs} .* adjustment {by_annotators} ", text)
     summary = tabulate(results, "summary")[0]
     assert (set(summary["metric"]), set(summary["base rates"])) == ({"Kappa"}, {"0.000"})
 
@@ -84,8 +84,8 @@ def test_a_constant_run_is_called_that_and_names_no_best_annotator(run, monkeypa
     monkeypatch.setattr(
         type(results), "__getitem__", lambda self, name: table if name == "metrics" else read(self, name)
     )
-    text = " ".join(findings(results))
-    assert "one answer to every text, which says nothing about 'bob'" in text
+    text = " ".join(stated(results))
+    assert re.search(r"In [1-9]\d* of \d+ runs it gave one answer to every text", text)
     assert "the annotator 'bob'" not in text
 
 

@@ -7,11 +7,11 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import read_frame
 from priorscope.fewshot.learners import LEARNERS, Features
 from priorscope.labelling.annotator_model import AnnotatorModel, LabelledTexts
-from priorscope.report.outputs import findings, tabulate
+from priorscope.report.outputs import tabulate
 from sklearn.metrics import log_loss
 from support import annotators, scripted
 from support.annotators import heat, write_ratings
-from support.steps import run_steps
+from support.steps import run_steps, stated
 from support.studies import samples_and_prompts
 
 THREE = {"ann": 0.3, "bob": 0.5, "cyd": 0.7}
@@ -32,7 +32,7 @@ def test_the_read_out_finds_views_that_the_answers_do_not_give(tmp_path):
     dataset = {"train": write_ratings(tmp_path / "d.csv", texts=200, annotators=THREE), "annotator": "who"}
     grid = {"prompting": "icl", "decoding": "score", "shots": 4, "seeds": 0, "folds": 3}
     results = study(dataset, methods=list(LEARNERS), **grid)
-    sentences, table = findings(results), tabulate(results, "learnt")[0].set_index("perspective")
+    sentences, table = stated(results), tabulate(results, "learnt")[0].set_index("perspective")
     assert "gave one answer to every text" in sentences[0]
     assert (table[["Prior", "Posterior", "Majority", "Affine"]].astype(float).abs() < 0.1).all(axis=None)
     assert (table[["Read-out", "Hidden"]].astype(float) > 0.65).all(axis=None)
@@ -52,7 +52,7 @@ def test_a_crowd_with_one_text_each_gets_the_kappa_of_its_vote(tmp_path):
     kappas = results["metrics"].set_index("perspective")["kappa"]
     assert kappas.drop("aggregate").max() == 0
     assert kappas["aggregate"] > 0.6
-    assert f"is {kappas['aggregate']:.2f} for" in " ".join(findings(results))
+    assert f"Read-out {kappas['aggregate']:.2f} " in " ".join(stated(results))
 
 
 def test_ordered_labels(tmp_path):
@@ -86,7 +86,7 @@ def test_machines_need_no_model_and_are_in_no_vote(tmp_path):
     results = study(dataset, models=[], methods="original", epsilon=0.2)
     verdicts = results["stand_in"].set_index("model")[["items", "passes", "beats_constant"]]
     assert (verdicts.loc["good"].tolist(), verdicts.loc["lazy 0"].tolist()[::2]) == ([100, True, True], [100, False])
-    assert findings(results)[0].startswith("good (machine) can stand in")
+    assert stated(results)[0].startswith("good (machine) can stand in")
     votes = read_frame(results.folder / "samples.parquet", perspective="aggregate").set_index("text")["labels"]
     assert (votes == 2).to_dict() == ((people["label"] == "yes").groupby(people["text"]).sum() > 1).to_dict()
     doubts = results["doubtful"]
@@ -101,7 +101,7 @@ def test_notes_on_one_class_and_on_too_few_shared_texts(tmp_path):
     notes = " ".join(results.footer.notes)
     assert "gave all their training texts the same label: never" in notes
     assert "never gave all evaluation texts the same label" in notes
-    assert any("The stand-in test cannot be made on the dataset 'd'" in sentence for sentence in findings(results))
+    assert any("of the dataset 'd' cannot be tested" in sentence for sentence in stated(results))
 
 
 def crowd(random, signal):

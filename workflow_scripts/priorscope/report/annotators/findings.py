@@ -8,6 +8,7 @@ from priorscope.common.errors import listing
 from priorscope.report.annotators.candidates import verdicts, with_candidates
 from priorscope.report.annotators.learnt import mean_of_annotators, side_by_side
 from priorscope.report.annotators.runs import (
+    METRIC_TITLES,
     QUANTITIES,
     aggregate_ranks,
     best_annotator_of,
@@ -16,7 +17,8 @@ from priorscope.report.annotators.runs import (
     runs,
     with_modes,
 )
-from priorscope.report.crosstabs import number, p_value
+from priorscope.report.crosstabs import MISSING, number, p_value
+from priorscope.report.finding import Finding, as_table
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
 from priorscope.stats.stand_in import FEWEST_ITEMS
@@ -24,18 +26,21 @@ from priorscope.studies.annotators.everyone import EVERYONE
 
 SETTING = ["model", "dataset", "mode"]
 LOW_SUPPORT = 0.25
+SCORE_HEADINGS = {"value": "Score", "base_rate": "Ignoring the text", "people": "Other annotators"}
+SPELT_OUT = {"scored ICL": "scored labels", "ICL": "generated labels", "CoT": "chain of thought"}
 
 
-def annotator_findings(results: Results) -> Iterator[str]:
+def annotator_findings(results: Results) -> Iterator[Finding | str]:
     results = results.afresh()  # the sentences say what the figures' footnotes would
     if "scale" not in results["perspectives"]:
         yield "These results have no chance levels to read them against. `priorscope run` adds those from the store."
-        for row in aggregate_ranks(results).query("quantity == 'posterior'").itertuples():
-            yield f"For {row.model} on {row.dataset} with {row.mode}, {_place(row)}."
+        yield from map(_place, _ranks(results).itertuples())
         return
-    posteriors = runs(results).query("stage == 'posterior'").dropna(subset="rows")
+    posteriors = results.titled(runs(results).query("stage == 'posterior'").dropna(subset="rows"))
     yield from _uninformative(posteriors)
-    yield from _whom_models_follow(results, posteriors[posteriors["informative"]])
+    if posteriors["informative"].any():
+        yield _agreement(posteriors[posteriors["informative"]])
+        yield from _whom_models_follow(results, posteriors[posteriors["informative"]])
     yield from _trends(results)
     yield from _learners(results)
     yield from _stand_ins(results)
@@ -60,72 +65,94 @@ def _uninformative(posteriors: pd.DataFrame) -> Iterator[str]:
             problem = (
                 f"agreed with the labels no more than by chance (p {_p(setting['p_chance'].iloc[0])}){runs_of_one}"
             )
-        yield f"On {dataset} with {mode}, {model} {problem}. Nothing else is concluded from those answers."
+        yield f"On {dataset} with {_spelt_out(mode)}, {model} {problem}. Nothing else is concluded from those answers."
 
 
-def _whom_models_follow(results: Results, posteriors: pd.DataFrame) -> Iterator[str]:
-    if posteriors.empty:
-        return
-    ranks = aggregate_ranks(results).query("quantity == 'posterior'").set_index(SETTING)
-    for (model, dataset, mode), rows in posteriors.groupby(SETTING, sort=False):
-        mean = mean_of_annotators(rows, ["metric"]).iloc[0]
-        parts = [f"{metric_name(mean['metric'])} with the annotators is {number(mean['value'], '.2f')} {_beside(mean)}"]
-        if best := best_annotator_of(rows):
-            parts.append(
-                f"its largest lead over base rates is with the annotator {best[1]!r}, picked on these same texts"
+def _agreement(posteriors: pd.DataFrame) -> Finding:
+    rows, behind = [], []
+    for (model, dataset, mode), own in posteriors.groupby(SETTING, sort=False):
+        mean = mean_of_annotators(own, ["metric"]).iloc[0]
+        scores = {heading: number(mean[key], ".2f") for key, heading in SCORE_HEADINGS.items()}
+        setting = {"Model": model, "Dataset": dataset, "Prompt": _spelt_out(mode)}
+        rows.append(setting | {"Metric": METRIC_TITLES[mean["metric"]]} | scores)
+        behind.append(mean["value"] < mean["people"])
+    models, datasets = (posteriors[key].unique() for key in ("model", "dataset"))
+    who, whom = models[0] if len(models) == 1 else "Each model", "" if len(datasets) > 1 else f" of {datasets[0]}"
+    text = f"{who} is compared with the annotators{whom}."
+    if all(behind):
+        text = f"{who} agrees with the annotators{whom} less than they agree with each other."
+    # Average precision ranks the texts, so it says something even if no label passes the threshold.
+    answered = posteriors[(posteriors["metric"] != "average_precision") & (posteriors["rows"] > 1)]
+    if constant := (answered["answers"] == 1).sum():
+        text += f" In {constant:,} of {len(posteriors):,} runs it gave one answer to every text."
+    return Finding(text, as_table(rows, ["Model", "Dataset"]))
+
+
+def _whom_models_follow(results: Results, posteriors: pd.DataFrame) -> Iterator[Finding]:
+    places = {(row.model, row.dataset, row.mode): _place(row) for row in _ranks(results).itertuples()}
+    for setting, rows in posteriors.groupby(SETTING, sort=False):
+        sentences, mean = [places[setting]] if setting in places else [], mean_of_annotators(rows, ["metric"]).iloc[0]
+        if round(mean["value"], 2) > round(mean["base_rate"], 2) and (best := best_annotator_of(rows)):
+            sentences.append(
+                f"Its largest lead over ignoring the text is with the annotator {best[1]!r}, who was picked on these "
+                "same texts."
             )
-        if (model, dataset, mode) in ranks.index:
-            parts.append(_place(next(ranks.loc[[(model, dataset, mode)]].itertuples())))
-        yield f"For {model} on {dataset} with {mode}, {'; '.join(parts)}."
-        if len(constant := rows[(rows["answers"] == 1) & (rows["rows"] > 1)]):
-            yield (
-                f"In {len(constant):,} of those {len(rows):,} runs it gave one answer to every text, which says "
-                f"nothing about {listing(map(repr, constant['perspective'].unique()))}."
-            )
+        if sentences:
+            yield Finding(" ".join(sentences), is_detail=True)
 
 
-def _trends(results: Results) -> Iterator[str]:
-    fits = with_modes(results["correlations"])
+def _trends(results: Results) -> Iterator[Finding]:
+    fits = results.titled(with_modes(results["correlations"]))
     if not (fits["informative"] & fits["r"].notna()).any():
         return
-    by_runs, by_annotators = (fits[["p_runs", "p_holm"]] < ALPHA).sum()
-    yield (
-        f"Of the {len(fits)} trends in the table `correlations`, the paper's test, which takes each run as "
-        f"independent, finds {by_runs} significant. A test over whole annotators, with Holm's adjustment, finds "
-        f"{by_annotators}. Leaving out answers at chance, and trends that a predictor of base rates shows too, that "
-        f"leaves {fits['finding'].sum() or 'none'}."
+    found = fits[fits["finding"]]
+    yield Finding(
+        f"Of {len(fits)} trends in whom a model follows best, {len(found) or 'none'} "
+        f"{'go' if len(found) > 1 else 'goes'} beyond chance and label frequencies."
     )
-    for row in fits[fits["finding"]].itertuples():
-        yield (
-            f"For {row.model} on {row.dataset} with {row.mode}, {QUANTITIES[row.y]} "
+    for row in found.itertuples():
+        yield Finding(
+            f"For {row.model} on {row.dataset} with {_spelt_out(row.mode)}, {QUANTITIES[row.y]} "
             f"{'rises' if row.r_beyond > 0 else 'falls'} with {QUANTITIES[row.x]} "
             f"(r = {row.r_beyond:.2f} after subtracting the scores of base rates alone, p {_p(row.p_beyond)})."
         )
+    by_runs, by_annotators = (fits[["p_runs", "p_holm"]] < ALPHA).sum()
+    table = [
+        ["Test", "Significant trends"],
+        ["The paper's, which takes each run as independent", f"{by_runs}"],
+        ["Over whole annotators, with Holm's adjustment", f"{by_annotators}"],
+        ["The same, without answers at chance and trends that base rates give too", f"{len(found)}"],
+    ]
+    yield Finding(f"Of the {len(fits)} trends in the table “correlations”:", table, is_detail=True)
 
 
-def _learners(results: Results) -> Iterator[str]:
-    rows = learnt_runs(results).dropna(subset="rows")
+def _learners(results: Results) -> Iterator[Finding]:
+    rows = results.titled(learnt_runs(results).dropna(subset="rows"))
     for (model, dataset), learnt in rows[rows["group"] == EVERYONE].groupby(["model", "dataset"], sort=False):
         people = learnt.loc[learnt["is_annotator"], "perspective"].nunique()
         means = mean_of_annotators(learnt, ["metric", "title", "informative"]) if people else learnt
         whom = f"with {'the one annotator' if people == 1 else f'{people:,} annotators'}, learnt from their labels,"
         whom = whom if people else "with the labels"
         metric = metric_name(means["metric"].iloc[0])
-        yield f"For {model} on {dataset}, {metric} {whom} is {_scores(means)} {_beside(means.iloc[0])}."
+        beside = [[SCORE_HEADINGS[key], number(means[key].iloc[0], ".2f")] for key in ("base_rate", "people")]
+        table = [*_scores(means), *(row for row in beside if row[1] != MISSING)]
+        yield Finding(f"For {model} on {dataset}, {metric} {whom} is:", table)
     if rows.empty or runs(results).empty:
         return
-    for (model, dataset, mode), compared in side_by_side(results).dropna(subset="rows").groupby(SETTING, sort=False):
+    both = results.titled(side_by_side(results).dropna(subset="rows"))
+    for (model, dataset, mode), compared in both.groupby(SETTING, sort=False):
         means = mean_of_annotators(compared, ["metric", "title", "informative"])
-        metric = metric_name(means["metric"].iloc[0])
-        yield f"On the texts that {model} saw with {mode} on {dataset}, {metric} is {_scores(means)}."
+        yield Finding(f"On the texts that {model} saw with {_spelt_out(mode)} on {dataset}:", _scores(means))
 
 
-def _stand_ins(results: Results) -> Iterator[str]:
+def _stand_ins(results: Results) -> Iterator[Finding | str]:
     found = verdicts(results)
-    for dataset in results["stand_in"]["dataset"].unique():
-        rows = found[found["dataset"] == dataset]
+    for name in results["stand_in"]["dataset"].unique():
+        rows, dataset = found[found["dataset"] == name], results.dataset_titles[name]
         if rows.empty:
-            yield f"The stand-in test cannot be made on the dataset {dataset!r}: {_lack(results, dataset)}"
+            question = f"Whether a model can stand in for an annotator of the dataset {dataset!r}"
+            # Where only prompts are studied, nobody asked that.
+            yield Finding(f"{question} cannot be tested: {_lack(results, name)}", is_detail=learnt_runs(results).empty)
             continue
         good = rows[rows["verdict"] == "recommended"].sort_values("advantage", ascending=False, kind="stable")
         for row in good.itertuples():
@@ -153,7 +180,7 @@ def _lack(results: Results, dataset: str) -> str:
     return f"nobody shares {FEWEST_ITEMS} evaluation texts with a second person. Have more texts labelled by two."
 
 
-def _sides(results: Results) -> Iterator[str]:
+def _sides(results: Results) -> Iterator[Finding]:
     """For each attribute, the candidate whose kappas lie furthest apart, of those that beat chance."""
     rows = results["attributes"].dropna(subset="kappa")
     if rows.empty:
@@ -173,36 +200,45 @@ def _sides(results: Results) -> Iterator[str]:
             verdict = "There are too few annotators to tell that from chance"
         else:
             verdict = f"Annotators differ that much anyway (p {_p(p)})"
-        yield (
-            f"On {dataset}, the widest gap by {attribute} is that of {candidate}: kappa {high['kappa']:.2f} with "
-            f"{high['value']!r} and {low['kappa']:.2f} with {low['value']!r}, where the vote has "
-            f"{number(high['vote_kappa'], '.2f')} and {number(low['vote_kappa'], '.2f')}. {verdict}."
+        table = [
+            [str(each["value"]), f"{each['kappa']:.2f}", number(each["vote_kappa"], ".2f")] for each in (high, low)
+        ]
+        yield Finding(
+            f"On {results.dataset_titles[dataset]}, the widest gap by {attribute} is that of {candidate}. {verdict}.",
+            [["Annotators", "Its kappa with them", "The vote's kappa"], *table],
         )
 
 
-def _doubts(results: Results) -> Iterator[str]:
+def _doubts(results: Results) -> Iterator[Finding]:
     support = results["doubtful"]["support"]
     if count := (support < LOW_SUPPORT).sum():
-        yield (
+        yield Finding(
             f"doubtful.csv ranks {len(support):,} labels for a second look. For {count:,} of them, under "
-            f"{LOW_SUPPORT:.0%} of the text's other annotators agree, counting the model as one."
+            f"{LOW_SUPPORT:.0%} of the text's other annotators agree, counting the model as one.",
+            is_detail=True,
         )
 
 
-def _scores(means: pd.DataFrame) -> str:
-    return ", ".join(
-        f"{number(row.value, '.2f')} for {row.title}" + ("" if row.informative else " (chance)")
-        for row in means.itertuples()
-    )
+def _scores(means: pd.DataFrame) -> list[list[str]]:
+    rows = [
+        [row.title, number(row.value, ".2f") + ("" if row.informative else " (chance)")] for row in means.itertuples()
+    ]
+    return [["Method", METRIC_TITLES[means["metric"].iloc[0]]], *rows]
 
 
-def _beside(mean: pd.Series) -> str:
-    people = "" if pd.isna(mean["people"]) else f", other annotators {mean['people']:.2f}"
-    return f"(base rates alone {number(mean['base_rate'], '.2f')}{people})"
+def _spelt_out(mode: str) -> str:
+    shots, _, kind = mode.partition(" ")
+    return f"{shots} {SPELT_OUT[kind]}"
+
+
+def _ranks(results: Results) -> pd.DataFrame:
+    return results.titled(aggregate_ranks(results).query("quantity == 'posterior'"))
 
 
 def _place(row: pd.Series) -> str:
-    return "all perspectives tie" if row.all_tied else f"the aggregate ranks {row.rank:g} of {row.n} perspectives"
+    place = f"among the annotators and their majority vote, the vote comes in place {row.rank:g} of {row.n}"
+    place = "the annotators and their majority vote all tie" if row.all_tied else place
+    return f"By how well {row.model} follows them on {row.dataset} with {_spelt_out(row.mode)}, {place}."
 
 
 def _p(value: float) -> str:

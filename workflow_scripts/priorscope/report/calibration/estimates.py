@@ -13,6 +13,7 @@ from priorscope.labelling.quality import Level, verdict
 from priorscope.report import charts, style
 from priorscope.report.calibration.runs import few_panels, one_setting
 from priorscope.report.crosstabs import MISSING, number, varying
+from priorscope.report.finding import Finding
 from priorscope.report.results import Results, makes
 from priorscope.studies.calibration.learning import mean_curve
 
@@ -36,27 +37,30 @@ def estimates(results: Results) -> pd.DataFrame:
     )
 
 
-def expectations(results: Results) -> Iterator[str]:
+def expectations(results: Results) -> Iterator[Finding]:
     if not results.paths["estimates"].exists():  # the first release's results have none
         return
-    by_dataset = dict(iter(results["estimates"].groupby("dataset", sort=False)))
+    estimates, titles = results["estimates"], results.dataset_titles
+    by_dataset = {titles[name]: rows for name, rows in estimates.groupby("dataset", sort=False)}
     has_rival = not set(results.description.methods) <= set(TRIVIAL_BASELINES)  # to compare with them
-    if len(by_dataset) > MOST_DATASETS_IN_SENTENCES and has_rival:
-        unclear = [name for name, rows in by_dataset.items() if _level(rows, "lead").low <= 0]
-        count = f"{len(by_dataset) - len(unclear)} of {len(by_dataset)}"
-        sentence = f"The best setting clearly beats the baselines without a language model on {count} datasets"
-        sentence += f". It does not beat the better one on {listing(unclear, 30)}." if unclear else "."
-        chosen = results["estimates"].query("kind == 'chosen'")
-        yield f"{sentence} {_labels_seen(results, chosen)}"
-        return
+    is_counted = len(by_dataset) > 1 and has_rival
+    if is_counted:
+        clear = [name for name, rows in by_dataset.items() if _level(rows, "lead").low > 0]
+        yield Finding(
+            f"The best setting clearly beats word counts (TF-IDF) and the commonest class on {len(clear)} of "
+            f"{len(by_dataset)} datasets{': ' if clear else ''}{listing(clear, 30)}. "
+            + _labels_seen(results, estimates.query("kind == 'chosen'"))
+        )
+        if len(by_dataset) > MOST_DATASETS_IN_SENTENCES:
+            return
     for name, rows in by_dataset.items():
         chosen, baselines = (rows[rows["kind"] == kind] for kind in ("chosen", "baseline"))
         title = _setting_title(results, chosen.iloc[0], varying(rows[rows["kind"] == "setting"], SETTING))
         levels = dict(zip(baselines["method"], baselines["macro_f1"], strict=True))
-        expected = f"On new rows of {name}, expect macro-F1 {_level(rows, 'chosen')} from the best setting: {title}."
-        compared = f"{verdict(_level(rows, 'lead'), levels)} {_labels_seen(results, chosen)}"
-        yield f"{expected} {compared}" if has_rival else expected
-        yield from _worth_of_more_labels(results, chosen.iloc[0])
+        sentences = [f"On new rows of {name}, expect macro-F1 {_level(rows, 'chosen')} from the best setting: {title}."]
+        sentences += [verdict(_level(rows, "lead"), levels)] if has_rival else []
+        sentences += [_labels_seen(results, chosen)] if has_rival and not is_counted else []
+        yield Finding(" ".join([*sentences, *_worth_of_more_labels(results, chosen.iloc[0])]), is_detail=is_counted)
 
 
 def _labels_seen(results: Results, chosen: pd.DataFrame) -> str:
@@ -65,7 +69,7 @@ def _labels_seen(results: Results, chosen: pd.DataFrame) -> str:
     prompted = chosen[[results.description.methods[name].sees != Learner.sees for name in chosen["method"]]]
     if prompted.empty:
         return f"The baselines and that setting all learnt from {available} labelled rows."
-    some = "" if len(prompted) == len(chosen) else f" on {listing(prompted['dataset'])}"
+    some = "" if len(prompted) == len(chosen) else f" on {listing(prompted['dataset'].map(results.dataset_titles))}"
     return f"The baselines learnt from {available} labelled rows, and the model saw {_span(prompted['shots'])}{some}."
 
 
@@ -79,14 +83,14 @@ def _setting_title(results: Results, chosen: pd.Series, varied: list[str]) -> st
     if chosen["method"] in TRIVIAL_BASELINES:
         return title
     patterns = {
-        "label_space": "{} labels",
+        "label_space": "{} as labels" if chosen["label_space"] in ("numbers", "symbols") else "{} labels",
         "shots": "{:g} shots",
         "template": "the template {}",
         "demonstration_set": "the demonstrations {}",
         "lambda": "λ = {:g}",
     }
     stated = [text.format(chosen[key]) for key, text in patterns.items() if key in varied and pd.notna(chosen[key])]
-    return ", ".join([f"{title} with {chosen['model']}", *stated])
+    return ", ".join([f"{title} with {results.model_titles[chosen['model']]}", *stated])
 
 
 def _level(rows: pd.DataFrame, kind: str) -> Level:

@@ -10,39 +10,69 @@ from priorscope.config.experiments import UNCALIBRATED
 from priorscope.report.calibration.estimates import expectations
 from priorscope.report.calibration.reliance import reliance_findings
 from priorscope.report.calibration.runs import averaged, one_setting
-from priorscope.report.crosstabs import number
-from priorscope.report.results import Results
+from priorscope.report.crosstabs import MISSING, number
+from priorscope.report.finding import Finding, as_table
+from priorscope.report.printing import for_print
+from priorscope.report.results import Results, make
+from priorscope.stats.significance import ALPHA
 from priorscope.studies.calibration.comparisons import ALL
 from priorscope.studies.calibration.selection import headline
+from priorscope.studies.study import outputs
+
+GAIN = "Above no calibration"
 
 
-def calibration_findings(results: Results) -> Iterator[str]:
+def calibration_findings(results: Results) -> Iterator[Finding | str]:
     yield from reliance_findings(results)
     results = results.afresh()
     runs, comparisons = one_setting(results, headline(averaged(results))), results["comparisons"]
     gains = one_setting(
         results, comparisons[(comparisons["dataset"] == ALL) & (comparisons["baseline"] == UNCALIBRATED)]
     )
-    notes = " ".join(results.footnotes[len(results.notices) :])  # such as which set of demonstrations this is
-    for (model, space), rows in runs.groupby(["model", "label_space"], sort=False):
-        means = rows.groupby("method", sort=False)["macro_f1"].mean()
-        best = means.idxmax()
-        setting = f"For {model} with {space} labels" if results.description.uses_model else "With no language model"
-        sentence = f"{setting}, the best method is {results.method_titles[best]}"
-        sentence += f", at macro-F1 {means[best]:.3f}"
-        if tied := [name for name in means.index.drop(best) if number(means[name]) == number(means[best])]:
-            sentence += f", level with {listing(results.method_titles[name] for name in tied)}"
-        gain = gains[(gains["model"] == model) & (gains["label_space"] == space) & (gains["method"] == best)]
-        if len(gain):
-            sentence += f": {gain['difference'].iloc[0]:.3f} above no calibration ({_interval(gain.iloc[0])})"
-        yield f"{sentence}. ({notes})" if notes else f"{sentence}."
-    if runs.empty:
-        yield notes
+    if len(runs):
+        yield _best_methods(results, runs, gains)
+    yield from results.footnotes[len(results.notices) :]  # such as which set of demonstrations this is
+    if len(runs):
+        yield _all_methods(results)
     yield from expectations(results)
 
 
-def _interval(gain: pd.Series) -> str:
-    if np.isnan(gain["low"]):
-        return "no interval without spread over seeds"
-    interval = f"95% interval over seeds {gain['low']:+.3f} to {gain['high']:+.3f}"
-    return f"{interval}, which includes 0" if gain["outcome"] == "tie" else interval
+def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> Finding:
+    rows, clear = [], []
+    for (model, space), own in runs.groupby(["model", "label_space"], sort=False):
+        means = own.groupby("method", sort=False)["macro_f1"].mean()
+        best = means.idxmax()
+        tied = [results.method_titles[name] for name in means.index if number(means[name]) == number(means[best])]
+        row = {"Model": results.model_titles[model], "Labels": results.label_space_titles[space]}
+        row |= {"Best method": " = ".join(tied), "Macro-F1": number(means[best])}
+        gain = gains[(gains["model"] == model) & (gains["label_space"] == space) & (gains["method"] == best)]
+        if len(gains):
+            row |= dict(zip((GAIN, "95% interval"), _gain(gain), strict=True))
+        clear += (gain["p_holm"] < ALPHA).tolist()  # Holm's, since the best was picked from several
+        rows.append(row)
+    winners, models = ({row[key] for row in rows} for key in ("Best method", "Model"))
+    whose = f" for {listing(sorted(models), 3)}" if results.description.uses_model else ""
+    answer = f"The best method{whose} " + (f"is {min(winners)}." if len(winners) == 1 else "varies.")
+    if any(clear):
+        share = "" if sum(clear) == len(rows) else f" in {sum(clear)} of {len(rows)} cases"
+        answer += f" Allowing for the luck of that pick, it beats no calibration{share}."
+    elif clear:
+        answer += " Its lead over no calibration may be chance."
+    return Finding(answer, as_table(rows, ["Model", "Labels"]))
+
+
+def _gain(gains: pd.DataFrame) -> tuple[str, str]:
+    """No calibration is not compared with itself, and an interval needs a spread over seeds."""
+    if gains.empty:
+        return MISSING, MISSING
+    difference, low, high = gains[["difference", "low", "high"]].iloc[0]
+    return f"{difference:+.3f}", MISSING if np.isnan(low) else f"{low:+.3f} to {high:+.3f}"
+
+
+def _all_methods(results: Results) -> Finding:
+    output = outputs(results.description, "table")["summary"]
+    table = for_print(results, make(results.afresh(), "table", output), "")
+    text = "Macro-F1 is 1 for perfect labels."
+    if len(results.description.experiment.seeds) > 1:
+        text += " ± is its standard deviation over draws of the prompt's examples."
+    return Finding(text, [table.headings, *([entry.text for entry in row] for row in table.rows)])

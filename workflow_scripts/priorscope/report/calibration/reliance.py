@@ -196,7 +196,8 @@ def _by_model(results: Results, runs: pd.DataFrame, free: str = "") -> Iterator[
         parts += [f"{first['label_space']} labels"] if len(experiment_of(results).label_spaces) > 1 else []
         parts += [f"{AXES[key]} {first[key]}" for key in several]
         if (rows["method"] == method).any():
-            yield f"{model} ({', '.join(parts)})", rows[rows["label_space"] == first["label_space"]]
+            subject = f"{results.model_titles[model]} ({', '.join(parts)})"
+            yield subject, rows[rows["label_space"] == first["label_space"]]
 
 
 def _reliance(results: Results, subject: str, points: pd.DataFrame) -> str:

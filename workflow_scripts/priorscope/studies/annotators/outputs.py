@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from priorscope.config.experiments import UNCALIBRATED, Annotators
 from priorscope.fewshot.learners import Learner
-from priorscope.studies.description import SPREAD, Description, Output
+from priorscope.studies.description import OVER_SEEDS, SPREAD, Description, Output
 
 TREND = (
     "r is Pearson's coefficient over the runs. Crosses are the points of a predictor that knows only base rates, and a "
@@ -54,7 +54,7 @@ def figures(experiment: Annotators, description: Description) -> Iterator[Output
 
 def tables(experiment: Annotators, description: Description) -> Iterator[Output]:
     prompts, learns = bool(experiment.prompting), _learns(description)
-    yield Output("summary", "Prior and posterior for each perspective: mean ± standard deviation over seeds.", prompts)
+    yield Output("summary", f"Prior and posterior for each perspective: {OVER_SEEDS}.", prompts)
     caption = "Prior, posterior and the methods that see training labels, on the same texts."
     yield Output("learnt", caption, prompts and learns, "learnt_table")
     yield Output("each_annotator", f"{EACH_ANNOTATOR} The mean is weighted by texts.", learns, "each_annotator_table")
@@ -74,7 +74,7 @@ def tables(experiment: Annotators, description: Description) -> Iterator[Output]
     yield Output(
         "calibrated", "Prior, posterior and calibrated posterior, by scored decoding.", _calibrates(description)
     )
-    caption = "The posterior at each precision: mean ± standard deviation over seeds."
+    caption = f"The posterior at each precision: {OVER_SEEDS}."
     yield Output("quantization", caption, prompts and _has_several_precisions(description))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from priorscope.config.experiments import RANDOM_LABELS, UNCALIBRATED, Calibration, series_of
 from priorscope.fewshot.answers import ORIGINAL_LABELS
 from priorscope.fewshot.learners import Learner
-from priorscope.studies.description import SPREAD, Description, Output
+from priorscope.studies.description import OVER_SEEDS, SPREAD, Description, Output
 
 PAPER_SHOTS = 8
 PAPER_LABEL_SPACES = [ORIGINAL_LABELS, "numbers"]
@@ -16,7 +16,10 @@ SLOPE = (
     "ignores the labels. Wrong labels also shift the shares of the classes shown, and with them the score of chance."
 )
 BEYOND = "The slope beyond chance is that of the lead over chance, which needs the model to link texts to labels."
-OVER_SEEDS = "mean ± standard deviation over seeds"
+DIAGNOSTICS = (
+    "Means over datasets and seeds. RSD is how unequal the classes' accuracies are, BiasScore how far the mean "
+    "prediction leans to some class, and ECE how far confidence is from accuracy."
+)
 
 
 def figures(experiment: Calibration, description: Description) -> Iterator[Output]:
@@ -73,8 +76,8 @@ def figures(experiment: Calibration, description: Description) -> Iterator[Outpu
 
 def tables(experiment: Calibration, description: Description) -> Iterator[Output]:
     caption = (
-        f"Macro-F1 over all datasets: {OVER_SEEDS}. `sees` is the data that a method corrects the model with. Each "
-        "column of scores is one choice of label words; the original ones are the dataset's own."
+        f"Macro-F1 over all datasets: {OVER_SEEDS}. Each column of scores is one choice of label words; the original "
+        "ones are the dataset's own."
     )
     yield Output("summary", caption)
     caption = (
@@ -84,7 +87,7 @@ def tables(experiment: Calibration, description: Description) -> Iterator[Output
     yield Output("estimates", caption)
     yield Output("categories", f"Macro-F1 by category of dataset: {OVER_SEEDS}.")
     yield Output("datasets", f"Macro-F1 on each dataset: {OVER_SEEDS}.")
-    yield Output("diagnostics", "Accuracy, RSD, BiasScore and expected calibration error, over datasets and seeds.")
+    yield Output("diagnostics", DIAGNOSTICS)
     yield Output("classes", "Each class's precision, recall and F1, with rows counted over all seeds.")
     caption = "Differences in macro-F1 over all datasets, with 95% t-intervals paired by seed."
     yield Output("intervals", caption, _compares(experiment))

@@ -1,0 +1,27 @@
+"""One thing that a run has shown, as the summary and the report state it."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tabulate import tabulate
+
+WIDTH = 100  # characters of a terminal
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    table: Sequence[Sequence[str]] = ()  # the headings, then the rows
+    is_detail: bool = False  # for the report alone
+
+    def lines(self) -> list[str]:
+        rows = tabulate(self.table[1:], self.table[0], "plain", disable_numparse=True) if self.table else ""
+        sentences = textwrap.wrap(self.text, WIDTH, break_long_words=False, break_on_hyphens=False)
+        return [*sentences, *(f"  {row}" for row in rows.splitlines())]
+
+
+def as_table(rows: Sequence[dict[str, str]], unless_constant: Sequence[str]) -> list[list[str]]:
+    """The rows' keys are the headings. Those `unless_constant` are left out if all rows agree in them."""
+    headings = [key for key in rows[0] if key not in unless_constant or len({row[key] for row in rows}) > 1]
+    return [headings, *([row[key] for key in headings] for row in rows)]
