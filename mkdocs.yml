@@ -19,6 +19,7 @@ nav:
       - reference/config.md
       - reference/api.md
       - reference/datasets.md
+      - reference/limits.md
       - outputs.md
       - upgrading.md
       - architecture.md

@@ -1,6 +1,10 @@
 """Answers that the model writes itself, in place of scored ones: where it stops, and how they are read.
 
 The annotator study reads them as its paper does, strictly. For one label per text, a sentence may name the class.
+
+There, a first or last line that is just a label counts, with or without the cue, quotes, Markdown or a full stop,
+unless the two differ. Else the answer must name exactly one class, as a whole word in any case, with no negator before
+it in its clause.
 """
 
 import re

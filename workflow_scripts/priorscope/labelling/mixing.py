@@ -2,6 +2,8 @@
 
 Every annotator has offsets for the classes, and a deviation from each shared weight. Both are shrunk towards 0, so
 someone with three labels is predicted much like everyone, and someone with a thousand as themselves.
+
+The scores are those of the vote's classifier, the mean of all classifiers, and the annotator's own if there is one.
 """
 
 from dataclasses import dataclass

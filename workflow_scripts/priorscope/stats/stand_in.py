@@ -2,6 +2,9 @@
 
 Each annotator is left out in turn, and competes with the candidate at agreeing with the others. Where one label
 dominates, always giving that label passes too, so the best constant's result is kept beside the candidate's.
+
+Texts count if the candidate and two people labelled them. Agreement is the share who gave the same label or, on a
+scale, the root mean squared distance in steps. If the outcome is the same on every text, p is 0 or 1.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""What a run has yet to spend on each model: tokens, time and disk. It loads no weights."""
+"""What a run has yet to spend on each model: tokens, time and disk. It loads no weights.
+
+Disk is what cache/ and results/ grow by, without datasets. In a large experiment the tokens are estimated from a sample
+of requests, and only each cell's longest prompt is tried against the context; `status` always counts exactly.
+"""
 
 import math
 import os

@@ -1,4 +1,10 @@
-"""A model behind an OpenAI-compatible server: many requests at once, within the cap on tokens."""
+"""A model behind an OpenAI-compatible server: many requests at once, within the cap on tokens.
+
+A chat server is sent no `stop`, which would fire inside the thinking and which Anthropic refuses; its text is cut
+afterwards. It may write 16 tokens when scoring, of which the first counts: OpenAI's reasoning models refuse to write
+fewer, and thinking may show only after the first. Ollama cuts a long prompt silently, so if the reported tokens look
+too few, one padded request tests whether the count can still grow.
+"""
 
 import logging
 import math

@@ -1,4 +1,9 @@
-"""The back end for a Hub id or a folder of weights."""
+"""The back end for a Hub id or a folder of weights.
+
+The scoring version is 2 in 16 bits, or with a template that writes the date or whose generation prompt stops short of
+the reply (Qwen3, Llama 2). It is 3 with one whose generation prompt goes beyond a finished turn (Gemma 4 from 12B,
+DeepSeek-R1), or with a corrected Tekken tokenizer. Otherwise it is 1.
+"""
 
 import json
 from pathlib import Path

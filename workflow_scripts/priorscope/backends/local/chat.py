@@ -1,4 +1,9 @@
-"""A model's chat template, with the prompt as the user's turn."""
+"""A model's chat template, with the prompt as the user's turn.
+
+Labels are read where the assistant's reply starts: after the empty thought of Qwen3 or Gemma 4, in gpt-oss's final
+channel, and with the space that follows Llama 2's `[/INST]`. A thought that the template opens, as DeepSeek-R1's does,
+is closed at once.
+"""
 
 import re
 from collections.abc import Mapping

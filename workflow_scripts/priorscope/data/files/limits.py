@@ -1,4 +1,4 @@
-"""How large a file and its parts may be. docs/running.md states the same figures."""
+"""How large a file and its parts may be. docs/reference/limits.md is written from these."""
 
 from priorscope.common.errors import PriorscopeError
 

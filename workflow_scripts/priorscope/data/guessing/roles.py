@@ -1,4 +1,10 @@
-"""Which columns hold the text, the label and the annotator."""
+"""Which columns hold the text, the label and the annotator.
+
+The text goes by its name, or else is the column with the most prose. A second one joins it for names such as `premise`
+and `hypothesis`, or if equal texts have different labels without it. The label goes by its name, or else is the only
+column with few values. Names such as `coder1`, columns with the same values, and 0/1 columns mean one column per
+annotator or per label.
+"""
 
 import re
 import shlex

@@ -1,4 +1,9 @@
-"""Demux (Chochlakis et al., 2023): an encoder reads the label names and the text, and scores each name."""
+"""Demux (Chochlakis et al., 2023): an encoder reads the label names and the text, and scores each name.
+
+It averages each name's token states, and applies one shared Linear-Tanh-Dropout-Linear head. It trains on the aggregate
+with binary cross-entropy, in mixed precision where the hardware has bfloat16, and stops early on dev texts that are not
+evaluated or, with fewer than 50 of those, on a tenth of the training texts.
+"""
 
 import copy
 import logging

@@ -1,4 +1,8 @@
-"""What a score is read against: a predictor that knows only base rates, and the other annotators."""
+"""What a score is read against: a predictor that knows only base rates, and the other annotators.
+
+A prior is compared with the aggregate's rates, since it is shown those labels. For one label's F1, the reference gives
+that label to every text. The control of trends is not raised to the best constant answer's score.
+"""
 
 from collections.abc import Iterator, Mapping
 
