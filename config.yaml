@@ -7,7 +7,7 @@ experiments:
     datasets: [staicc_mr, staicc_subj, staicc_financial_phrasebank]
     shots: [8]
     seeds: [0, 1, 2]
-    eval_size: 40
+    eval_size: 30
     label_spaces: [original, numbers]
     methods: [original, contextual, domain_demo, domain_test, in_context, batch]
     lambdas: [0.5]
@@ -20,6 +20,6 @@ experiments:
     shots: [16]
     cot_shots: [6]
     seeds: [0, 1]
-    eval_size: 20
+    eval_size: 10
     max_candidates: 8
     chain_tokens: 48

@@ -15,6 +15,10 @@ from priorscope.cli import presets
 from priorscope.cli.main import build_parser
 from priorscope.config import datasets, experiments, files, models, plan
 from priorscope.config.base import Section
+from priorscope.config.spelling import MOST_ALIASED, MOST_NESTING
+from priorscope.data import annotations, fields
+from priorscope.data.files import limits
+from priorscope.fewshot import prompt
 from pydantic.fields import FieldInfo
 
 FOLDER = Path(__file__).with_name("reference")
@@ -134,8 +138,36 @@ def datasets_page() -> Iterator[str]:
         yield table(["Name", "Category", "Made by", "Licence"], rows)
 
 
+def limits_page() -> Iterator[str]:
+    yield "# Limits"
+    yield (
+        "Each is checked before the memory is spent. CSV, JSON Lines and Parquet are read a part at a time, and other "
+        "formats whole. A prompt must also fit the model's context; see [`on_overflow`](config.md#every-experiment)."
+    )
+    most = {
+        "Bytes in a file, an archive's member, or the text that a Parquet file decodes to": limits.MOST_BYTES,
+        "Bytes that a `.gz`, `.bz2` or `.xz` file holds": limits.MOST_DECOMPRESSED_BYTES,
+        "Times its size that a packed file expands to": limits.MOST_EXPANSION,
+        "… or bytes, if that is more": limits.SMALL_ARCHIVE_BYTES,
+        "… for a workbook": limits.SMALL_WORKBOOK_BYTES,
+        "Characters in a cell that is used, and in any cell of a CSV file": limits.MOST_CHARACTERS,
+        "Columns": limits.MOST_COLUMNS,
+        "Rows of a Parquet, SPSS or Stata file": limits.MOST_ROWS,
+        "Labels": fields.MOST_LABELS,
+        "Labels, with annotators or label sets": annotations.MOST_LABELS,
+        "Prompts per experiment and model": plan.MOST_REQUESTS,
+        "Characters in a text that enters a prompt": prompt.MOST_TEXT_CHARACTERS,
+        "Characters in the demonstrations of one prompt": prompt.MOST_DEMONSTRATION_CHARACTERS,
+        "Held-out demonstrations (`held_out`) times their prompt's characters": prompt.MOST_HELD_OUT_CHARACTERS,
+        "Levels of nesting in a YAML file": MOST_NESTING,
+        "Characters that its aliases repeat": MOST_ALIASED,
+    }
+    yield table(["Of", "At most"], ([what, f"{number:,}"] for what, number in most.items()))
+
+
 def pages() -> dict[Path, str]:
     writers = {"config": config_page, "commands": commands_page, "api": api_page, "datasets": datasets_page}
+    writers["limits"] = limits_page
     return {FOLDER / f"{name}.md": "\n\n".join([NOTICE, *parts()]) + "\n" for name, parts in writers.items()}
 
 

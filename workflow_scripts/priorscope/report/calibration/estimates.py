@@ -47,7 +47,7 @@ def expectations(results: Results) -> Iterator[Finding]:
     if is_counted:
         clear = [name for name, rows in by_dataset.items() if _level(rows, "lead").low > 0]
         yield Finding(
-            f"The best setting clearly beats word counts (TF-IDF) and the commonest class on {len(clear)} of "
+            f"The best setting clearly beats word counts (TF-IDF) and the commonest class on {len(clear) or 'none'} of "
             f"{len(by_dataset)} datasets{': ' if clear else ''}{listing(clear, 30)}. "
             + _labels_seen(results, estimates.query("kind == 'chosen'"))
         )
