@@ -54,6 +54,8 @@ class LoadedModel:
             "transformers": transformers.__version__,
         }
         batch_tokens = model.batch_tokens or BATCH_TOKENS[device.type]
+        if not model.batch_tokens and device.type == "cpu" and weights.dtype == torch.bfloat16 and verdict.tuned:
+            batch_tokens *= 2  # in the same memory. Its products are quicker, so each pass's fixed cost weighs more
         engine, long_engine = (
             Engine(weights, runner, batch_tokens) for runner in (verdict.runner, verdict.long_runner)
         )

@@ -17,6 +17,6 @@ selfcheck, twin
            config, with any attention window shrunk so that it matters. The first path within 1e-3 is taken
 
 MKL's packed products, smaller batches, a packed copy of a tied output head, and skipping the last layer's attention
-for rows that nobody reads each gained less than the noise. So did, in bfloat16, larger batches and unfused
-activations; attention in float32 was slower.
+for rows that nobody reads each gained less than the noise. So did unfused activations in bfloat16, where
+attention in float32 was slower.
 """
