@@ -132,7 +132,7 @@ class ModelSetup(ModelSource):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """Or `cpu`, `cuda`, `mps`."""
     batch_tokens: PositiveInt | None = None
-    """Tokens computed at a time. Unset is 1,024, or 2,048 on CUDA."""
+    """Tokens computed at a time. Unset is 1,024, or 2,048 on CUDA and in bfloat16 on a CPU that has it."""
 
     @property
     def gpus_to_lease(self) -> int | None:
