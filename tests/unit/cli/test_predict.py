@@ -143,7 +143,7 @@ def test_a_model_that_is_no_better_than_the_baselines_is_said_to_be(predict, cap
     assert "does not beat the better baseline" in predict("new.csv --method batch")
     assert main(["summary"]) == 0
     summary = " ".join(capsys.readouterr().out.split())
-    assert "beat the better baseline without one (Majority 0." in summary  # TF-IDF reads "good" as well
+    assert "beat the better baseline (Majority 0." in summary  # TF-IDF reads "good" as well
     assert re.search(r"baselines (and that setting all )?learnt from \d+ labelled rows", summary)
 
 

@@ -44,7 +44,7 @@ def reviews(count, seed=0, noise=0.15):
 def command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     scripted.install(monkeypatch, m=scripted.knows_but_cannot_say, e=scripted.encodes_good)
-    monkeypatch.setattr(starter, "_is_english", lambda texts: True)
+    monkeypatch.setattr(starter, "is_english", lambda texts: True)
     monkeypatch.setattr(starter, "ENGLISH_ENCODER", "scripted/e")
 
     def command(arguments, status=0):

@@ -134,6 +134,19 @@ def test_init_chooses_for_the_language_and_the_length(words, flags, models, enco
     assert config["models"] == {name: {"dtype": "fast"} for name in [*(models or []), experiment["encoder"]]}
 
 
+def test_rows_without_a_label_count_for_the_language(capsys):
+    english = [(f"The parcel number {row} arrived late and was damaged", "ab"[row % 2]) for row in range(30)]
+    spanish = [(f"El paquete número {row} llegó muy tarde y estaba dañado", "") for row in range(30)]
+    pd.DataFrame(english + spanish, columns=["text", "label"]).to_csv("d.csv", index=False)
+    pd.DataFrame(english, columns=["text", "label"]).to_csv("english.csv", index=False)
+    assert main(["init", "d.csv"]) == 0
+    assert "multilingual" in yaml.safe_load(Path("config.yaml").read_text())["experiments"]["main"]["encoder"]
+    for file, warns in (("d.csv", True), ("english.csv", False)):
+        capsys.readouterr()
+        assert main(["predict", file, "--method", "tfidf"]) == 0
+        assert ("50% of this file's texts look like the language 'es', but only 0%" in capsys.readouterr().out) == warns
+
+
 def test_blend_is_taken_unless_clearly_beaten_and_long_work_is_announced(capsys, monkeypatch):
     write_reviews("d.csv", 40)
     write_reviews("new.csv", 200, 100)

@@ -150,7 +150,7 @@ def test_a_tie_is_named_and_one_seed_promises_no_test(tmp_path, monkeypatch):
     scripted.install(monkeypatch, m=leans_negative)
     run_steps(config)
     results = write_outputs(config, ["table"])["e"]
-    assert "is Original = Ours." in " ".join(stated(results))
+    assert "is Original = Ours (1 dataset, 1 seed of " in " ".join(stated(results))
     assert not re.search("t-test|deviation", (results.folder / "tables/summary.md").read_text())
 
 

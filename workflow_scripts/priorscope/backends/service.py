@@ -24,6 +24,7 @@ from priorscope.config.models import BY_MACHINE, ModelSetup
 log = logging.getLogger(__name__)
 
 LONG_PREFIX_CHARACTERS = 20_000
+MOST_FRESH_KEYS = 20_000  # enough for the labelled rows, which `predict` reads twice
 MOST_PENDING_BYTES = 1 << 24  # of states that wait to be stored
 
 
@@ -34,6 +35,7 @@ class Service:
     cache_dir: str
     computed: int = 0
     reused: int = 0
+    fresh: set[bytes] = field(default_factory=set)  # the first keys that it computed: reading them back is no reuse
     gaps: Gaps = field(default_factory=Gaps)
     loading_seconds: float = 0
     computing_seconds: float = 0
@@ -238,7 +240,7 @@ class Batch:
         """Compute what is missing, except the requests in `skip`, storing replies and states as they come."""
         service, missing = self.service, list(self.missing(skip).items())
         redone = {request.key() for _, request in missing if request.wants_states} & self.replies.keys()
-        service.reused += len(self.replies) - len(redone)
+        service.reused += len(self.replies.keys() - redone - service.fresh)
         if not missing:
             if self.replies:
                 service.remember_precision()
@@ -263,6 +265,8 @@ class Batch:
                     if key not in self.replies:  # a stored reply stays, so that no earlier result moves by rounding
                         pending.replies[key] = self.replies[key] = reply
                     service.computed += 1
+                    if len(service.fresh) < MOST_FRESH_KEYS:
+                        service.fresh.add(key)
                     if pending.is_due():
                         pending.flush()
                         log.info("Stored %d of %d new replies.", done, len(missing))

@@ -229,10 +229,12 @@ def _describe_dataset(dataset: Rows[DatasetRecord], record: PromptedDataset) -> 
 def _first_prompts(tables: list[pa.Table]) -> list[str]:
     """One for each template."""
     prompts: dict[str, str] = {}
+    is_prior = False
     for table in tables:
         [row] = table.slice(0, 1).to_pylist()
+        is_prior = is_prior if prompts else row.get("stage") == "prior"
         prompts.setdefault(row.get("template", DEFAULT), row["prefix"] + row["query"])
-    lines = []
+    lines = ["The first prompt is the prior's, so its labels are random on purpose."] if is_prior else []
     for template, prompt in prompts.items():
         lines.append("A prompt:" if list(prompts) == [DEFAULT] else f"A prompt with the template {template}:")
         lines.append(textwrap.indent(prompt, "  | ", lambda line: True))

@@ -9,7 +9,7 @@ from priorscope.cli import as_flags
 from priorscope.common.errors import listing
 from priorscope.labelling.estimate_output import Estimates, destination_of
 from priorscope.labelling.estimates import estimate
-from priorscope.labelling.groups import differences_tested
+from priorscope.labelling.groups import clearest_difference, differences_tested
 
 MOST_LINES = 12  # of a table in the terminal
 
@@ -35,6 +35,7 @@ def _summary(result: Estimates) -> Iterator[str]:
     yield from _first(lines)
     if len(result.by):
         yield differences_tested(result.findings)
+        yield from clearest_difference(result.findings)
     if record.formula:
         yield f"Coefficients of the {record.family} regression, with {record.positive!r} as 1:"
         terms = result.regression.dropna(subset="estimate").itertuples()

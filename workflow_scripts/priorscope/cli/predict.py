@@ -7,7 +7,7 @@ from typing import Any
 
 from priorscope.cli import as_flags
 from priorscope.common.errors import listing
-from priorscope.labelling.groups import differences_tested
+from priorscope.labelling.groups import clearest_difference, differences_tested
 from priorscope.labelling.output import Destination, Labelled
 from priorscope.labelling.record import Labelling
 from priorscope.workflow.direct import input_files, read_plan
@@ -50,6 +50,7 @@ def _summary(labelled: Labelled, destination: Destination) -> Iterator[str]:
     files = [".shares.csv", ".json"]
     if not findings.by.empty:
         yield differences_tested(findings)
+        yield from clearest_difference(findings)
         files[1:1] = [".by.csv", ".differences.csv"]
     yield from (f"Warning: {warning}" for warning in record.warnings)
     page, *others, last = map(destination.companion, [".html", *files])

@@ -106,8 +106,8 @@ class DatasetSource(Section):
     """Files of rows that were picked for checking, such as part of what `predict` wrote. They train, and enter no
     estimate."""
     files: dict[str, File] = Field(default_factory=dict)
-    """Name: file, for a `loader`, named as in `config/catalogues/datasets_annotators.yaml`; or `train_labels` and
-    `test_labels`, with a label per line. `lewidi` needs only `train`, and also reads `annotators`, the task's file of
+    """Further files, by name: `train_labels` and `test_labels`, with a label per line, or those that a `loader` reads,
+    as in the package's catalogue. `lewidi` needs only `train`, and also reads `annotators`, the task's file of
     demographics."""
     loader: Literal["goemotions", "mfrc", "lewidi", "convabuse", "brighter"] | None = None
     """The layout of a built-in annotator corpus: `goemotions`, `mfrc`, `lewidi`, `convabuse` or `brighter`."""

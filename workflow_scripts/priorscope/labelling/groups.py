@@ -2,6 +2,7 @@
 
 import html
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,6 +73,15 @@ def differences_tested(findings: Findings) -> str:
         f"{tested:,} {'difference was' if tested == 1 else 'differences were'} tested, and {significant or 'none'} "
         f"{'are' if significant > 1 else 'is'} significant at {ALPHA:.0%} after Holm's adjustment for that number."
     )
+
+
+def clearest_difference(findings: Findings) -> Iterator[str]:
+    for row in findings.differences.dropna(subset="p").nsmallest(1, "p").itertuples():
+        difference, low, high = (f"{100 * share:+.1f}" for share in (row.difference, row.low, row.high))
+        yield (
+            f"The clearest, by {row.by}: the share of {row.label!r} is {difference} points ({low} to {high}) in "
+            f"{row.group!r} against {row.reference!r}."
+        )
 
 
 def _significant(findings: Findings) -> int:

@@ -225,13 +225,13 @@ class CurvePoint(Record):
 
 
 def verdict(lead: Level, baselines: Mapping[str, float]) -> str:
-    """Whether the language model is worth its cost, in a sentence."""
+    """Whether the model is worth its cost, in a sentence."""
     listed = ", ".join(f"{title} {value:.3f}" for title, value in baselines.items())
     if lead.low > 0:
-        return f"That beats the baselines without a language model ({listed})."
+        return f"That beats the simple baselines ({listed})."
     if lead.value > 0:
-        return f"The model does not clearly beat the better baseline without one ({listed}): its lead may be chance."
-    return f"The model does not beat the better baseline without one ({listed})."
+        return f"The model does not clearly beat the better baseline ({listed}): its lead may be chance."
+    return f"The model does not beat the better baseline ({listed})."
 
 
 # Labels that are worth a second look: few others chose them, and a model that never saw them would not.

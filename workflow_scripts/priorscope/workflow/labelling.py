@@ -16,6 +16,7 @@ from priorscope.config.base import validated
 from priorscope.config.experiments import BLEND, DEFAULT, EMBEDDING, ENGLISH_ENCODER
 from priorscope.config.files import DataFile
 from priorscope.config.plan import NO_MODEL, Plan, resolve_encoder
+from priorscope.data.language import language_notes
 from priorscope.data.new_rows import open_new_rows
 from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import PROBABILITY
@@ -155,6 +156,7 @@ def choose(
         assume=chooser.assume,
         warnings=[
             *chooser.notes,
+            *language_notes(labeller.labelled["text"].tolist(), new.some_texts),
             *([] if labeller.service or "method" in flags else _notes_on_the_unused_model(chooser, settings, results)),
             *([] if source.has_evaluation_files else near_copy_notes(labeller.labelled, new.some_texts)),
         ],

@@ -4,8 +4,8 @@ import heapq
 import logging
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +34,10 @@ from priorscope.config.models import Model
 from priorscope.config.plan import Plan, catalogue, load_plan, resolve_dataset, resolve_encoder, resolve_model
 from priorscope.data.guessing.entry import Entry, guess_entry
 from priorscope.data.guessing.guesses import Guesses, Hints
+from priorscope.data.language import is_english
 from priorscope.data.loading import load_dataset
 from priorscope.data.names import name_key
+from priorscope.data.new_rows import open_new_rows
 from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import PROBABILITY
 from priorscope.data.sampling import pools
@@ -55,8 +57,6 @@ log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "smollm2-135m"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-TEXTS_FOR_LANGUAGE = 200
-MOST_FOREIGN = 0.1  # the share of texts in other languages that an English encoder may get
 LONG_TEXT, VERY_LONG_TEXT = 1000, 8000  # characters
 USUAL_SHOTS = 8
 MOST_SHOTS = 24
@@ -147,10 +147,12 @@ def starter_config(
     )
     starter = Starter(_dataset_name(files["train"]), entry, {**rest, "models": entries})
     dataset, rows = starter.load()
-    is_english = _is_english(rows.frame["text"])
-    encoder_name = encoder_name or (ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER)
-    notes = [f"The texts are {'' if is_english else 'not all '}in English, and the sentence encoder is {encoder_name}."]
-    if model_name is None and is_english and not _is_long(rows.frame["text"]):
+    texts = _all_texts(dataset, rows.frame["text"])
+    in_english = is_english(texts.tolist())
+    encoder_name = encoder_name or (ENGLISH_ENCODER if in_english else MULTILINGUAL_ENCODER)
+    language = "in English" if in_english else "not in English, or only in part"
+    notes = [f"The texts are {language}, and the sentence encoder is {encoder_name}."]
+    if model_name is None and in_english and not _is_long(texts):
         model_name = DEFAULT_MODEL
     elif model_name is None:
         notes.append(
@@ -211,18 +213,12 @@ def _dataset_name(file: Path) -> str:
     return f"my_{name}" if name in catalogue("datasets") else name
 
 
-def _is_english(texts: pd.Series) -> bool:
-    """A short English text is often taken for another language, but seldom with confidence."""
-    sample = texts.iloc[:: max(1, len(texts) // TEXTS_FOR_LANGUAGE)].str[:LONG_TEXT]
-    verdicts = [language != "en" and probability > 0.5 for language, probability in map(_identifier().classify, sample)]
-    return sum(verdicts) <= MOST_FOREIGN * len(verdicts)
-
-
-@cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+def _all_texts(dataset: Dataset, labelled: pd.Series) -> pd.Series:
+    """With the training file's rows that have no label yet, since those are usually the ones to label."""
+    with suppress(PriorscopeError), open_new_rows(dataset.train[0], dataset) as rows:
+        texts = pd.Series([text for chunk in rows.chunks() for text in chunk.texts if text], dtype="str")
+        return pd.concat([labelled, texts[~texts.isin(labelled)]])
+    return labelled
 
 
 def _is_long(texts: pd.Series) -> bool:

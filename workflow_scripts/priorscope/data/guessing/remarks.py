@@ -61,8 +61,8 @@ def role_remarks(columns: Columns, roles: Roles) -> Iterator[str]:
     for name, is_filled, is_needed in ((label, has_label, has_text), (roles.text[0], has_text, has_label)):
         if _heads_blocks(is_filled[is_needed]) and not columns.is_marked(name):
             yield (
-                f"{name!r} is empty in {(is_needed & ~is_filled).sum():,} rows. If they share the value above them, as "
-                f"merged cells do once they are saved as CSV, run `init` with --fill-down {shlex.quote(name)}."
+                f"{name!r} is empty in {(is_needed & ~is_filled).sum():,} rows. Only if those were merged cells, "
+                f"which share the value above them, run `init` with --fill-down {shlex.quote(name)}."
             )
 
 

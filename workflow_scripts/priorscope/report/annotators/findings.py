@@ -77,10 +77,11 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
         rows.append(setting | {"Metric": METRIC_TITLES[mean["metric"]]} | scores)
         behind.append(mean["value"] < mean["people"])
     models, datasets = (posteriors[key].unique() for key in ("model", "dataset"))
-    who, whom = models[0] if len(models) == 1 else "Each model", "" if len(datasets) > 1 else f" of {datasets[0]}"
+    who, whom = models[0] if len(models) == 1 else "each model", "" if len(datasets) > 1 else f" of “{datasets[0]}”"
     text = f"{who} is compared with the annotators{whom}."
     if all(behind):
         text = f"{who} agrees with the annotators{whom} less than they agree with each other."
+    text = f"On {'' if posteriors['rows'].nunique() == 1 else 'up to '}{posteriors['rows'].max():,.0f} texts, {text}"
     # Average precision ranks the texts, so it says something even if no label passes the threshold.
     answered = posteriors[(posteriors["metric"] != "average_precision") & (posteriors["rows"] > 1)]
     if constant := (answered["answers"] == 1).sum():
@@ -94,8 +95,8 @@ def _whom_models_follow(results: Results, posteriors: pd.DataFrame) -> Iterator[
         sentences, mean = [places[setting]] if setting in places else [], mean_of_annotators(rows, ["metric"]).iloc[0]
         if round(mean["value"], 2) > round(mean["base_rate"], 2) and (best := best_annotator_of(rows)):
             sentences.append(
-                f"Its largest lead over ignoring the text is with the annotator {best[1]!r}, who was picked on these "
-                "same texts."
+                f"The vote aside, the model's largest lead over ignoring the text is with the annotator "
+                f"{best[1]!r}, who was picked on these same texts."
             )
         if sentences:
             yield Finding(" ".join(sentences), is_detail=True)
@@ -107,8 +108,8 @@ def _trends(results: Results) -> Iterator[Finding]:
         return
     found = fits[fits["finding"]]
     yield Finding(
-        f"Of {len(fits)} trends in whom a model follows best, {len(found) or 'none'} "
-        f"{'go' if len(found) > 1 else 'goes'} beyond chance and label frequencies."
+        f"Are some kinds of annotator followed better? {len(found) or 'None'} of the {len(fits)} correlations tested "
+        f"{'show' if len(found) > 1 else 'shows'} that."
     )
     for row in found.itertuples():
         yield Finding(
@@ -121,7 +122,7 @@ def _trends(results: Results) -> Iterator[Finding]:
         ["Test", "Significant trends"],
         ["The paper's, which takes each run as independent", f"{by_runs}"],
         ["Over whole annotators, with Holm's adjustment", f"{by_annotators}"],
-        ["The same, without answers at chance and trends that base rates give too", f"{len(found)}"],
+        ["… and the model beats chance, and ignoring the text gives no such trend", f"{len(found)}"],
     ]
     yield Finding(f"Of the {len(fits)} trends in the table “correlations”:", table, is_detail=True)
 
@@ -213,8 +214,8 @@ def _doubts(results: Results) -> Iterator[Finding]:
     support = results["doubtful"]["support"]
     if count := (support < LOW_SUPPORT).sum():
         yield Finding(
-            f"doubtful.csv ranks {len(support):,} labels for a second look. For {count:,} of them, under "
-            f"{LOW_SUPPORT:.0%} of the text's other annotators agree, counting the model as one.",
+            f"doubtful.csv ranks {len(support):,} labels for a second look. {count:,} of them were chosen by under "
+            f"{LOW_SUPPORT:.0%} of the text's other annotators, with the model as one more annotator.",
             is_detail=True,
         )
 
@@ -236,9 +237,13 @@ def _ranks(results: Results) -> pd.DataFrame:
 
 
 def _place(row: pd.Series) -> str:
-    place = f"among the annotators and their majority vote, the vote comes in place {row.rank:g} of {row.n}"
-    place = "the annotators and their majority vote all tie" if row.all_tied else place
-    return f"By how well {row.model} follows them on {row.dataset} with {_spelt_out(row.mode)}, {place}."
+    setting = f"On {row.dataset} with {_spelt_out(row.mode)}"
+    if row.all_tied:
+        return f"{setting}, {row.model} follows each annotator and their majority vote equally well."
+    return (
+        f"{setting}, {row.model} was tried on each annotator and on their majority vote. By its score, the vote comes "
+        f"in place {row.rank:g} of {row.n}."
+    )
 
 
 def _p(value: float) -> str:

@@ -36,7 +36,7 @@ def forest(results: Results) -> Figure:
     rows = results.titled(one_setting(results, rows))
     note_datasets(results, averaged(results))
     results.note("Lines are 95% intervals, paired by seed.")
-    xlabels = "Macro-F1 less\n" + rows["baseline"].map(results.method_titles).astype("str")
+    xlabels = "Macro-F1 minus\n" + rows["baseline"].map(results.method_titles).astype("str")
     rows = rows.assign(xlabel=xlabels, significant=rows["p_holm"] < ALPHA)
     return interval_panels(results, rows, (f"Holm's p < {ALPHA}", "Not significant"))
 
@@ -119,7 +119,7 @@ def gains(results: Results, space: str) -> Figure:
         if len(datasets) > 1:
             ax.axhline(len(datasets) - 1.5, color="black", linewidth=0.6)
         ax.set_title(str(title))
-    heatmaps.colour_bar(figure, image, axes, f"Macro-F1 less\n{results.method_titles[baseline]}")
+    heatmaps.colour_bar(figure, image, axes, f"Macro-F1 minus\n{results.method_titles[baseline]}")
     return figure
 
 

@@ -46,12 +46,15 @@ def expectations(results: Results) -> Iterator[Finding]:
     is_counted = len(by_dataset) > 1 and has_rival
     if is_counted:
         clear = [name for name, rows in by_dataset.items() if _level(rows, "lead").low > 0]
+        behind = sum(_level(rows, "lead").value < 0 for rows in by_dataset.values())
         yield Finding(
-            f"The best setting clearly beats word counts (TF-IDF) and the commonest class on {len(clear) or 'none'} of "
-            f"{len(by_dataset)} datasets{': ' if clear else ''}{listing(clear, 30)}. "
+            f"Against word counts (TF-IDF) or the commonest class, the best setting is behind on {behind} of "
+            f"{len(by_dataset)} datasets, and clearly ahead on {len(clear) or 'none'}. "
             + _labels_seen(results, estimates.query("kind == 'chosen'"))
         )
         if len(by_dataset) > MOST_DATASETS_IN_SENTENCES:
+            if clear:
+                yield Finding(f"It is clearly ahead on {listing(clear, 30)}.", is_detail=True)
             return
     for name, rows in by_dataset.items():
         chosen, baselines = (rows[rows["kind"] == kind] for kind in ("chosen", "baseline"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from priorscope.common.errors import listing
+from priorscope.common.errors import counted, listing
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.report.calibration.estimates import expectations
 from priorscope.report.calibration.reliance import reliance_findings
@@ -18,8 +18,6 @@ from priorscope.stats.significance import ALPHA
 from priorscope.studies.calibration.comparisons import ALL
 from priorscope.studies.calibration.selection import headline
 from priorscope.studies.study import outputs
-
-GAIN = "Above no calibration"
 
 
 def calibration_findings(results: Results) -> Iterator[Finding | str]:
@@ -38,35 +36,41 @@ def calibration_findings(results: Results) -> Iterator[Finding | str]:
 
 
 def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> Finding:
-    rows, clear = [], []
+    rows = []
     for (model, space), own in runs.groupby(["model", "label_space"], sort=False):
         means = own.groupby("method", sort=False)["macro_f1"].mean()
         best = means.idxmax()
         tied = [results.method_titles[name] for name in means.index if number(means[name]) == number(means[best])]
         row = {"Model": results.model_titles[model], "Labels": results.label_space_titles[space]}
         row |= {"Best method": " = ".join(tied), "Macro-F1": number(means[best])}
-        gain = gains[(gains["model"] == model) & (gains["label_space"] == space) & (gains["method"] == best)]
         if len(gains):
-            row |= dict(zip((GAIN, "95% interval"), _gain(gain), strict=True))
-        clear += (gain["p_holm"] < ALPHA).tolist()  # Holm's, since the best was picked from several
+            gain = gains[(gains["model"] == model) & (gains["label_space"] == space) & (gains["method"] == best)]
+            row |= dict(zip(("Lead", "95% interval", "Clear"), _gain(gain), strict=True))
         rows.append(row)
     winners, models = ({row[key] for row in rows} for key in ("Best method", "Model"))
     whose = f" for {listing(sorted(models), 3)}" if results.description.uses_model else ""
-    answer = f"The best method{whose} " + (f"is {min(winners)}." if len(winners) == 1 else "varies.")
-    if any(clear):
-        share = "" if sum(clear) == len(rows) else f" in {sum(clear)} of {len(rows)} cases"
-        answer += f" Allowing for the luck of that pick, it beats no calibration{share}."
-    elif clear:
-        answer += " Its lead over no calibration may be chance."
-    return Finding(answer, as_table(rows, ["Model", "Labels"]))
+    text = f"The best method{whose} {f'is {min(winners)}' if len(winners) == 1 else 'varies'} ({_size(results)})."
+    if len(gains):
+        text += (
+            f" “Clear” says whether its lead over {results.method_titles[UNCALIBRATED]}, the uncalibrated model, holds "
+            "up after allowing for the pick."
+        )
+    return Finding(text, as_table(rows, ["Model", "Labels", "Best method"]))
 
 
-def _gain(gains: pd.DataFrame) -> tuple[str, str]:
+def _size(results: Results) -> str:
+    experiment, rows = results.description.experiment, results["metrics"]["rows"].dropna()
+    each = f"{'' if rows.nunique() == 1 else 'up to '}{rows.max():,.0f} rows"
+    return f"{counted(len(experiment.datasets), 'dataset')}, {counted(len(experiment.seeds), 'seed')} of {each}"
+
+
+def _gain(gains: pd.DataFrame) -> tuple[str, str, str]:
     """No calibration is not compared with itself, and an interval needs a spread over seeds."""
     if gains.empty:
-        return MISSING, MISSING
-    difference, low, high = gains[["difference", "low", "high"]].iloc[0]
-    return f"{difference:+.3f}", MISSING if np.isnan(low) else f"{low:+.3f} to {high:+.3f}"
+        return MISSING, MISSING, MISSING
+    difference, low, high, p_holm = gains[["difference", "low", "high", "p_holm"]].iloc[0]
+    interval = MISSING if np.isnan(low) else f"{low:+.3f} to {high:+.3f}"
+    return f"{difference:+.3f}", interval, "yes" if p_holm < ALPHA else "no"
 
 
 def _all_methods(results: Results) -> Finding:
@@ -74,5 +78,5 @@ def _all_methods(results: Results) -> Finding:
     table = for_print(results, make(results.afresh(), "table", output), "")
     text = "Macro-F1 is 1 for perfect labels."
     if len(results.description.experiment.seeds) > 1:
-        text += " ± is its standard deviation over draws of the prompt's examples."
+        text += " ± is its standard deviation over seeds, which draw the examples."
     return Finding(text, [table.headings, *([entry.text for entry in row] for row in table.rows)])

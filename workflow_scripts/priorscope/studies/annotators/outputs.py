@@ -32,7 +32,7 @@ SUBJECTS = {
 
 def figures(experiment: Annotators, description: Description) -> Iterator[Output]:
     prompts, learns, calibrates = bool(experiment.prompting), _learns(description), _calibrates(description)
-    caption = "Each model on the aggregate labels, beside Demux, if trained, and for label sets always `none`."
+    caption = "Each model's score on the majority vote. Demux, if it was trained, is a fine-tuned encoder."
     yield Output("baselines", f"{caption} {REFERENCES} {SPREAD}", prompts)
     caption = "Prior, posterior and the methods that learn from a perspective's labels, on the same texts."
     yield Output("learnt", f"{caption} {REFERENCES} {SPREAD}", prompts and learns)
@@ -42,7 +42,7 @@ def figures(experiment: Annotators, description: Description) -> Iterator[Output
     caption = "Whom each model sides with when it is asked for the aggregate. In brackets, the number of annotators."
     yield Output("attributes", caption, description.has_attributes)
     yield from _trend_figures(experiment)
-    caption = "The aggregate beside the annotator whom the models that beat chance follow furthest above base rates."
+    caption = "The score on the majority vote, beside that on the annotator who is followed best."
     yield Output("best_annotator", f"{caption} {REFERENCES} {SPREAD}", prompts)
     caption = f"Prior, posterior and calibrated posterior for each perspective, by scored decoding. {SPREAD}"
     yield Output("calibrated", caption, calibrates)
@@ -58,7 +58,7 @@ def tables(experiment: Annotators, description: Description) -> Iterator[Output]
     caption = "Prior, posterior and the methods that see training labels, on the same texts."
     yield Output("learnt", caption, prompts and learns, "learnt_table")
     yield Output("each_annotator", f"{EACH_ANNOTATOR} The mean is weighted by texts.", learns, "each_annotator_table")
-    caption = "F1 per label, prior and posterior. ⇑ and ⇓ mark ranges (mean ± deviation) that do not overlap."
+    caption = "F1 per label, prior and posterior. ↑ is a rise, and ⇑ one beyond both deviations; likewise ↓ and ⇓."
     yield Output("labels", caption, prompts)
     yield Output("ranks", "The aggregate's rank among the annotators, and its percentile, 1 − rank / n.", prompts)
     yield Output("trends", "How many fitted trends are negative, positive and significant under each test.", prompts)

@@ -176,7 +176,7 @@ def _lacking_classes(demonstration_sets: list[pd.DataFrame], record: DatasetReco
     lacking = [set(range(len(names))) - set(rows["label"]) for rows in demonstration_sets if len(rows)]
     if absent := sorted(set().union(*lacking)):
         share = f"{sum(map(bool, lacking))} of {len(demonstration_sets)}"
-        yield f"{share} demonstration sets lack a class: {listing(names[index] for index in absent)}."
+        yield f"{share} draws of demonstrations have no row of the class {listing(names[index] for index in absent)}."
 
 
 def _rounded_noise(settings: Sampling, cells: list[DrawnCell]) -> Iterator[str]:
