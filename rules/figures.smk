@@ -48,11 +48,11 @@ rule table:
 
 
 rule report:
-    """One self-contained page. A figure that is deleted rebuilds alone, since its picture counts as old."""
+    """One self-contained page. With `ancient` pictures, Snakemake would leave it stale whenever a figure reruns."""
     input:
         settings="results/settings/report.json",
         results=layout.all_results(),
-        pictures=ancient(layout.pictures()),
+        pictures=layout.pictures(),
     output:
         out="results/report.html",
     log:

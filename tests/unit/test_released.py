@@ -69,12 +69,10 @@ def test_footers_open(release, pattern):
         assert all(len(dataset.labels) >= 2 for dataset in datasets)
 
 
-@pytest.mark.parametrize(
-    ("release", "finding"), [(FIRST, "with original labels, the best method is"), (SECOND, "0.802")]
-)
+@pytest.mark.parametrize(("release", "finding"), [(FIRST, "The best method for tiny"), (SECOND, "0.802")])
 def test_summary_needs_no_new_run(enter, capsys, caplog, release, finding):
     enter(release)
-    assert main(["summary"]) == 0
+    assert main(["summary", "--details"]) == 0
     assert finding in capsys.readouterr().out
     assert release == SECOND or "another version of priorscope" in caplog.text
 

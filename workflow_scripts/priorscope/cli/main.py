@@ -129,6 +129,7 @@ def build_parser() -> ArgumentParser:
 
     status = command("status", "show how far each model is, also during a run; it writes nothing", config=True)
     summary = command("summary", "print the headline tables and findings of a finished run", config=True)
+    summary.add_argument("--details", action="store_true", help="also the findings that only the report has")
     for subparser in (check, run, status, summary):
         subparser.add_argument(
             "--without",

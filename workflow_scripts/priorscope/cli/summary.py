@@ -20,13 +20,13 @@ from priorscope.workflow.workload import Workload
 REPORT = Path("results/report.html")
 
 
-def run(configs: list[Path], without: Sequence[str] = ()) -> None:
+def run(configs: list[Path], without: Sequence[str] = (), details: bool = False) -> None:
     if configs == [CONFIG] and not CONFIG.exists() and REPORT.exists():  # `run` has taken the default config
         configs = []
     plan = read_plan(configs, without)
     if not has_results(plan):
         raise PriorscopeError(_why_no_results(plan, configs, without))
-    print(*summary_lines(plan), sep="\n")
+    print(*summary_lines(plan, details), sep="\n")
 
 
 def _why_no_results(plan: Plan, configs: list[Path], without: Sequence[str]) -> str:
@@ -53,12 +53,12 @@ def has_results(plan: Plan) -> bool:
     return all(is_finished(plan, name) for name in plan.experiments)
 
 
-def summary_lines(plan: Plan) -> list[str]:
+def summary_lines(plan: Plan, details: bool = False) -> list[str]:
     lines = []
     for name in plan.experiments:
         results = Results(describe(plan, name), Layout(plan).results_of(name))
         lines.append(f"== {name}: files in {results.folder}/ ==")
-        lines += [line for finding in findings(results) if not finding.is_detail for line in finding.lines()]
+        lines += [line for each in findings(results) if details or not each.is_detail for line in each.lines()]
     if emptied := [name for name in plan.left_out if name not in plan.experiments]:
         lines.append(f"Experiments that were left without a model: {', '.join(emptied)}.")
     if REPORT.exists():

@@ -24,12 +24,13 @@ def is_english(texts: Sequence[str]) -> bool:
 
 
 def language_notes(labelled: Sequence[str], new: Sequence[str]) -> list[str]:
+    """Labelled texts whose language is unclear, as short ones' is, are no evidence of a difference."""
     known = shares(labelled)
     return [
         f"{share:.0%} of this file's texts look like the language {language!r}, but only {known.get(language, 0):.0%} "
         "of the labelled ones. The expected quality does not hold for them: label some, and run `init` again."
-        for language, share in shares(new).items()
-        if share - 2 * known.get(language, 0) > LEAST_GAP and share * len(new) >= FEWEST_TEXTS
+        for language, share in (shares(new) if known else {}).items()
+        if share - 2 * known.get(language, 0) / sum(known.values()) > LEAST_GAP and share * len(new) >= FEWEST_TEXTS
     ]
 
 

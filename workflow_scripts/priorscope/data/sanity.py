@@ -40,7 +40,8 @@ def sanity_notes(frame: pd.DataFrame, labels: list[str], dataset: DatasetSource)
             "If a text has a row for each of its labels, run `init` with --multilabel. "
             "If another column tells the rows apart, add it to `text`."
         )
-        yield fact if dataset.citation else f"{fact} {advice}"  # a published dataset is read rightly already
+        is_own = any(file.path for file in dataset.all_files())  # the catalogue's are read rightly already
+        yield f"{fact} {advice}" if is_own else fact
     if unseen := _unseen_test_labels(frame, rows)[0]:
         if dataset.has_evaluation_files:
             yield f"Some test labels never occur in training: {_quoted(unseen)}."

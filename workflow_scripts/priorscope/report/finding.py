@@ -13,7 +13,7 @@ WIDTH = 100  # characters of a terminal
 class Finding:
     text: str
     table: Sequence[Sequence[str]] = ()  # the headings, then the rows
-    is_detail: bool = False  # for the report alone
+    is_detail: bool = False  # for the report, and `summary --details`
 
     def lines(self) -> list[str]:
         rows = tabulate(self.table[1:], self.table[0], "plain", disable_numparse=True) if self.table else ""
