@@ -23,4 +23,4 @@ experiments:
     methods: [original, contextual, in_context, batch]
     lambdas: [0.5]
     demonstrations:
-      noisy: {label_noise: [0, 0.5, 1, random]}
+      noisy: {label_noise: [0, 0.5, 1]}

@@ -58,7 +58,7 @@ def test_a_second_run_does_nothing_and_a_figure_rebuilds_alone(finished, done):
     assert not build(done, config).jobs
     (done / "results/main/figures/methods.png").unlink()
     assert build(done, config, "results/main/figures/methods.png").jobs == {"figure": 1}
-    assert build(done, config).jobs == {"report": 1, "all": 1}
+    assert not build(done, config).jobs  # the picture is as it was, so the report is current
     assert set(snakemake(done, config | {"figures": {"dpi": 50}}, "--dry-run").jobs) == {"figure", "report", "all"}
 
 
