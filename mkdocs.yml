@@ -17,8 +17,8 @@ nav:
   - Reference:
       - reference/commands.md
       - reference/config.md
-      - reference/api.md
-      - reference/datasets.md
+      - Python API: reference/api.md
+      - Built-in datasets: reference/datasets.md
       - reference/limits.md
       - outputs.md
       - upgrading.md

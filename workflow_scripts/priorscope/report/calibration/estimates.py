@@ -13,11 +13,10 @@ from priorscope.labelling.quality import Level, verdict
 from priorscope.report import charts, style
 from priorscope.report.calibration.runs import few_panels, one_setting
 from priorscope.report.crosstabs import MISSING, number, varying
-from priorscope.report.finding import Finding
+from priorscope.report.finding import Finding, as_table
 from priorscope.report.results import Results, makes
 from priorscope.studies.calibration.learning import mean_curve
 
-MOST_DATASETS_IN_SENTENCES = 3
 SETTING = ["model", "label_space", "shots", "template", "demonstration_set", "lambda"]
 
 
@@ -42,28 +41,41 @@ def expectations(results: Results) -> Iterator[Finding]:
         return
     estimates, titles = results["estimates"], results.dataset_titles
     by_dataset = {titles[name]: rows for name, rows in estimates.groupby("dataset", sort=False)}
+    chosen = estimates[estimates["kind"] == "chosen"]
     has_rival = not set(results.description.methods) <= set(TRIVIAL_BASELINES)  # to compare with them
-    is_counted = len(by_dataset) > 1 and has_rival
-    if is_counted:
-        clear = [name for name, rows in by_dataset.items() if _level(rows, "lead").low > 0]
-        behind = sum(_level(rows, "lead").value < 0 for rows in by_dataset.values())
-        yield Finding(
-            f"Against word counts (TF-IDF) or the commonest class, the best setting is behind on {behind} of "
-            f"{len(by_dataset)} datasets, and clearly ahead on {len(clear) or 'none'}. "
-            + _labels_seen(results, estimates.query("kind == 'chosen'"))
-        )
-        if len(by_dataset) > MOST_DATASETS_IN_SENTENCES:
-            if clear:
-                yield Finding(f"It is clearly ahead on {listing(clear, 30)}.", is_detail=True)
-            return
-    for name, rows in by_dataset.items():
-        chosen, baselines = (rows[rows["kind"] == kind] for kind in ("chosen", "baseline"))
-        title = _setting_title(results, chosen.iloc[0], varying(rows[rows["kind"] == "setting"], SETTING))
-        levels = dict(zip(baselines["method"], baselines["macro_f1"], strict=True))
-        sentences = [f"On new rows of {name}, expect macro-F1 {_level(rows, 'chosen')} from the best setting: {title}."]
-        sentences += [verdict(_level(rows, "lead"), levels)] if has_rival else []
-        sentences += [_labels_seen(results, chosen)] if has_rival and not is_counted else []
-        yield Finding(" ".join([*sentences, *_worth_of_more_labels(results, chosen.iloc[0])]), is_detail=is_counted)
+    if len(by_dataset) == 1:
+        [(name, rows)] = by_dataset.items()
+        level, title = _level(rows, "chosen"), _setting_title(results, rows)
+        sentences = [f"On new rows of {name}, expect macro-F1 {level} from the best setting: {title}."]
+        if has_rival:
+            sentences += [verdict(_level(rows, "lead"), _baselines(rows)), _labels_seen(results, chosen)]
+        yield Finding(" ".join([*sentences, *_worth_of_more_labels(results, chosen.iloc[0])]))
+    elif by_dataset:
+        leads = [_level(rows, "lead") for rows in by_dataset.values()]
+        if has_rival:
+            behind, ahead = sum(lead.value < 0 for lead in leads), sum(lead.low > 0 for lead in leads)
+            yield Finding(
+                f"Against word counts (TF-IDF) or the commonest class, the best setting is behind on {behind} of "
+                f"{len(leads)} datasets, and clearly ahead on {ahead or 'none'}. {_labels_seen(results, chosen)}"
+            )
+        table = as_table([_expected_row(results, name, rows) for name, rows in by_dataset.items()], [])
+        yield Finding("The macro-F1 to expect on new rows, beside those baselines:", table, is_detail=has_rival)
+
+
+def _expected_row(results: Results, dataset: str, rows: pd.DataFrame) -> dict[str, str]:
+    level = _level(rows, "chosen")
+    return {
+        "Dataset": dataset,
+        "Expected": number(level.value),
+        "95% interval": f"{number(level.low)} to {number(level.high)}",
+        **{title: number(value) for title, value in _baselines(rows).items()},
+        "Clearly ahead": "yes" if _level(rows, "lead").low > 0 else "no",
+        "Best setting": _setting_title(results, rows).removeprefix("the method "),
+    }
+
+
+def _baselines(rows: pd.DataFrame) -> dict[str, float]:
+    return dict(rows[rows["kind"] == "baseline"].set_index("method")["macro_f1"])
 
 
 def _labels_seen(results: Results, chosen: pd.DataFrame) -> str:
@@ -80,8 +92,9 @@ def _span(counts: pd.Series) -> str:
     return " to ".join(f"{count:,.0f}" for count in sorted({counts.min(), counts.max()}))
 
 
-def _setting_title(results: Results, chosen: pd.Series, varied: list[str]) -> str:
-    """The method and its model, with whatever else there was a choice of."""
+def _setting_title(results: Results, rows: pd.DataFrame) -> str:
+    """The chosen method and its model, with whatever else there was a choice of."""
+    chosen, varied = rows[rows["kind"] == "chosen"].iloc[0], varying(rows[rows["kind"] == "setting"], SETTING)
     title = f"the method {results.method_titles[chosen['method']]}"
     if chosen["method"] in TRIVIAL_BASELINES:
         return title
