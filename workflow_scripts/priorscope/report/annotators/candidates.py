@@ -75,7 +75,8 @@ def stand_in(results: Results) -> Figure:
         left.axvline(PASSING_RATE, color="black", linestyle="--", linewidth=0.8, label="Needed to pass")
         right.plot(rows["constant_advantage"], rows.index, "|", color="black", markersize=8, label="Best constant")
         left.set(title=dataset, xlabel="Share of annotators it can replace", xlim=(-0.03, 1.03))
-        right.set(xlabel="Advantage")
+        shown = rows[["advantage", "constant_advantage"]].stack()  # with room, or a tiny gap would fill the panel
+        right.set(xlabel="Advantage", xlim=(max(0, shown.min() - 0.05) - 0.01, min(1, shown.max() + 0.05) + 0.01))
         _name_rows([left, right], rows["candidate"].tolist())
     return charts.legend(figure)
 
