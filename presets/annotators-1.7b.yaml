@@ -1,5 +1,5 @@
 # The claims of Chochlakis et al. (2025) with SmolLM2-1.7B-Instruct beside the 135M model of its family, on a CPU.
-# Answers are generated, as in the paper. Both run in bfloat16, and the larger needs about 8 GB of memory.
+# Answers are generated, as in the paper. Both run in bfloat16, and the larger needs about 10 GB of memory.
 models:
   smollm2-135m-instruct: {dtype: bfloat16}
   smollm2-1.7b-instruct: {dtype: bfloat16}
