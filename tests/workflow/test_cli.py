@@ -148,7 +148,7 @@ def test_the_tutorial_from_a_file_to_a_finding(shell, tmp_path, tiny_model):
 
 def test_a_config_is_merged_over_a_preset(tmp_path, monkeypatch):
     seen = []
-    monkeypatch.setattr(summary, "run", lambda configs, without: seen.append(read_plan(configs, without)))
+    monkeypatch.setattr(summary, "run", lambda configs, without, details: seen.append(read_plan(configs, without)))
     (tmp_path / "mine.yaml").write_text("experiments: {all27: {seeds: [7]}}")
     assert main(["summary", "--configfile", str(tmp_path / "mine.yaml"), "--preset", "calibration-27"]) == 0
     assert seen[0].experiments["all27"].pick("seeds", "eval_size") == {"seeds": [7], "eval_size": 200}
