@@ -60,7 +60,7 @@ def test_differences_keep_their_size_where_counting_shrinks_them():
     assert row["difference"] == pytest.approx(0.4, abs=0.055)  # three standard errors
     assert row["counted"] < 0.3
     assert row["p"] == pytest.approx(2 * stats.norm.sf(row["difference"] / (row["high"] - row["low"]) * 3.92), rel=0.02)
-    assert row["p_holm"] == pytest.approx(2 * row["p"], abs=0)
+    assert row["p_holm"] == row["p"]  # the other class's difference is the same test
     assert found(truth, predictions, groups, reference=["b"]).differences["difference"].iloc[1] < 0
 
 
@@ -126,6 +126,15 @@ def test_a_class_whose_probabilities_hardly_vary_keeps_its_share():
     assert shares["share"][1] == pytest.approx(2 / 60, abs=0.011)
 
 
+def test_two_classes_make_one_test_for_each_group():
+    truth, predictions, _ = posts()
+    findings = found(truth, predictions, np.arange(2000) % 4)
+    first, second = (rows for _, rows in findings.differences.groupby("label"))
+    assert first["p_holm"].tolist() == pytest.approx(second["p_holm"].tolist())
+    assert first["p_holm"].min() == pytest.approx(min(1, 3 * first["p"].min()))
+    assert "3 differences were tested" in groups_section(findings)
+
+
 def test_groups_without_an_estimate_get_a_note():
     truth, predictions, groups = posts()
     groups[297:400], groups[-10:] = "few", None
@@ -178,7 +187,7 @@ def test_the_page_draws_numbers_as_lines_and_names_as_points():
     points, lines = (groups_section(found(truth, predictions, by)) for by in (groups, np.arange(2000) % 4))
     assert (points.count('class="trend"'), points.count('<line class="range"')) == (0, 4)
     assert lines.count('class="trend"') == 6
-    assert "2 differences were tested, and 2 are significant" in points
+    assert "One difference was tested, and it is significant" in points
     assert "<span>&lt;b&gt;</span>" in points
 
 

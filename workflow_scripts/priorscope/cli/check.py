@@ -97,7 +97,7 @@ class Check:
             tables += prompts
             texts += [text_table(dataset.name, samples.frame)] if plan.encoders(name) else []
             record = PromptedDataset.of(samples.record, plan.datasets[dataset.name], prompts[0])
-            shown = _first_prompts(prompts) if plan.needs_model(name) else []
+            shown = _first_prompts(prompts, record) if plan.needs_model(name) else []
             self._print_once("\n".join([*_describe_dataset(dataset, record), *shown]))
         return Grid.of(tables, len(plan.experiments[name].seeds) / len(seeds[dataset.name])), texts
 
@@ -226,15 +226,13 @@ def _describe_dataset(dataset: Rows[DatasetRecord], record: PromptedDataset) -> 
     return lines
 
 
-def _first_prompts(tables: list[pa.Table]) -> list[str]:
+def _first_prompts(tables: list[pa.Table], record: PromptedDataset) -> list[str]:
     """One for each template."""
     prompts: dict[str, str] = {}
-    is_prior = False
     for table in tables:
         [row] = table.slice(0, 1).to_pylist()
-        is_prior = is_prior if prompts else row.get("stage") == "prior"
         prompts.setdefault(row.get("template", DEFAULT), row["prefix"] + row["query"])
-    lines = ["The first prompt is the prior's, so its labels are random on purpose."] if is_prior else []
+    lines = ["The first prompt is the prior's, so its labels are random on purpose."] if record.is_priors_prompt else []
     for template, prompt in prompts.items():
         lines.append("A prompt:" if list(prompts) == [DEFAULT] else f"A prompt with the template {template}:")
         lines.append(textwrap.indent(prompt, "  | ", lambda line: True))

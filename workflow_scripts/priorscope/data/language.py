@@ -25,6 +25,8 @@ def is_english(texts: Sequence[str]) -> bool:
 
 def language_notes(labelled: Sequence[str], new: Sequence[str]) -> list[str]:
     """Labelled texts whose language is unclear, as short ones' is, are no evidence of a difference."""
+    if set(new) <= set(labelled):  # which saves the second that the identifier takes to load
+        return []
     known = shares(labelled)
     return [
         f"{share:.0%} of this file's texts look like the language {language!r}, but only {known.get(language, 0):.0%} "

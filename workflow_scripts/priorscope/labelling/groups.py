@@ -55,10 +55,11 @@ def groups_section(findings: Findings) -> Markup:
         return Markup()
     labels = findings.full_shares.dropna(subset="share").sort_values("share", ascending=False, kind="stable")["label"]
     differences = findings.full_differences.dropna(subset="p").sort_values(["p_holm", "p"], kind="stable")
+    significant = int((differences["p_holm"] < ALPHA).sum())
     section = template("groups.html").render(
         columns=[_column(name, rows, list(labels)) for name, rows in findings.full_by.groupby("by", sort=False)],
         tested=differences_tested(findings),
-        differences=differences.head(max(MOST_DIFFERENCES, min(MOST_TABLE_ROWS, _significant(findings)))),
+        differences=differences.head(max(MOST_DIFFERENCES, min(MOST_TABLE_ROWS, significant))),
         alpha=ALPHA,
     )
     return Markup(section)
@@ -66,12 +67,14 @@ def groups_section(findings: Findings) -> Markup:
 
 def differences_tested(findings: Findings) -> str:
     """One sentence, for a page or the terminal."""
-    tested, significant = int(findings.differences["p"].notna().sum()), _significant(findings)
+    tested, significant = len(findings.tests), int((findings.tests["p_holm"] < ALPHA).sum())
     if not tested:
         return "No difference between groups could be tested."
+    if tested == 1:
+        return f"One difference was tested, and it is {'' if significant else 'not '}significant at {ALPHA:.0%}."
     return (
-        f"{tested:,} {'difference was' if tested == 1 else 'differences were'} tested, and {significant or 'none'} "
-        f"{'are' if significant > 1 else 'is'} significant at {ALPHA:.0%} after Holm's adjustment for that number."
+        f"{tested:,} differences were tested, and {significant or 'none'} {'are' if significant > 1 else 'is'} "
+        f"significant at {ALPHA:.0%} after Holm's adjustment for that number."
     )
 
 
@@ -82,10 +85,6 @@ def clearest_difference(findings: Findings) -> Iterator[str]:
             f"The clearest, by {row.by}: the share of {row.label!r} is {difference} points ({low} to {high}) in "
             f"{row.group!r} against {row.reference!r}."
         )
-
-
-def _significant(findings: Findings) -> int:
-    return int((findings.differences["p_holm"] < ALPHA).sum())
 
 
 def _column(name: str, rows: pd.DataFrame, labels: list[str]) -> dict[str, Any]:

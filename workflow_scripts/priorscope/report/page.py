@@ -89,7 +89,6 @@ def _section(name: str, results: Results, pictures: Mapping[str, Picture]) -> di
         "tables": tables,
         "explorer": explorer_data(results) if "confusions" in results.paths else None,
         "warnings": [*results.notices, *results.footer.notes, *demux_notes],
-        "shows_prior": bool(getattr(results.description.experiment, "prompting", None)),
         "models": results.footer.models,
         "datasets": {
             dataset: dict(reported) | dict(results.description.datasets[dataset])

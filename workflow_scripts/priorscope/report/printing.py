@@ -52,6 +52,7 @@ class Table:
     best: pd.DataFrame = field(default_factory=pd.DataFrame)  # true where an entry is bold
     marks: pd.DataFrame = field(default_factory=pd.DataFrame)  # what follows an entry as a superscript
     legend: str = ""  # what the bold and the marks mean
+    titles: dict[str, dict[str, str]] = field(default_factory=dict)  # for each column, how its entries are shown
 
 
 class Entry(NamedTuple):
@@ -71,7 +72,7 @@ class PrintedTable:
 def for_print(results: Results, table: Table, caption: str) -> PrintedTable:
     """A key that is the same in every row moves to the caption."""
     keys = _key_columns(table.frame)
-    frame = table.frame.assign(**results.titled(table.frame[keys]))
+    frame = table.frame.assign(**results.titled(table.frame[keys])).replace(table.titles)
     constant = [key for key in keys[:-1] if key != "method" and frame[key].nunique() == 1]
     stated = [f"{_heading(key)}: {frame[key].iloc[0]}." for key in constant if key != "label_space"]
     if "label_space" in constant:

@@ -38,7 +38,8 @@ class Findings:
 
     The full tables have more columns than the files: `counted` is what counting the labels gives, `alone`,
     `alone_low` and `alone_high` what the labelled rows give without predictions, and `worth` how many more labelled
-    rows they would need to be as precise.
+    rows they would need to be as precise. `mirrored` marks the differences in the second of two classes, which are
+    those in the first with the other sign, and so no further tests.
     """
 
     full_shares: pd.DataFrame
@@ -57,6 +58,11 @@ class Findings:
     @property
     def differences(self) -> pd.DataFrame:
         return self.full_differences[DIFFERENCE_COLUMNS]
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """The differences that were tested, each once."""
+        return self.full_differences[~self.full_differences["mirrored"]].dropna(subset="p")
 
 
 def find(
@@ -92,7 +98,9 @@ def find(
     if groups:
         by = pd.concat([each.shares() for each in groups], ignore_index=True)
         differences = pd.concat([each.differences(references.get(each.column)) for each in groups], ignore_index=True)
-        differences["p_holm"] = holm(differences["p"])
+        mirrored = exclusive and len(labels) == 2
+        differences["mirrored"] = mirrored & (differences["label"] == labels[-1])
+        differences["p_holm"] = differences["p"].groupby(differences["mirrored"]).transform(holm)
     return Findings(whole.shares().drop(columns=["by", "group"]), by, differences, notes)
 
 

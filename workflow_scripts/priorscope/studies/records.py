@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import Field
 
-from priorscope.common.records import Details, Keys, Record
+from priorscope.common.records import Details, Keys, Record, added_later
 from priorscope.config.datasets import DatasetWording
 from priorscope.config.experiments import BM25, DemonstrationSet
 from priorscope.data.record import DatasetRecord
@@ -43,12 +43,14 @@ class SampledDataset(DatasetRecord):
 
 class PromptedDataset(SampledDataset):
     prompt: str  # the first one, to show
+    is_priors_prompt: bool = added_later(False)  # then its labels are random
 
     @classmethod
     def of(cls, sampled: SampledDataset, wording: DatasetWording, first_prompts: "pa.Table") -> Self:
         return cls.taken_from(
             sampled,
             prompt=first_prompts["prefix"][0].as_py() + first_prompts["query"][0].as_py(),
+            is_priors_prompt=first_prompts.slice(0, 1).to_pylist()[0].get("stage") == "prior",
             notes=sampled.notes + stray_fields(wording),
         )
 
@@ -82,6 +84,7 @@ class ReportedDataset(Record):
     labels: dict[str, list[str]]
     files: dict[str, str]
     prompt: str = ""  # an experiment with no model has none
+    is_priors_prompt: bool = added_later(False)
 
 
 class Origin(Record):

@@ -9,6 +9,7 @@ from priorscope.config.experiments import UNCALIBRATED
 from priorscope.report.annotators.marks import with_references
 from priorscope.report.annotators.runs import (
     METRIC_TITLES,
+    QUANTITIES,
     SHOWN_METRICS,
     aggregate_ranks,
     calibration_stages,
@@ -16,6 +17,7 @@ from priorscope.report.annotators.runs import (
     with_modes,
 )
 from priorscope.report.crosstabs import MISSING, cross, number, spread, widen
+from priorscope.report.printing import Table
 from priorscope.report.results import Results, makes
 from priorscope.stats.significance import ALPHA
 from priorscope.studies.annotators.headline import by_metric
@@ -74,7 +76,7 @@ def _ranks(found: pd.DataFrame) -> pd.DataFrame:
 
 
 @makes("annotators", "table")
-def trends(results: Results) -> pd.DataFrame:
+def trends(results: Results) -> Table:
     fits = with_modes(results["correlations"])
     counts = {"undefined": fits["r"].isna()}
     for name, sign in (("negative", -1), ("positive", 1)):
@@ -87,11 +89,12 @@ def trends(results: Results) -> pd.DataFrame:
     same_sign = np.sign(fits["r_base_rate"]) == np.sign(fits["r_sound"])
     controls = {"same sign for base rates": same_sign, "at chance": ~fits["informative"], "findings": fits["finding"]}
     table = table.join(pd.DataFrame(controls).groupby(keys, sort=False).sum())
-    results.note(
-        "`agreement` is similarity with the aggregate; `improvement` is relative and `gain` absolute. A finding is "
-        "significant over annotators, comes from answers that beat chance, and differs from the trend of base rates."
+    legend = (
+        "The test over runs is the paper's, and rejects too often. That over annotators is ours; with few annotators "
+        "its p cannot fall under the smallest possible one. `At chance` counts the trends of answers that do not beat "
+        "chance. A finding is significant over annotators, is not at chance, and differs from the trend of base rates."
     )
-    return table.reset_index()
+    return Table(table.reset_index(), legend=legend, titles={"x": QUANTITIES, "y": QUANTITIES})
 
 
 @makes("annotators", "table")

@@ -121,6 +121,7 @@ def _fit(results: Results, axes: Axes, x: pd.Series, fit: Any) -> str:
         "-" if starred else "--",
         color=style.GREY,
         linewidth=1.8 if starred else 0.8,
+        label="Trend, p < 0.05" if starred else "Trend",
     )
     if starred:
         results.note("*\N{NO-BREAK SPACE}and a bold line: p < 0.05 over runs, a test that rejects too often.")

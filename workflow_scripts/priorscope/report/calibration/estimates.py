@@ -18,6 +18,7 @@ from priorscope.report.results import Results, makes
 from priorscope.studies.calibration.learning import mean_curve
 
 SETTING = ["model", "label_space", "shots", "template", "demonstration_set", "lambda"]
+MORE_ROWS = "More training rows gave"
 
 
 @makes("calibration", "table")
@@ -49,7 +50,9 @@ def expectations(results: Results) -> Iterator[Finding]:
         sentences = [f"On new rows of {name}, expect macro-F1 {level} from the best setting: {title}."]
         if has_rival:
             sentences += [verdict(_level(rows, "lead"), _baselines(rows)), _labels_seen(results, chosen)]
-        yield Finding(" ".join([*sentences, *_worth_of_more_labels(results, chosen.iloc[0])]))
+        if worth := _worth_of_more_labels(results, rows):
+            sentences.append(f"More training rows changed its macro-F1 by {worth}.")
+        yield Finding(" ".join(sentences))
     elif by_dataset:
         leads = [_level(rows, "lead") for rows in by_dataset.values()]
         if has_rival:
@@ -58,7 +61,7 @@ def expectations(results: Results) -> Iterator[Finding]:
                 f"Against word counts (TF-IDF) or the commonest class, the best setting is behind on {behind} of "
                 f"{len(leads)} datasets, and clearly ahead on {ahead or 'none'}. {_labels_seen(results, chosen)}"
             )
-        table = as_table([_expected_row(results, name, rows) for name, rows in by_dataset.items()], [])
+        table = as_table([_expected_row(results, name, rows) for name, rows in by_dataset.items()], [MORE_ROWS])
         yield Finding("The macro-F1 to expect on new rows, beside those baselines:", table, is_detail=has_rival)
 
 
@@ -70,6 +73,7 @@ def _expected_row(results: Results, dataset: str, rows: pd.DataFrame) -> dict[st
         "95% interval": f"{number(level.low)} to {number(level.high)}",
         **{title: number(value) for title, value in _baselines(rows).items()},
         "Clearly ahead": "yes" if _level(rows, "lead").low > 0 else "no",
+        MORE_ROWS: _worth_of_more_labels(results, rows) or MISSING,
         "Best setting": _setting_title(results, rows).removeprefix("the method "),
     }
 
@@ -114,11 +118,13 @@ def _level(rows: pd.DataFrame, kind: str) -> Level:
     return Level(value=row["macro_f1"], low=row["low"], high=row["high"])
 
 
-def _worth_of_more_labels(results: Results, chosen: pd.Series) -> Iterator[str]:
-    curve = mean_curve(results["learning"], dict(chosen))
-    if len(curve) > 1:
-        (fewer, before), (more, after) = curve.iloc[-2:].to_numpy()
-        yield f"Going from {fewer:,.0f} to {more:,.0f} training rows changed its macro-F1 by {after - before:+.3f}."
+def _worth_of_more_labels(results: Results, rows: pd.DataFrame) -> str | None:
+    """The last step of the chosen setting's learning curve, if it has one."""
+    curve = mean_curve(results["learning"], dict(rows[rows["kind"] == "chosen"].iloc[0]))
+    if len(curve) < 2:
+        return None
+    (fewer, before), (more, after) = curve.iloc[-2:].to_numpy()
+    return f"{after - before:+.3f}, from {fewer:,.0f} to {more:,.0f} rows"
 
 
 @makes("calibration", "figure")

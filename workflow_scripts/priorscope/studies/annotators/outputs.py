@@ -7,8 +7,9 @@ from priorscope.fewshot.learners import Learner
 from priorscope.studies.description import OVER_SEEDS, SPREAD, Description, Output
 
 TREND = (
-    "r is Pearson's coefficient over the runs. Crosses are the points of a predictor that knows only base rates, and a "
-    "trend is a finding only if it differs from theirs."
+    "Each marker is one annotator, or the aggregate, in one seed's run. The grey line is fitted to the markers, and r "
+    "is their correlation. The crosses are where those annotators would lie for a predictor that ignores the text: a "
+    "slope that they share comes from how often labels occur, not from the model."
 )
 REFERENCES = "The lines are what base rates alone, and the other annotators, score on the same labels."
 EACH_ANNOTATOR = "Each annotator as learnt from their labels, and judged on other texts that they labelled."
@@ -23,11 +24,13 @@ MODES = {
     "scored": ("icl", "score", "scored ICL answers"),
     "cot": ("cot", "generate", "chain of thought"),
 }
-SUBJECTS = {
-    "similarity": "Annotators' similarity with the model's prior against that with the aggregate",
-    "by_prior": "Performance and its improvement against similarity with the prior",
-    "by_aggregate": "Performance and its improvement against similarity with the aggregate",
+# What each trend's figure asks, and how to read its answer.
+QUESTIONS = {
+    "similarity": "Do annotators who label like the majority also label like the model's prior? A rising line says yes",
+    "by_prior": "Does the model follow best those whom its prior already resembles? A rising posterior says yes",
+    "by_aggregate": "Does the model follow best those who label like the majority? A rising posterior says yes",
 }
+IMPROVEMENT = "The relative improvement is how far the posterior lies above the prior, as a share of the prior."
 
 
 def figures(experiment: Annotators, description: Description) -> Iterator[Output]:
@@ -61,13 +64,22 @@ def tables(experiment: Annotators, description: Description) -> Iterator[Output]
     caption = "F1 per label, prior and posterior. ↑ is a rise, and ⇑ one beyond both deviations; likewise ↓ and ⇓."
     yield Output("labels", caption, prompts)
     yield Output("ranks", "The aggregate's rank among the annotators, and its percentile, 1 − rank / n.", prompts)
-    yield Output("trends", "How many fitted trends are negative, positive and significant under each test.", prompts)
+    caption = (
+        "Does the outcome rise or fall with the predictor, from annotator to annotator? There is one trend for each "
+        "model and dataset, and the cells count them. Read `Findings` first: those trends pass every check."
+    )
+    yield Output("trends", caption, prompts)
     caption = (
         "Each trend's r and p: over runs, as in the paper; over whole annotators within their groups; and the same "
         "after subtracting the scores of base rates alone. The last two have Holm's adjustment. A finding passes both."
     )
     yield Output("correlations", caption, prompts)
-    caption = "The counts of Chochlakis et al. (2025) beside the same counts here, both by the paper's test."
+    caption = (
+        "Do the claims of Chochlakis et al. (2025) hold here? `Published` and `Here` count the trends, one for each "
+        "model and dataset, that have the claimed sign or also pass the paper's test. `Base rates alone` counts those "
+        "that have this sign even for a predictor that ignores the text, and `Findings` those that pass every check. "
+        "A percentile under 50 means that the aggregate is followed less well than most annotators."
+    )
     yield Output("published", caption, prompts)
     caption = "Each way of aggregating, with the annotators' agreement (Krippendorff's alpha)."
     yield Output("aggregates", caption, prompts)
@@ -89,11 +101,10 @@ def _calibrates(description: Description) -> bool:
 def _trend_figures(experiment: Annotators) -> Iterator[Output]:
     for mode, (prompting, decoding, title) in MODES.items():
         ran = prompting in experiment.prompting and decoding in experiment.decodings_for(prompting)
-        for figure, subject in SUBJECTS.items():
+        for figure, question in QUESTIONS.items():
             options: dict[str, object] = {"figure": figure, "prompting": prompting, "decoding": decoding}
-            caption = f"{subject}, for {title}. {TREND}"
+            caption = f"{question}, for {title}. {TREND}" + ("" if figure == "similarity" else f" {IMPROVEMENT}")
             yield Output(f"{mode}_{figure}", caption, ran, "trends", options | {"marked": False})
-            caption = f"{subject}, for {title}, with a marker per annotator. {TREND}"
             yield Output(f"{mode}_{figure}_annotators", caption, ran, "trends", options | {"marked": True})
 
 
