@@ -234,3 +234,13 @@ def test_the_pages_styles_do_not_reach_a_notebook():
     shown = estimate(frame, human="human", machine="machine")._repr_html_()
     assert shown.startswith("<iframe")
     assert "<style" not in shown
+
+
+def test_sampling_probabilities_may_be_written_as_a_spreadsheet_does():
+    frame = posts()
+    written = [(0.1, 0.3), ("0,1", "0,3"), ("10%", " 30 %")]
+    frames = [frame.assign(chance=np.where(frame["party"] == "left", *pair)) for pair in written]
+    clean, *others = (estimate(each, **COLUMNS, sampling_probability="chance").shares for each in frames)
+    assert not clean.equals(estimate(frame, **COLUMNS).shares)
+    for shares in others:
+        pd.testing.assert_frame_equal(shares, clean)

@@ -247,6 +247,11 @@ class DatasetSource(Section):
         return bool(self.annotator or self.annotator_columns or self.loader or self.multilabel)
 
     @property
+    def has_attributes(self) -> bool:
+        """LeWiDi's files may describe their annotators themselves."""
+        return bool(self.attributes) or self.loader == "lewidi"
+
+    @property
     def has_evaluation_files(self) -> bool:
         return bool(self.dev or self.test or self.files.keys() & {"dev", "test", "splits"})
 

@@ -29,13 +29,18 @@ def design_cells(cells: pd.DataFrame, dataset: DatasetSource, by: Sequence[str])
     return {key: cells[column] for key, column in columns.items()}
 
 
+def read_probabilities(cells: pd.Series) -> pd.Series:
+    """As a spreadsheet may have saved them: 0.15, 0,15 or 15%. Any other cell is NaN."""
+    texts = cells.astype("str").str.strip()
+    values = pd.to_numeric(texts.str.replace(",", ".").str.removesuffix("%"), errors="coerce")
+    return values / np.where(texts.str.endswith("%"), 100, 1)
+
+
 def with_design(frame: pd.DataFrame, dataset: DatasetSource) -> pd.DataFrame:
     """With each cluster as a number and on one side of the split, and the probabilities as numbers."""
     sampled = (frame["split"] != REVIEWED).to_numpy()
     if dataset.sampling_probability:
-        cells = frame[PROBABILITY].str.strip()
-        values = pd.to_numeric(cells.str.replace(",", ".").str.removesuffix("%"), errors="coerce")
-        values = values / np.where(cells.str.endswith("%"), 100, 1)
+        values = read_probabilities(frame[PROBABILITY])
         wrong = ~values.between(0, 1, inclusive="right") & sampled
         refuse(frame, wrong, f"its {dataset.sampling_probability} must be a number above 0 and at most 1.")
         frame = frame.assign(sampling_probability=values.fillna(1))

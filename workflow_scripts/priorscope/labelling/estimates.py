@@ -14,7 +14,7 @@ from priorscope.common.files import sha256_of
 from priorscope.config.base import as_list
 from priorscope.data.fields import text_keys
 from priorscope.data.guessing.roles import likeliest_text
-from priorscope.data.sample_design import SAMPLE_CLUSTER, SAMPLE_COLUMNS
+from priorscope.data.sample_design import SAMPLE_CLUSTER, SAMPLE_COLUMNS, read_probabilities
 from priorscope.labelling.coding_sheet import LABEL, PROBABILITY, Sheet
 from priorscope.labelling.estimate_output import EstimateRecord, Estimates
 from priorscope.labelling.formula import REGRESSION_COLUMNS, Regression
@@ -248,7 +248,7 @@ def _clusters(cells: pd.Series, labels: GivenLabels) -> tuple[pd.Series, pd.Seri
 
 def _chances(cells: pd.Series, labels: GivenLabels, source: str) -> Values:
     """The labelled rows' sampling probabilities. Other rows need none, but one that could not be picked is an error."""
-    chances = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    chances = read_probabilities(cells).to_numpy(float, na_value=np.nan)
     if len(wrong := labels.rows[~((chances > 0) & (chances <= 1))[labels.rows]]):
         raise PriorscopeError(
             f"{source}, row {cells.index[wrong[0]]}: it is labelled, so its {cells.name} must be above 0 and at most "

@@ -37,7 +37,7 @@ class Description(Record):
     models: dict[str, ModelDescription]
     datasets: dict[str, DatasetDescription]
     methods: dict[str, MethodDescription]
-    has_attributes: bool = False  # some dataset's config describes its annotators
+    has_attributes: bool = False  # some dataset may describe its annotators
     has_machines: bool = False  # some dataset has annotators that are models
     uses_model: bool = added_later(True)  # some method asks a language model
     without: list[str] = added_later([])  # the titles of the models that were left out

@@ -249,7 +249,6 @@ def other_steps(plan: Plan, name: str, grid: Grid, states_bytes: int) -> tuple[f
     size += FIGURE_BYTES * figures + TABLE_BYTES * tables
     steps = len(experiment.datasets) + 6 + 3 * models + tables
     seconds = (STEP_SECONDS * steps + FIGURE_SECONDS * figures) / min(os.cpu_count() or 1, 4)
-    seconds += FIGURE_SECONDS * figures / 3  # the report draws them again, in turn
     seconds += ROW_SECONDS * grid.scale * rows * models
     there = sum(path.stat().st_size for path in Path("results", file_name(name)).rglob("*") if path.is_file())
     return seconds, max(0, int(size) - there)

@@ -76,7 +76,7 @@ def describe(plan: Plan, name: str) -> Description:
     methods = decoded_methods(methods_of(plan, name), experiment.method_decodings)
     return Description(
         experiment=experiment.model_copy(update={"methods": list(methods)}),
-        has_attributes=any(plan.datasets[dataset].attributes for dataset in experiment.datasets),
+        has_attributes=any(plan.datasets[dataset].has_attributes for dataset in experiment.datasets),
         has_machines=any(plan.datasets[dataset].machines for dataset in experiment.datasets),
         models={
             model: ModelDescription.taken_from(plan.models[model], source=plan.models[model].full_source, **unused)
