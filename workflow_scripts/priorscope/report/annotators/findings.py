@@ -108,7 +108,7 @@ def _trends(results: Results) -> Iterator[Finding]:
         return
     found = fits[fits["finding"]]
     yield Finding(
-        f"Are some kinds of annotator followed better? {len(found) or 'None'} of the {len(fits)} correlations tested "
+        f"Are some kinds of annotator followed better? {len(found) or 'None'} of the {len(fits)} correlations "
         f"{'show' if len(found) > 1 else 'shows'} that."
     )
     for row in found.itertuples():
