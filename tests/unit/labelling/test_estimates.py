@@ -244,3 +244,26 @@ def test_sampling_probabilities_may_be_written_as_a_spreadsheet_does():
     assert not clean.equals(estimate(frame, **COLUMNS).shares)
     for shares in others:
         pd.testing.assert_frame_equal(shares, clean)
+
+
+def test_decimal_commas_give_what_decimal_points_give(tmp_path):
+    frame = posts()
+    rude = np.where(frame["model"] == "rude", 0.75, 0.125)
+    ours = frame.assign(label=frame["person"].fillna(frame["model"]), probability_civil=1 - rude, probability_rude=rude)
+    ours = ours.assign(labelled_by=np.where(frame["person"].notna(), "you", "model"))
+    ours.to_csv(tmp_path / "points.csv", index=False)
+    ours.to_csv(tmp_path / "commas.csv", index=False, sep=";", decimal=",")
+    for columns, outcome in (({}, "label"), ({"human": "person", "machine": "probability_rude"}, "person")):
+        options = columns | {"formula": f"{outcome} ~ age", "positive": "rude"}
+        points, commas = (estimate(tmp_path / name, **options) for name in ("points.csv", "commas.csv"))
+        pd.testing.assert_frame_equal(commas.shares, points.shares)
+        pd.testing.assert_frame_equal(commas.regression, points.regression)
+    ours["probability_rude"] = ours["probability_rude"].astype(object).mask(ours.index == 7, "high")
+    with pytest.raises(PriorscopeError, match="row 7: probability_rude must be from 0 to 1, and it is 'high'"):
+        estimate(ours)
+
+
+@pytest.mark.parametrize("cells", [["1,500", "2,250", "800"], ["1.500,5", "2,5", "3"], ["1,5", "2.5", "3"]])
+def test_a_comma_that_may_mark_thousands_is_refused(cells):
+    with pytest.raises(PriorscopeError, match=r"age has numbers such as .* thousands or decimals"):
+        regression(posts().assign(age=cells * 500))

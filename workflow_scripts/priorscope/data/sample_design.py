@@ -31,9 +31,12 @@ def design_cells(cells: pd.DataFrame, dataset: DatasetSource, by: Sequence[str])
 
 def read_probabilities(cells: pd.Series) -> pd.Series:
     """As a spreadsheet may have saved them: 0.15, 0,15 or 15%. Any other cell is NaN."""
-    texts = cells.astype("str").str.strip()
-    values = pd.to_numeric(texts.str.replace(",", ".").str.removesuffix("%"), errors="coerce")
-    return values / np.where(texts.str.endswith("%"), 100, 1)
+    values = pd.to_numeric(cells, errors="coerce").astype(float)
+    if (is_text := (values.isna() & cells.notna()).to_numpy()).any():
+        texts = cells[is_text].astype("str").str.strip()
+        numbers = pd.to_numeric(texts.str.replace(",", ".").str.removesuffix("%"), errors="coerce")
+        values[is_text] = numbers.to_numpy(float) / np.where(texts.str.endswith("%"), 100, 1)
+    return values
 
 
 def with_design(frame: pd.DataFrame, dataset: DatasetSource) -> pd.DataFrame:

@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, listing, quoted, shortened
-from priorscope.labelling.given_labels import GivenLabels, as_variable
+from priorscope.labelling.given_labels import MISSING, GivenLabels, as_variable
 from priorscope.stats.agreement import Values
-from priorscope.stats.design import Codes
+from priorscope.stats.design import Codes, Grouping
 from priorscope.stats.regression import Family, Model, Side, corrected_regression, plain_regression
 from priorscope.stats.shares import FEWEST_ROWS
 
 REGRESSION_COLUMNS = ["term", "estimate", "se", "low", "high", "p"]
 MOST_LEVELS = 500
+DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
+GROUPED_DIGITS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+([.,]\d+)?")
 
 
 class Regression:
@@ -60,7 +62,8 @@ class Regression:
         return table.assign(worth=worth.clip(upper=len(clusters) - len(rows)).round() + 0.0)
 
     def _complete_rows(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
-        variables = pd.DataFrame({name: as_variable(column) for name, column in cells.items()}, cells.index, copy=False)
+        columns = {name: as_variable(self._with_decimal_points(column)) for name, column in cells.items()}
+        variables = pd.DataFrame(columns, cells.index, copy=False)
         kept = variables.notna().all(axis=1).to_numpy()
         if not kept.all():
             self.notes.append(
@@ -79,6 +82,22 @@ class Regression:
         if len(variables) < 2:
             raise PriorscopeError("Fewer than two rows have a value in every column of the formula.")
         return variables, kept
+
+    def _with_decimal_points(self, cells: pd.Series) -> pd.Series:
+        """A number such as 1,5 shows that a column's commas are decimal marks. One such as 1,500 does not."""
+        names = Grouping.of(cells).names if pd.api.types.is_string_dtype(cells.dtype) else []
+        with_comma = [name for name in names if "," in name]
+        are_numbers = all(DECIMAL_COMMA.fullmatch(name) or GROUPED_DIGITS.fullmatch(name) for name in with_comma)
+        if not with_comma or not are_numbers:
+            return cells
+        has_points = any("." in name for name in names if name not in MISSING)
+        if has_points or all(map(GROUPED_DIGITS.fullmatch, with_comma)):
+            raise PriorscopeError(
+                f"{cells.name} has numbers such as {quoted(with_comma[0])}, whose comma may mark thousands or "
+                "decimals. Save them as in 1500 or 1.5."
+            )
+        self.notes.append(f"In {cells.name}, a comma is read as the decimal mark.")
+        return cells.astype("str").str.replace(",", ".")
 
     def _model(self, variables: pd.DataFrame) -> Model:
         def with_label(values: Any) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from priorscope.config.files import DataFile
 from priorscope.data.label_sets import NONE
 from priorscope.data.names import column_position, distinct_names, name_key
 from priorscope.data.reading import Reader
+from priorscope.data.sample_design import read_probabilities
 from priorscope.stats.agreement import Bits, Values
 from priorscope.stats.design import Codes, Grouping
 
@@ -55,13 +56,21 @@ class Columns:
         columns, frames, matrices = [name for name in dict.fromkeys(columns) if name not in self.added], [], []
         for frame in self._frames(list(dict.fromkeys([*columns, *probabilities]))):
             frames.append(frame[columns])
-            numbers = frame[list(probabilities)].apply(pd.to_numeric, errors="coerce")
+            numbers = frame[list(probabilities)].apply(self._probabilities)
             matrices.append(numbers.to_numpy(np.float32, na_value=0))
         if not sum(map(len, frames)):
             raise PriorscopeError(f"{self.name} has no rows.")
         cells = pd.concat(frames)
         added = self.added.reindex(range(len(cells)))
         return cells.assign(**{name: column.array for name, column in added.items()}), np.concatenate(matrices)
+
+    def _probabilities(self, cells: pd.Series) -> pd.Series:
+        numbers = read_probabilities(cells)
+        odd = cells[~numbers.between(0, 1)].dropna().astype("str").str.strip()
+        if len(odd := odd[~odd.str.casefold().isin(["", *MISSING])]):
+            place = f"{self.name}, row {odd.index[0]}"
+            raise PriorscopeError(f"{place}: {cells.name} must be from 0 to 1, and it is {quoted(odd.iloc[0])}.")
+        return numbers
 
     def _frames(self, columns: list[str]) -> Iterator[pd.DataFrame]:
         if isinstance(self._source, pd.DataFrame):
@@ -132,7 +141,7 @@ def from_two_columns(human: pd.Series, machine: pd.Series, recode: Mapping[str, 
         )
     classes = _classes(people, str(human.name))
     rows = np.flatnonzero(_places(people, classes) >= 0)
-    numbers = pd.to_numeric(pd.Series(model.names, dtype=object), errors="coerce").to_numpy(float)
+    numbers = read_probabilities(pd.Series(model.names, dtype=object)).to_numpy()
     if np.any(numbers % 1 > 0) and np.mean(_places(model, classes) >= 0) < 0.9 and np.nanmax(np.abs(numbers)) <= 1:
         labels = GivenLabels(
             classes, rows, _one_hot(people, classes)[rows], np.empty(0), np.empty(0, bool), notes=notes

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pandas as pd
 from tabulate import tabulate
 
 WIDTH = 100  # characters of a terminal
@@ -19,6 +20,11 @@ class Finding:
         rows = tabulate(self.table[1:], self.table[0], "plain", disable_numparse=True) if self.table else ""
         sentences = textwrap.wrap(self.text, WIDTH, break_long_words=False, break_on_hyphens=False)
         return [*sentences, *(f"  {row}" for row in rows.splitlines())]
+
+
+def most_rows(counts: pd.Series) -> str:
+    """As in "100" or "up to 100"."""
+    return f"{'' if counts.nunique() == 1 else 'up to '}{counts.max():,.0f}"
 
 
 def as_table(rows: Sequence[dict[str, str]], unless_constant: Sequence[str]) -> list[list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from priorscope.common.errors import listing
+from priorscope.common.errors import counted, listing
 from priorscope.report.annotators.candidates import verdicts, with_candidates
 from priorscope.report.annotators.learnt import mean_of_annotators, side_by_side
 from priorscope.report.annotators.runs import (
@@ -18,7 +18,7 @@ from priorscope.report.annotators.runs import (
     with_modes,
 )
 from priorscope.report.crosstabs import MISSING, number, p_value
-from priorscope.report.finding import Finding, as_table
+from priorscope.report.finding import Finding, as_table, most_rows
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
 from priorscope.stats.stand_in import FEWEST_ITEMS
@@ -69,19 +69,23 @@ def _uninformative(posteriors: pd.DataFrame) -> Iterator[str]:
 
 
 def _agreement(posteriors: pd.DataFrame) -> Finding:
-    rows, behind = [], []
+    rows, behind_people, behind_base_rates = [], 0, 0
     for (model, dataset, mode), own in posteriors.groupby(SETTING, sort=False):
         mean = mean_of_annotators(own, ["metric"]).iloc[0]
         scores = {heading: number(mean[key], ".2f") for key, heading in SCORE_HEADINGS.items()}
         setting = {"Model": model, "Dataset": dataset, "Prompt": _spelt_out(mode)}
         rows.append(setting | {"Metric": METRIC_TITLES[mean["metric"]]} | scores)
-        behind.append(mean["value"] < mean["people"])
+        behind_people += mean["value"] < mean["people"]
+        behind_base_rates += mean["value"] < mean["base_rate"]
     models, datasets = (posteriors[key].unique() for key in ("model", "dataset"))
-    who, whom = models[0] if len(models) == 1 else "each model", "" if len(datasets) > 1 else f" of “{datasets[0]}”"
-    text = f"{who} is compared with the annotators{whom}."
-    if all(behind):
-        text = f"{who} agrees with the annotators{whom} less than they agree with each other."
-    text = f"On {'' if posteriors['rows'].nunique() == 1 else 'up to '}{posteriors['rows'].max():,.0f} texts, {text}"
+    who, whose = models[0] if len(models) == 1 else "the model", "" if len(datasets) > 1 else f" of “{datasets[0]}”"
+    behind = [
+        f"below {rival}" + ("" if count == len(rows) else f" in {count} of {len(rows)} settings")
+        for rival, count in (("other annotators", behind_people), ("ignoring the text", behind_base_rates))
+        if count
+    ]
+    verdict = f"scores {', and '.join(behind)}" if behind else "scores as follows"
+    text = f"On {most_rows(posteriors['rows'])} texts{whose}, {who} {verdict}."
     # Average precision ranks the texts, so it says something even if no label passes the threshold.
     answered = posteriors[(posteriors["metric"] != "average_precision") & (posteriors["rows"] > 1)]
     if constant := (answered["answers"] == 1).sum():
@@ -104,12 +108,12 @@ def _whom_models_follow(results: Results, posteriors: pd.DataFrame) -> Iterator[
 
 def _trends(results: Results) -> Iterator[Finding]:
     fits = results.titled(with_modes(results["correlations"]))
-    if not (fits["informative"] & fits["r"].notna()).any():
+    if not (tested := int((fits["informative"] & fits["p_holm"].notna()).sum())):
         return
     found = fits[fits["finding"]]
     yield Finding(
-        f"Are some kinds of annotator followed better? {len(found) or 'None'} of the {len(fits)} correlations "
-        f"{'show' if len(found) > 1 else 'shows'} that."
+        f"Does it matter if an annotator resembles the prior or the majority? {len(found) or 'None'} of "
+        f"{counted(tested, 'test')} {'show' if len(found) > 1 else 'shows'} that."
     )
     for row in found.itertuples():
         yield Finding(
@@ -124,7 +128,9 @@ def _trends(results: Results) -> Iterator[Finding]:
         ["Over whole annotators, with Holm's adjustment", f"{by_annotators}"],
         ["… and the model beats chance, and ignoring the text gives no such trend", f"{len(found)}"],
     ]
-    yield Finding(f"Of the {len(fits)} trends in the table “correlations”:", table, is_detail=True)
+    untested = ", as the others do not vary or are at chance" if tested < len(fits) else ""
+    text = f"Of the {len(fits)} trends in the table “correlations”, {tested} could be tested{untested}."
+    yield Finding(text, table, is_detail=True)
 
 
 def _learners(results: Results) -> Iterator[Finding]:

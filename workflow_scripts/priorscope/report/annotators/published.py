@@ -10,6 +10,7 @@ from priorscope.report.annotators.runs import aggregate_ranks, with_modes
 from priorscope.report.crosstabs import MISSING, number
 from priorscope.report.results import Results, makes
 from priorscope.stats.significance import ALPHA
+from priorscope.studies.annotators.correlations import PANEL
 
 RECORD = Path(__file__).with_suffix(".csv")
 COLUMNS = ["claim", "mode", "quantity", "published", "here", "base rates alone", "findings"]
@@ -18,7 +19,8 @@ COLUMNS = ["claim", "mode", "quantity", "published", "here", "base rates alone",
 @makes("annotators", "table")
 def published(results: Results) -> pd.DataFrame:
     fits = with_modes(results["correlations"])
-    ranks = [aggregate_ranks(results, by_base_rates) for by_base_rates in (False, True)]
+    informative = fits.loc[fits["informative"], [*PANEL, "y"]].drop_duplicates().rename(columns={"y": "quantity"})
+    ranks = [aggregate_ranks(results, by_base_rates).merge(informative) for by_base_rates in (False, True)]
     rows = []
     for claim in pd.read_csv(RECORD).itertuples():
         for mode, trends in fits[fits["prompting"] == claim.prompting].groupby("mode", sort=False):
@@ -38,7 +40,7 @@ def _percentile(ranks: pd.DataFrame, quantity: str) -> str:
 
 def _counts(trends: pd.DataFrame, claim: Any) -> list[str]:
     """By the paper's test; how many of the base-rate predictor's trends have that sign; and how many are findings."""
-    trends = trends[(trends["x"] == claim.x) & trends["y"].isin(claim.y.split())]
+    trends = trends[(trends["x"] == claim.x) & trends["y"].isin(claim.y.split()) & trends["informative"]]
     sign = -1 if claim.quantity.startswith("negative") else 1
     here = np.sign(trends["r"]) == sign
     if claim.quantity.endswith("significant"):

@@ -104,7 +104,7 @@ def _scatter(axes: Axes, rows: pd.DataFrame, x: str, y: str, looks: style.Looks 
 
 def _references(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
     rates = of_base_rates(rows).drop_duplicates(["group", "perspective"])
-    axes.plot(rates[x], rates[y], "x", color="black", markersize=3.5, markeredgewidth=0.6, label="Base rates alone")
+    axes.plot(rates[x], rates[y], "x", color="black", markersize=3.5, markeredgewidth=0.6, label="Training rates alone")
     if y == "posterior" and rows["people"].notna().any():
         axes.axhline(rows["people"].mean(), color=style.RED, linewidth=0.8, label="Other annotators")
 
@@ -142,9 +142,7 @@ def correlations(results: Results) -> pd.DataFrame:
     table = fits[["model", "dataset", "mode"]].assign(x=fits["x"].map(QUANTITIES), y=fits["y"].map(QUANTITIES))
     for name, (r, p) in tests.items():
         table[f"r {name}"], table[f"p {name}"] = fits[r].map(lambda value: number(value, "z.2f")), fits[p].map(p_value)
-    verdicts = np.select(
-        [fits["r"].isna(), ~fits["informative"], fits["finding"]], ["undefined", "at chance", "yes"], "no"
-    )
-    return table.assign(
-        **{"r of base rates": fits["r_base_rate"].map(lambda value: number(value, "z.2f")), "finding": verdicts}
-    )
+    table["r of base rates"] = fits["r_base_rate"].map(lambda value: number(value, "z.2f"))
+    cases = [fits["r"].isna(), ~fits["informative"], fits["p_holm"].isna(), fits["finding"]]
+    table["finding"] = np.select(cases, ["undefined", "at chance", "undefined", "yes"], "no")
+    return table.assign(perspectives=fits["perspectives"])

@@ -11,7 +11,7 @@ from priorscope.report.calibration.estimates import expectations
 from priorscope.report.calibration.reliance import reliance_findings
 from priorscope.report.calibration.runs import averaged, one_setting
 from priorscope.report.crosstabs import MISSING, number
-from priorscope.report.finding import Finding, as_table
+from priorscope.report.finding import Finding, as_table, most_rows
 from priorscope.report.printing import for_print
 from priorscope.report.results import Results, make
 from priorscope.stats.significance import ALPHA
@@ -52,15 +52,14 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
     text = f"The best method{whose} {f'is {min(winners)}' if len(winners) == 1 else 'varies'} ({_size(results)})."
     if len(gains):
         text += (
-            f" “Clear” says whether its lead over {results.method_titles[UNCALIBRATED]}, the uncalibrated model, holds "
-            "up after allowing for the pick."
+            f" Its lead is over {results.method_titles[UNCALIBRATED]}, the uncalibrated model. “Clear” allows for "
+            "picking the best; the interval does not."
         )
     return Finding(text, as_table(rows, ["Model", "Labels", "Best method"]))
 
 
 def _size(results: Results) -> str:
-    experiment, rows = results.description.experiment, results["metrics"]["rows"].dropna()
-    each = f"{'' if rows.nunique() == 1 else 'up to '}{rows.max():,.0f} rows"
+    experiment, each = results.description.experiment, f"{most_rows(results['metrics']['rows'])} rows"
     return f"{counted(len(experiment.datasets), 'dataset')}, {counted(len(experiment.seeds), 'seed')} of {each}"
 
 

@@ -7,9 +7,10 @@ from priorscope.fewshot.learners import Learner
 from priorscope.studies.description import OVER_SEEDS, SPREAD, Description, Output
 
 TREND = (
-    "Each marker is one annotator, or the aggregate, in one seed's run. The grey line is fitted to the markers, and r "
-    "is their correlation. The crosses are where those annotators would lie for a predictor that ignores the text: a "
-    "slope that they share comes from how often labels occur, not from the model."
+    "Each marker is one annotator, or the aggregate, in one seed's run, and its similarity with the prior is its score "
+    "when the prompt has random labels. The grey line is fitted to the markers, and r is their correlation. A cross "
+    "is an annotator's place for a predictor that knows only their labels' rates in training, so a slope that the "
+    "crosses share is not the model's. The tables' base rates are higher, since they allow any constant answer."
 )
 REFERENCES = "The lines are what base rates alone, and the other annotators, score on the same labels."
 EACH_ANNOTATOR = "Each annotator as learnt from their labels, and judged on other texts that they labelled."
@@ -45,7 +46,10 @@ def figures(experiment: Annotators, description: Description) -> Iterator[Output
     caption = "Whom each model sides with when it is asked for the aggregate. In brackets, the number of annotators."
     yield Output("attributes", caption, description.has_attributes)
     yield from _trend_figures(experiment)
-    caption = "The score on the majority vote, beside that on the annotator who is followed best."
+    caption = (
+        "The score on the majority vote, beside that on the annotator who is followed best. Where nobody is followed "
+        "above their base rates, the annotators' mean takes that place."
+    )
     yield Output("best_annotator", f"{caption} {REFERENCES} {SPREAD}", prompts)
     caption = f"Prior, posterior and calibrated posterior for each perspective, by scored decoding. {SPREAD}"
     yield Output("calibrated", caption, calibrates)
@@ -66,19 +70,21 @@ def tables(experiment: Annotators, description: Description) -> Iterator[Output]
     yield Output("ranks", "The aggregate's rank among the annotators, and its percentile, 1 − rank / n.", prompts)
     caption = (
         "Does the outcome rise or fall with the predictor, from annotator to annotator? There is one trend for each "
-        "model and dataset, and the cells count them. Read `Findings` first: those trends pass every check."
+        "model and dataset, and the cells count them. The last column counts those that pass every check."
     )
     yield Output("trends", caption, prompts)
     caption = (
         "Each trend's r and p: over runs, as in the paper; over whole annotators within their groups; and the same "
-        "after subtracting the scores of base rates alone. The last two have Holm's adjustment. A finding passes both."
+        "after subtracting the scores of base rates alone. The last two have Holm's adjustment. A finding passes both. "
+        "With few perspectives, even an r of 1 is not significant."
     )
     yield Output("correlations", caption, prompts)
     caption = (
         "Do the claims of Chochlakis et al. (2025) hold here? `Published` and `Here` count the trends, one for each "
-        "model and dataset, that have the claimed sign or also pass the paper's test. `Base rates alone` counts those "
-        "that have this sign even for a predictor that ignores the text, and `Findings` those that pass every check. "
-        "A percentile under 50 means that the aggregate is followed less well than most annotators."
+        "model and dataset, that are as `Quantity` says, by the paper's test. `Base rates alone` counts those with "
+        "this sign, significant or not, for a predictor that ignores the text, and `Findings` those that pass every "
+        "check. A percentile under 50 means that the aggregate is followed less well than most annotators. Answers "
+        "that do not beat chance are left out."
     )
     yield Output("published", caption, prompts)
     caption = "Each way of aggregating, with the annotators' agreement (Krippendorff's alpha)."
