@@ -59,6 +59,7 @@ def test_blind_models_get_no_best_annotator_no_trend_and_no_recommendation(run):
     with style.styled(FigureStyle()):
         titles = [" ".join(axes.get_title().split()) for axes in draw(results, "best_annotator").axes]
     assert all("no best annotator" in title for title in titles), titles
+    assert set(tabulate(results, "published")[0]["here"]) == {"0 of 0", "–"}
 
 
 def test_a_model_that_reads_is_credited(run):
@@ -67,6 +68,8 @@ def test_a_model_that_reads_is_credited(run):
     assert all(part in text for part in ("Kappa 0.", "the vote comes in place", "the widest gap by side"))
     assert "largest lead over ignoring the text is with the annotator '" in text
     assert "Nothing else" not in text
+    assert "below ignoring the text" not in text
+    assert "0 of 1" in set(tabulate(results, "published")[0]["findings"])
     counts = tabulate(results, "trends")[0].sum(numeric_only=True)
     total, by_runs, by_annotators = (
         counts.filter(regex=pattern).sum() for pattern in ("^(undefined|negative|positive)$", "over runs", "sound")
@@ -87,6 +90,16 @@ def test_a_constant_run_is_called_that_and_names_no_best_annotator(run, monkeypa
     text = " ".join(stated(results))
     assert re.search(r"In [1-9]\d* of \d+ runs it gave one answer to every text", text)
     assert "the annotator 'bob'" not in text
+
+
+def test_a_score_below_base_rates_is_said_first(run, monkeypatch):
+    results = run["reads"]
+    table, read = results["metrics"], type(results).__getitem__
+    table = table.assign(kappa=-0.1, disagreement=1.1 * table["chance_disagreement"])
+    monkeypatch.setattr(
+        type(results), "__getitem__", lambda self, name: table if name == "metrics" else read(self, name)
+    )
+    assert "scores below other annotators, and below ignoring the text." in stated(results)[0]
 
 
 def test_kappa_by_attribute_and_between_people_are_scikit_learns(run):

@@ -123,7 +123,7 @@ def _trends(results: Results) -> Iterator[Finding]:
         )
     by_runs, by_annotators = (fits[["p_runs", "p_holm"]] < ALPHA).sum()
     table = [
-        ["Test", "Significant trends"],
+        ["Test", f"Significant, of all {len(fits)}"],
         ["The paper's, which takes each run as independent", f"{by_runs}"],
         ["Over whole annotators, with Holm's adjustment", f"{by_annotators}"],
         ["… and the model beats chance, and ignoring the text gives no such trend", f"{len(found)}"],
