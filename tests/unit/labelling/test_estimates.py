@@ -246,7 +246,7 @@ def test_sampling_probabilities_may_be_written_as_a_spreadsheet_does():
         pd.testing.assert_frame_equal(shares, clean)
 
 
-def test_decimal_commas_give_what_decimal_points_give(tmp_path):
+def test_a_file_of_predict_that_was_saved_again_gives_the_same_or_an_error(tmp_path):
     frame = posts()
     rude = np.where(frame["model"] == "rude", 0.75, 0.125)
     ours = frame.assign(label=frame["person"].fillna(frame["model"]), probability_civil=1 - rude, probability_rude=rude)
@@ -258,12 +258,16 @@ def test_decimal_commas_give_what_decimal_points_give(tmp_path):
         points, commas = (estimate(tmp_path / name, **options) for name in ("points.csv", "commas.csv"))
         pd.testing.assert_frame_equal(commas.shares, points.shares)
         pd.testing.assert_frame_equal(commas.regression, points.regression)
+    retyped = ours.assign(labelled_by=ours["labelled_by"].mask(ours.index < 100, " You"))
+    pd.testing.assert_frame_equal(estimate(retyped).shares, estimate(ours).shares)
+    with pytest.raises(PriorscopeError, match="labelled_by has 'me'"):
+        estimate(retyped.replace(" You", "me"))
     ours["probability_rude"] = ours["probability_rude"].astype(object).mask(ours.index == 7, "high")
     with pytest.raises(PriorscopeError, match="row 7: probability_rude must be from 0 to 1, and it is 'high'"):
         estimate(ours)
 
 
-@pytest.mark.parametrize("cells", [["1,500", "2,250", "800"], ["1.500,5", "2,5", "3"], ["1,5", "2.5", "3"]])
-def test_a_comma_that_may_mark_thousands_is_refused(cells):
-    with pytest.raises(PriorscopeError, match=r"age has numbers such as .* thousands or decimals"):
-        regression(posts().assign(age=cells * 500))
+@pytest.mark.parametrize("cells", ["1,500|2,250|800", "1.500,5|2,5|3", "1,5|2.5|3", "1 500|2 250,5|3"])
+def test_a_mark_that_may_separate_thousands_is_refused(cells):
+    with pytest.raises(PriorscopeError, match=r"age has numbers such as .* separate thousands"):
+        regression(posts().assign(age=cells.split("|") * 500))

@@ -177,8 +177,9 @@ class _LabelColumns:
         """The rows that count, which are those with a text, and their labels."""
         if not self.ours:
             return cells, from_two_columns(cells[self.human], cells[self.machine], recode, positive)
-        has_text = Grouping.of(cells[self.ours.labelled_by]).codes >= 0
-        cells, probabilities = cells[has_text], probabilities[has_text]
+        origins = self.ours.origins(cells)
+        has_text = origins != ""
+        cells, probabilities = cells.assign(**{self.ours.labelled_by: origins})[has_text], probabilities[has_text]
         human, yours = cells[self.human], cells[self.ours.labelled_by] == "you"
         if self.human == self.ours.label:
             if not yours.any():

@@ -19,7 +19,7 @@ from priorscope.stats.shares import FEWEST_ROWS
 REGRESSION_COLUMNS = ["term", "estimate", "se", "low", "high", "p"]
 MOST_LEVELS = 500
 DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
-GROUPED_DIGITS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+([.,]\d+)?")
+GROUPED_DIGITS = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\s]\d{3})+([.,]\d+)?")
 
 
 class Regression:
@@ -86,15 +86,15 @@ class Regression:
     def _with_decimal_points(self, cells: pd.Series) -> pd.Series:
         """A number such as 1,5 shows that a column's commas are decimal marks. One such as 1,500 does not."""
         names = Grouping.of(cells).names if pd.api.types.is_string_dtype(cells.dtype) else []
-        with_comma = [name for name in names if "," in name]
-        are_numbers = all(DECIMAL_COMMA.fullmatch(name) or GROUPED_DIGITS.fullmatch(name) for name in with_comma)
-        if not with_comma or not are_numbers:
+        marked = [name for name in names if re.search(r"[,'\s]", name)]
+        if not marked or not all(DECIMAL_COMMA.fullmatch(name) or GROUPED_DIGITS.fullmatch(name) for name in marked):
             return cells
         has_points = any("." in name for name in names if name not in MISSING)
-        if has_points or all(map(GROUPED_DIGITS.fullmatch, with_comma)):
+        are_decimal = all(map(DECIMAL_COMMA.fullmatch, marked)) and not all(map(GROUPED_DIGITS.fullmatch, marked))
+        if has_points or not are_decimal:
             raise PriorscopeError(
-                f"{cells.name} has numbers such as {quoted(with_comma[0])}, whose comma may mark thousands or "
-                "decimals. Save them as in 1500 or 1.5."
+                f"{cells.name} has numbers such as {quoted(marked[0])}, with a mark that may separate thousands. "
+                "Save them as in 1500 or 1.5."
             )
         self.notes.append(f"In {cells.name}, a comma is read as the decimal mark.")
         return cells.astype("str").str.replace(",", ".")

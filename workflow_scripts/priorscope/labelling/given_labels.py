@@ -23,6 +23,7 @@ from priorscope.stats.agreement import Bits, Values
 from priorscope.stats.design import Codes, Grouping
 
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", "."}  # as R, Excel, pandas, SQL and Stata write an empty cell
+ORIGINS = ("you", "reviewed", "model")  # in the column `labelled_by`
 BITS = {"false": "0", "true": "1"}
 MOST_CLASSES = 1000
 MOST_UNUSED_LABELS = 20  # of the model's labels that no person used, only the commonest get a row
@@ -100,6 +101,13 @@ class PredictColumns:
         ours = header[header.index(label) :] if label else []
         probabilities = {name.removeprefix(prefix): name for name in ours if name.startswith(prefix)}
         return cls(label, labelled_by, probabilities) if probabilities and labelled_by else None
+
+    def origins(self, cells: pd.DataFrame) -> NDArray[np.object_]:
+        """Who labelled each row, in whatever case it is typed. Empty for a row with no text."""
+        names, codes = Grouping.of(cells[self.labelled_by])
+        if odd := [name for name in names if name_key(name) not in ORIGINS]:
+            raise PriorscopeError(f"{self.labelled_by} has {quoted(odd[0])}, which is none of {listing(ORIGINS)}.")
+        return np.array([*map(name_key, names), ""], dtype=object)[codes]
 
 
 @dataclass
