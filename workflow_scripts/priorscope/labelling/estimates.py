@@ -27,7 +27,7 @@ from priorscope.labelling.given_labels import (
     from_two_columns,
 )
 from priorscope.stats.agreement import Values
-from priorscope.stats.design import Grouping, Population, Sample, cell_text, cluster_codes
+from priorscope.stats.design import Population, Sample, cell_text, cluster_codes
 from priorscope.stats.findings import find
 from priorscope.stats.regression import Family
 from priorscope.stats.shares import could_be_sample
