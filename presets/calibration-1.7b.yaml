@@ -9,16 +9,13 @@ experiments:
     models: [smollm2-135m-instruct, smollm2-1.7b-instruct]
     datasets: [sst2, trec, financial_phrasebank, sick, wnli, rte, tweet_eval_hate, tweet_eval_irony, ethos_binary]
     seeds: [0, 1, 2]
-    eval_size: 50
-    label_spaces: [original, numbers]
+    eval_size: 100
+    label_spaces: [original, numbers, permuted]
     methods: [original, contextual, domain_demo, domain_test, in_context, batch]
     lambdas: [0, 0.25, 0.5, 0.75, 1]
-  permuted: &short
+  noise: # how much each model relies on its prior
     <<: *claims
     datasets: [sst2, trec, financial_phrasebank]
-    label_spaces: [permuted]
-  noise: # how much each model relies on its prior
-    <<: *short
     label_spaces: [original]
     methods: [original, contextual, in_context, batch]
     lambdas: [0.5]

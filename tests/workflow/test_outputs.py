@@ -335,7 +335,7 @@ def test_the_report_in_a_browser(run, tmp_path):
         page.set_window_size(800, 900)
         assert set(page.execute_async_script(CUT_TABLES)) == {"pinned, with a hint"}
         text = {name: page.find_element("id", name).text for name in ("findings", "warnings", "provenance")}
-    assert f"The best method for Rounded, {MODEL} " in text["findings"]
+    assert all(part in text["findings"] for part in ("The best method ", "Rounded", MODEL))
     assert "gave no answer that could be parsed" in text["findings"]
     assert all(part in text["warnings"] for part in ("Skipped", "could not be parsed", "model-written"))
     assert all(part in text["provenance"] for part in (DATA, "sha256", "path tree"))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from priorscope.labelling.quality import Bootstrap, ByClass, Outcomes, Rule, chosen_without_peeking
+from priorscope.labelling.quality import Bootstrap, ByClass, Outcomes, Rule, chosen_without_peeking, verdict
 from sklearn.metrics import confusion_matrix, f1_score
 
 
@@ -16,6 +16,18 @@ def outcomes(random, truth, accuracy, draws=1):
     return Outcomes(
         np.repeat(np.arange(draws), len(truth)), rows, rows, rows % 5, np.ones(len(rows)), all_truth, predicted
     )
+
+
+def test_guessing_is_not_said_to_beat_the_commonest_class():
+    random, said = np.random.default_rng(0), []
+    for accuracy in [None] * 40 + [0.8]:
+        truth = random.choice(3, 300, p=[0.5, 0.3, 0.2])
+        model = outcomes(random, truth, accuracy or 1)
+        model = model if accuracy else replace(model, predicted=random.permutation(truth))
+        majority, bootstrap = replace(model, predicted=0 * truth), Bootstrap(300, 3)
+        said.append(verdict(bootstrap.level(model), bootstrap.difference(model, majority), {"Majority": 0.22}, 3))
+    assert sum("does not clearly beat guessing, which scores 0.333" in each for each in said[:-1]) >= 37
+    assert said[-1].startswith("That beats")
 
 
 def test_the_figures_are_scikit_learns():

@@ -184,7 +184,8 @@ class Expectation(ByClass):
 
     @property
     def verdict(self) -> str:
-        return verdict(self.lead, {title: level.value for title, level in self.baselines.items()})
+        baselines = {title: level.value for title, level in self.baselines.items()}
+        return verdict(self.macro_f1, self.lead, baselines, sum(each.rows > 0 for each in self.classes))
 
 
 class PerspectiveQuality(Record):
@@ -224,11 +225,18 @@ class CurvePoint(Record):
     macro_f1: float
 
 
-def verdict(lead: Level, baselines: Mapping[str, float]) -> str:
+def is_clearly_ahead(level: Level, lead: Level, class_count: int) -> bool:
+    """Of the baselines, and of guessing at the classes' rates, whose macro-F1 of 1 / classes can exceed theirs."""
+    return lead.low > 0 and level.low > 1 / class_count
+
+
+def verdict(level: Level, lead: Level, baselines: Mapping[str, float], class_count: int) -> str:
     """Whether the model is worth its cost, in a sentence."""
     listed = ", ".join(f"{title} {value:.3f}" for title, value in baselines.items())
-    if lead.low > 0:
+    if is_clearly_ahead(level, lead, class_count):
         return f"That beats the simple baselines ({listed})."
+    if lead.low > 0:
+        return f"The model does not clearly beat guessing, which scores {1 / class_count:.3f} ({listed})."
     if lead.value > 0:
         return f"The model does not clearly beat the better baseline ({listed}): its lead may be chance."
     return f"The model does not beat the better baseline ({listed})."

@@ -9,7 +9,7 @@ from matplotlib.ticker import NullLocator
 from priorscope.common.errors import listing
 from priorscope.config.experiments import TRIVIAL_BASELINES
 from priorscope.fewshot.learners import Learner
-from priorscope.labelling.quality import Level, verdict
+from priorscope.labelling.quality import Level, is_clearly_ahead, verdict
 from priorscope.report import charts, style
 from priorscope.report.calibration.runs import few_panels, one_setting
 from priorscope.report.crosstabs import MISSING, number, varying
@@ -49,17 +49,18 @@ def expectations(results: Results) -> Iterator[Finding]:
         level, title = _level(rows, "chosen"), _setting_title(results, rows)
         sentences = [f"On new rows of {name}, expect macro-F1 {level} from the best setting: {title}."]
         if has_rival:
-            sentences += [verdict(_level(rows, "lead"), _baselines(rows)), _labels_seen(results, chosen)]
+            sentences.append(verdict(level, _level(rows, "lead"), _baselines(rows), _class_count(results, rows)))
+            sentences.append(_labels_seen(results, chosen))
         if worth := _worth_of_more_labels(results, rows):
             sentences.append(f"More training rows changed its macro-F1 by {worth}.")
         yield Finding(" ".join(sentences))
     elif by_dataset:
-        leads = [_level(rows, "lead") for rows in by_dataset.values()]
         if has_rival:
-            behind, ahead = sum(lead.value < 0 for lead in leads), sum(lead.low > 0 for lead in leads)
+            behind = sum(_is_behind(results, rows) for rows in by_dataset.values())
+            ahead = sum(_is_ahead(results, rows) for rows in by_dataset.values())
             yield Finding(
-                f"Against word counts (TF-IDF) or the commonest class, the best setting is behind on {behind} of "
-                f"{len(leads)} datasets, and clearly ahead on {ahead or 'none'}. {_labels_seen(results, chosen)}"
+                f"Against word counts (TF-IDF) or guessing, the best setting is behind on {behind} of "
+                f"{len(by_dataset)} datasets, and clearly ahead on {ahead or 'none'}. {_labels_seen(results, chosen)}"
             )
         table = as_table([_expected_row(results, name, rows) for name, rows in by_dataset.items()], [MORE_ROWS])
         yield Finding("The macro-F1 to expect on new rows, beside those baselines:", table, is_detail=has_rival)
@@ -72,10 +73,23 @@ def _expected_row(results: Results, dataset: str, rows: pd.DataFrame) -> dict[st
         "Expected": number(level.value),
         "95% interval": f"{number(level.low)} to {number(level.high)}",
         **{title: number(value) for title, value in _baselines(rows).items()},
-        "Clearly ahead": "yes" if _level(rows, "lead").low > 0 else "no",
+        "Guessing": number(1 / _class_count(results, rows)),
+        "Clearly ahead": "yes" if _is_ahead(results, rows) else "no",
         MORE_ROWS: _worth_of_more_labels(results, rows) or MISSING,
         "Best setting": _setting_title(results, rows).removeprefix("the method "),
     }
+
+
+def _is_behind(results: Results, rows: pd.DataFrame) -> bool:
+    return _level(rows, "lead").value < 0 or _level(rows, "chosen").value < 1 / _class_count(results, rows)
+
+
+def _is_ahead(results: Results, rows: pd.DataFrame) -> bool:
+    return is_clearly_ahead(_level(rows, "chosen"), _level(rows, "lead"), _class_count(results, rows))
+
+
+def _class_count(results: Results, rows: pd.DataFrame) -> int:
+    return len(results.footer.datasets[rows["dataset"].iloc[0]].labels)
 
 
 def _baselines(rows: pd.DataFrame) -> dict[str, float]:

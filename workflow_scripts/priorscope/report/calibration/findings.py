@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from priorscope.common.errors import counted, listing
+from priorscope.common.errors import counted
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.report.calibration.estimates import expectations
 from priorscope.report.calibration.reliance import reliance_findings
@@ -48,7 +48,7 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
             row |= dict(zip(("Lead", "95% interval", "Clear"), _gain(gain), strict=True))
         rows.append(row)
     winners, models = ({row[key] for row in rows} for key in ("Best method", "Model"))
-    whose = f" for {listing(sorted(models), 3)}" if results.description.uses_model else ""
+    whose = f" for {min(models)}" if results.description.uses_model and len(models) == 1 else ""
     text = f"The best method{whose} {f'is {min(winners)}' if len(winners) == 1 else 'varies'} ({_size(results)})."
     if len(gains):
         text += (
