@@ -14,6 +14,7 @@ from priorscope.common.files import sha256_of
 from priorscope.config.base import as_list
 from priorscope.data.fields import text_keys
 from priorscope.data.guessing.roles import likeliest_text
+from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import SAMPLE_CLUSTER, SAMPLE_COLUMNS, read_probabilities
 from priorscope.labelling.coding_sheet import LABEL, PROBABILITY, Sheet
 from priorscope.labelling.estimate_output import EstimateRecord, Estimates
@@ -26,6 +27,7 @@ from priorscope.labelling.given_labels import (
     from_predict,
     from_two_columns,
 )
+from priorscope.labelling.new_texts import YOU
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Population, Sample, cell_text, cluster_codes
 from priorscope.stats.findings import find
@@ -180,7 +182,7 @@ class _LabelColumns:
         origins = self.ours.origins(cells)
         has_text = origins != ""
         cells, probabilities = cells.assign(**{self.ours.labelled_by: origins})[has_text], probabilities[has_text]
-        human, yours = cells[self.human], cells[self.ours.labelled_by] == "you"
+        human, yours = cells[self.human], cells[self.ours.labelled_by] == YOU
         if self.human == self.ours.label:
             if not yours.any():
                 raise PriorscopeError(
@@ -201,7 +203,7 @@ class _LabelColumns:
         return next((column for column in (prefixed, name) if column in table.header), None)
 
     def reviewed_rows(self, cells: pd.DataFrame) -> int:
-        return int((cells[self.ours.labelled_by] == "reviewed").sum()) if self.ours else 0
+        return int((cells[self.ours.labelled_by] == REVIEWED).sum()) if self.ours else 0
 
 
 def _add_sheet(table: Columns, sheet: Sheet, label: str) -> tuple[str, str]:

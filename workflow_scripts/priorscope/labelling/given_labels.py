@@ -18,12 +18,14 @@ from priorscope.config.files import DataFile
 from priorscope.data.label_sets import NONE
 from priorscope.data.names import column_position, distinct_names, name_key
 from priorscope.data.reading import Reader
+from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import read_probabilities
+from priorscope.labelling.new_texts import MODEL, YOU
 from priorscope.stats.agreement import Bits, Values
 from priorscope.stats.design import Codes, Grouping
 
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", "."}  # as R, Excel, pandas, SQL and Stata write an empty cell
-ORIGINS = ("you", "reviewed", "model")  # in the column `labelled_by`
+ORIGINS = (YOU, REVIEWED, MODEL)  # in the column `labelled_by`
 BITS = {"false": "0", "true": "1"}
 MOST_CLASSES = 1000
 MOST_UNUSED_LABELS = 20  # of the model's labels that no person used, only the commonest get a row
