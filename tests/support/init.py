@@ -15,7 +15,8 @@ from priorscope.data.annotations import names_in
 from priorscope.data.guessing.entry import guess_entry
 from priorscope.data.guessing.guesses import Guesses, Hints
 from priorscope.data.loading import load_dataset
-from priorscope.workflow import cost, starter
+from priorscope.labelling.init import starter
+from priorscope.workflow import cost
 from priorscope.workflow.direct import read_plan
 
 from support import scripted

@@ -11,7 +11,7 @@ from priorscope.common.errors import PriorscopeError
 if TYPE_CHECKING:
     from priorscope.api import FewShotClassifier, calibrate, estimate_shares, stand_in
     from priorscope.labelling.estimates import estimate
-    from priorscope.notebook import label
+    from priorscope.labelling.predict.frames import label
 
 __all__ = [
     "FewShotClassifier",
@@ -23,7 +23,7 @@ __all__ = [
     "snakefile",
     "stand_in",
 ]
-_MODULES = {"label": "notebook", "estimate": "labelling.estimates"}  # every other name is in `api`
+_MODULES = {"label": "labelling.predict.frames", "estimate": "labelling.estimates"}  # every other name is in `api`
 
 
 def snakefile() -> str:

@@ -50,7 +50,7 @@ from priorscope.fewshot.probes import Probing
 from priorscope.fewshot.registry import find_methods
 from priorscope.fewshot.retrieval import NearestDemonstrations
 from priorscope.fewshot.template import Template
-from priorscope.labelling.rows import make_training, training_rows
+from priorscope.fewshot.training import make_training, training_rows
 from priorscope.labelling.share_table import estimate_shares as estimate_shares
 from priorscope.stats.stand_in import stand_in as stand_in
 

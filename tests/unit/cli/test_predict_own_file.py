@@ -17,8 +17,8 @@ import yaml
 from priorscope.cli.main import main
 from priorscope.common import files
 from priorscope.data import new_rows
+from priorscope.labelling.init import starter
 from priorscope.labelling.new_texts import find_labelled
-from priorscope.workflow import starter
 from sklearn.metrics import f1_score
 from support import scripted
 from support.steps import run_steps

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from priorscope.labelling.quality import Bootstrap, ByClass, Outcomes, Rule, chosen_without_peeking, verdict
+from priorscope.stats.quality import Bootstrap, ByClass, Outcomes, Rule, chosen_without_peeking, verdict
 from sklearn.metrics import confusion_matrix, f1_score
 
 

@@ -12,7 +12,7 @@ from priorscope.config.experiments import GENERATE, Decoding
 from priorscope.config.plan import catalogue
 from priorscope.data.guessing.entry import Entry
 from priorscope.data.guessing.guesses import Guesses, Hints
-from priorscope.workflow.starter import MisreadError, starter_config
+from priorscope.labelling.init.starter import MisreadError, starter_config
 
 HEADING = "# Guessed from the file: check it before you rely on it."
 NEXT = "Next: `priorscope predict FILE` labels a file, and `priorscope run` compares all methods."

@@ -9,9 +9,9 @@ from priorscope.cli import as_flags
 from priorscope.common.errors import listing
 from priorscope.labelling.groups import clearest_difference, differences_tested
 from priorscope.labelling.output import Destination, Labelled
+from priorscope.labelling.predict.choosing import labelled_file
 from priorscope.labelling.record import Labelling
 from priorscope.workflow.direct import input_files, read_plan
-from priorscope.workflow.labelling import labelled_file
 
 
 def run(file: Path, out: Path | None, configs: list[Path], **flags: Any) -> None:

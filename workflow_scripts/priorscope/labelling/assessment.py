@@ -18,7 +18,6 @@ from priorscope.fewshot.evidence import Scores
 from priorscope.fewshot.folds import are_demonstrations
 from priorscope.labelling.labellers import Labeller
 from priorscope.labelling.new_texts import MODEL, UNMATCHED, NewTexts, Places
-from priorscope.labelling.quality import CurvePoint, Expectation, ExpectedAgreement, row_weights
 from priorscope.labelling.record import ClassShare, FileRecord, Labelling, PredictOptions, Provenance
 from priorscope.labelling.share_table import NOT_A_SAMPLE
 from priorscope.stats.agreement import Bits, Values
@@ -26,6 +25,7 @@ from priorscope.stats.conformal import label_thresholds, least_plausible
 from priorscope.stats.design import WHOLE, Sample
 from priorscope.stats.findings import Findings, find
 from priorscope.stats.near_copies import differ_in_repeats
+from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement, row_weights
 from priorscope.stats.shares import could_be_sample
 
 FEW_LABELLED_ROWS = 50

@@ -26,10 +26,10 @@ from priorscope.fewshot.folds import are_demonstrations
 from priorscope.fewshot.learners import Learner, Reads
 from priorscope.fewshot.models import LiveEncoder, LiveModel
 from priorscope.fewshot.predictor import Predictor, chunks
-from priorscope.labelling.annotator_model import AnnotatorPredictor
+from priorscope.fewshot.training import units
 from priorscope.labelling.new_texts import UNMATCHED, Places
-from priorscope.labelling.rows import units
 from priorscope.stats.agreement import Bits, to_bits, to_masks
+from priorscope.studies.annotators.annotator_model import AnnotatorPredictor
 
 MOST_ROWS_WITH_STATES = 5000  # of a longer file, only each row's few resulting numbers are stored
 LABEL_SEPARATOR = "; "

@@ -5,9 +5,9 @@ import pandas as pd
 from priorscope.common.errors import listing
 from priorscope.common.records import Details
 from priorscope.labelling.groups import differences_tested, groups_section, template
-from priorscope.labelling.quality import ExpectedAgreement
 from priorscope.labelling.record import Labelling
 from priorscope.stats.findings import Findings
+from priorscope.stats.quality import ExpectedAgreement
 
 ROWS_TO_CHECK = 25
 MOST_CLASSES_IN_MATRIX = 12  # with more, the commonest confusions are listed

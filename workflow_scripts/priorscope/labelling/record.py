@@ -6,8 +6,8 @@ from pydantic import Field, JsonValue, field_validator
 
 from priorscope.common.records import Details, Keys, Record
 from priorscope.config.base import Section, Several
-from priorscope.labelling.quality import CurvePoint, Expectation, ExpectedAgreement, Level
 from priorscope.stats.agreement import Scale
+from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement, Level
 from priorscope.stats.shares import Assumption
 
 

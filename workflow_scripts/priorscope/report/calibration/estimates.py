@@ -9,12 +9,12 @@ from matplotlib.ticker import NullLocator
 from priorscope.common.errors import listing
 from priorscope.config.experiments import TRIVIAL_BASELINES
 from priorscope.fewshot.learners import Learner
-from priorscope.labelling.quality import Level, is_clearly_ahead, verdict
 from priorscope.report import charts, style
 from priorscope.report.calibration.runs import few_panels, one_setting
 from priorscope.report.crosstabs import MISSING, number, varying
 from priorscope.report.finding import Finding, as_table
 from priorscope.report.results import Results, makes
+from priorscope.stats.quality import Level, is_clearly_ahead, verdict
 from priorscope.studies.calibration.learning import mean_curve
 
 SETTING = ["model", "label_space", "shots", "template", "demonstration_set", "lambda"]

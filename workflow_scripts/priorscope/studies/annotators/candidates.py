@@ -9,7 +9,7 @@ import pandas as pd
 from priorscope.common.records import Keys
 from priorscope.data.annotations import AGGREGATE, NONE, names_in
 from priorscope.data.record import DatasetRecord
-from priorscope.labelling.rows import TRAINING
+from priorscope.fewshot.training import TRAINING
 from priorscope.stats.agreement import to_masks
 from priorscope.stats.stand_in import TooFewItemsError, compete
 from priorscope.studies.annotators import metrics

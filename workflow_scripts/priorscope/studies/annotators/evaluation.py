@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from priorscope.common.errors import listing
 from priorscope.common.records import Keys
 from priorscope.common.tables import groups, matrix
-from priorscope.labelling.rows import TRAINING
+from priorscope.fewshot.training import TRAINING
 from priorscope.stats.agreement import Bits, Scale, disagreement
 from priorscope.stats.significance import ChanceTest
 from priorscope.studies.annotators import metrics

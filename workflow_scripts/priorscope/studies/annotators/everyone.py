@@ -13,7 +13,7 @@ from priorscope.data import sampling
 from priorscope.data.annotations import AGGREGATE
 from priorscope.data.names import natural_order
 from priorscope.data.record import DatasetRecord
-from priorscope.labelling.rows import TRAINING, near_copy_notes, training_rows
+from priorscope.fewshot.training import TRAINING, near_copy_notes, training_rows
 from priorscope.studies.annotators.settings import Learning
 from priorscope.studies.records import GroupRecord
 from priorscope.studies.study import Rows

@@ -11,8 +11,8 @@ from priorscope.config.datasets import DatasetWording
 from priorscope.fewshot.learners import Learner
 from priorscope.fewshot.models import Model
 from priorscope.fewshot.predictor import Options
-from priorscope.labelling.annotator_model import AnnotatorPredictor, LabelledTexts
-from priorscope.labelling.rows import TRAINING
+from priorscope.fewshot.training import TRAINING
+from priorscope.studies.annotators.annotator_model import AnnotatorPredictor, LabelledTexts
 from priorscope.studies.annotators.cells import learning_cell, learning_keys, predictions_table
 from priorscope.studies.annotators.everyone import EVERYONE
 from priorscope.studies.records import SampledDataset

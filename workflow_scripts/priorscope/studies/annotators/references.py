@@ -12,7 +12,7 @@ import pandas as pd
 from priorscope.common.records import Keys
 from priorscope.data.annotations import AGGREGATE
 from priorscope.data.reviewed import REVIEWED
-from priorscope.labelling.rows import TRAINING
+from priorscope.fewshot.training import TRAINING
 from priorscope.stats.agreement import Bits, Scale, mean_absolute_error, to_bits
 from priorscope.studies.annotators import metrics
 from priorscope.studies.records import SampledDataset

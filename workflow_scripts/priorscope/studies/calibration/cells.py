@@ -11,7 +11,7 @@ from priorscope.fewshot.demonstrations import AlteredDemonstrations, Demonstrati
 from priorscope.fewshot.folds import are_demonstrations
 from priorscope.fewshot.retrieval import NearestDemonstrations
 from priorscope.fewshot.template import Template
-from priorscope.labelling.rows import make_training
+from priorscope.fewshot.training import make_training
 from priorscope.studies.records import DrawnCell, SampledDataset
 from priorscope.studies.study import Rows
 

@@ -14,7 +14,8 @@ from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.crossfit import CrossFit
 from priorscope.fewshot.evidence import TIE, Classes, decide
 from priorscope.fewshot.learners import LEARNERS, Observations
-from priorscope.labelling.quality import (
+from priorscope.fewshot.training import make_training, units
+from priorscope.stats.quality import (
     Bootstrap,
     ByClass,
     Expectation,
@@ -24,7 +25,6 @@ from priorscope.labelling.quality import (
     chosen_without_peeking,
     row_weights,
 )
-from priorscope.labelling.rows import make_training, units
 from priorscope.studies.calibration.predictions import RUN
 from priorscope.studies.calibration.samples import draw_samples
 from priorscope.studies.calibration.selection import CHOICES, choosable, controls

@@ -21,7 +21,7 @@ from priorscope.fewshot.predictor import Options, Predictor, can_run
 from priorscope.fewshot.prompt import TEST
 from priorscope.fewshot.registry import decoded_methods
 from priorscope.fewshot.tally import Tally
-from priorscope.labelling.rows import make_training
+from priorscope.fewshot.training import make_training
 from priorscope.studies.calibration.cells import CELL, CellKeys, make_cell, set_aside
 from priorscope.studies.calibration.learning import learning_curve
 from priorscope.studies.calibration.selection import main_lambda, main_shuffles

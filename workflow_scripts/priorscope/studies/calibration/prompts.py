@@ -13,7 +13,7 @@ from priorscope.fewshot.channel import channel_prompts
 from priorscope.fewshot.folds import are_demonstrations
 from priorscope.fewshot.probes import answered_probes
 from priorscope.fewshot.prompt import NOT_A_DEMONSTRATION, TEST, TRAIN, Prompt, prompt_table
-from priorscope.labelling.rows import rows_to_learn
+from priorscope.fewshot.training import rows_to_learn
 from priorscope.studies.calibration.cells import CELL, CellKeys, evaluation_rows, make_cell
 from priorscope.studies.calibration.settings import Prompting
 from priorscope.studies.records import SampledDataset

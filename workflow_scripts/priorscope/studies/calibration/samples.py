@@ -25,7 +25,7 @@ from priorscope.config.experiments import (
 from priorscope.data import sampling
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.demonstrations import wrong_count
-from priorscope.labelling.rows import near_copy_notes, training_rows, units
+from priorscope.fewshot.training import near_copy_notes, training_rows, units
 from priorscope.studies.calibration.settings import Sampling
 from priorscope.studies.records import DrawnCell, SampledDataset
 from priorscope.studies.study import Rows

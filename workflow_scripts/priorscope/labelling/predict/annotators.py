@@ -22,8 +22,10 @@ from priorscope.data.fields import text_keys
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.learners import LEARNERS, Encode
 from priorscope.fewshot.models import NO_MODEL, LiveModel
+from priorscope.fewshot.training import labelled_texts, units
 from priorscope.labelling.labellers import AnnotatorLabeller, chosen_labels
-from priorscope.labelling.quality import (
+from priorscope.stats.agreement import Values, disagreement, to_bits, to_masks
+from priorscope.stats.quality import (
     ByClass,
     CurvePoint,
     ExpectedAgreement,
@@ -32,8 +34,6 @@ from priorscope.labelling.quality import (
     PerspectiveQuality,
     row_weights,
 )
-from priorscope.labelling.rows import labelled_texts, units
-from priorscope.stats.agreement import Values, disagreement, to_bits, to_masks
 from priorscope.stats.shares import REPLICATES, Assumption
 from priorscope.studies.annotators import aggregation, metrics
 from priorscope.studies.annotators.everyone import EVERYONE

@@ -23,11 +23,15 @@ from priorscope.data.sample_design import PROBABILITY
 from priorscope.fewshot.models import LiveEncoder
 from priorscope.fewshot.remembered import remembering
 from priorscope.fewshot.tally import NO_CLASS, UNLIKELY_LABELS
+from priorscope.fewshot.training import near_copy_notes
 from priorscope.labelling.assessment import Choice
 from priorscope.labelling.new_texts import NewTexts
 from priorscope.labelling.output import Labelled
 from priorscope.labelling.pipeline import check_request, label_file, time_advice
-from priorscope.labelling.quality import (
+from priorscope.labelling.predict import annotators
+from priorscope.labelling.predict import one_label as calibration
+from priorscope.labelling.record import PredictOptions, Provenance
+from priorscope.stats.quality import (
     CurvePoint,
     Expectation,
     ExpectedAgreement,
@@ -35,10 +39,6 @@ from priorscope.labelling.quality import (
     Rule,
     chosen_without_peeking,
 )
-from priorscope.labelling.record import PredictOptions, Provenance
-from priorscope.labelling.rows import near_copy_notes
-from priorscope.studies.annotators import labeller as annotators
-from priorscope.studies.calibration import labeller as calibration
 from priorscope.studies.records import MetricsFooter
 from priorscope.studies.study import Rows
 from priorscope.workflow.direct import is_finished, open_model, read_dataset

@@ -18,8 +18,8 @@ from priorscope.fewshot.crossfit import NO_FOLD, Prediction, fit_any_classes, wi
 from priorscope.fewshot.evidence import Classes, Scores, is_unanswered, undecided
 from priorscope.fewshot.learners import Classifier, Features, Fit, Learner
 from priorscope.fewshot.predictor import Predictor, chunks
-from priorscope.labelling.mixing import Mixing
 from priorscope.stats.agreement import Scale
+from priorscope.studies.annotators.mixing import Mixing
 
 MOST_OWN_MODELS = 20  # annotators who get a classifier of their own
 FEWEST_FOR_OWN_MODEL = 30  # labels

@@ -21,13 +21,13 @@ from priorscope.data.guessing.guesses import Hints
 from priorscope.data.label_sets import NONE
 from priorscope.data.names import name_key
 from priorscope.labelling.groups import framed
+from priorscope.labelling.init.starter import starter_config
 from priorscope.labelling.output import Destination, Labelled, distinct_names
 from priorscope.labelling.page import labelling_page
-from priorscope.labelling.quality import Expectation, ExpectedAgreement
+from priorscope.labelling.predict.choosing import READING_FLAGS, labelled_file
 from priorscope.labelling.record import Labelling
 from priorscope.stats.design import cell_text
-from priorscope.workflow.labelling import READING_FLAGS, labelled_file
-from priorscope.workflow.starter import starter_config
+from priorscope.stats.quality import Expectation, ExpectedAgreement
 
 log = logging.getLogger(__name__)
 

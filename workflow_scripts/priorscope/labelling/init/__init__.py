@@ -1,0 +1,1 @@
+"""`priorscope init`: a config for a file of labelled texts."""

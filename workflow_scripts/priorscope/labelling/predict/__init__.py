@@ -1,0 +1,1 @@
+"""`priorscope predict` and `label()`: labels for a file, with class shares."""
