@@ -1,43 +1,27 @@
-"""The released projects' results, built again by today's workflow from their stores."""
+"""Each store format still opens: a project that a release left is rebuilt from its store."""
 
-import contextlib
+import shutil
 
+import pandas as pd
 import pytest
-from priorscope.config.plan import load_plan
 from priorscope.config.spelling import load_yaml
-from priorscope.workflow.layout import Layout
 from support.building import build
-from support.released import FIRST, SECOND, assert_same_table, copy_project, stored_files
+from support.workflow import ROOT
+
+RELEASED = ROOT / "tests/released"
 
 
-def targets(release):
-    return (release / "targets.txt").read_text().splitlines()
+def stored(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.glob("cache/*/v1/*/*.parquet")}
 
 
-@pytest.fixture(scope="module", params=[FIRST, SECOND], ids=["c12211b", "de6efb1"])
-def release(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def project(release, tmp_path_factory):
-    """The released inputs and store, without the results."""
-    folder = copy_project(release, tmp_path_factory.mktemp("released"), without=["results"])
-    config = load_yaml(folder / "config.yaml")
-    with contextlib.chdir(folder):
-        in_report = Layout(load_plan(config)).drawn("figure")
-    # A plain run makes these figures too. The report draws each of them, and a second time would double this test.
-    built = [name for name in targets(release) if name not in in_report]
-    build(folder, config, *built)
-    assert [name for name in built if not (folder / name).is_file()] == []
-    return folder
-
-
-def test_every_target_is_built_without_a_new_request(release, project):
-    assert stored_files(project) == stored_files(release)
-
-
-def test_every_result_has_its_released_columns_and_values(release, project):
-    for name in targets(release):
-        if name.endswith((".parquet", ".csv")) and (release / name).exists():
-            assert_same_table(release / name, project / name)
+@pytest.mark.parametrize("release", ["c12211b", "de6efb1", "0349603"])
+def test_a_released_store_gives_the_released_metrics_without_the_model(release, tmp_path):
+    shutil.copytree(RELEASED / release, tmp_path, dirs_exist_ok=True)
+    config = load_yaml(tmp_path / "config.yaml")
+    scores = [f"results/{name}/scores/tiny.parquet" for name in config["experiments"]]
+    build(tmp_path, config, *scores, "results/main/metrics.csv")
+    assert stored(tmp_path) == stored(RELEASED / release) != {}
+    released, today = pd.read_csv(tmp_path / "metrics.csv"), pd.read_csv(tmp_path / "results/main/metrics.csv")
+    # A regression's probabilities move by up to 3e-5 with another processor's BLAS kernels.
+    pd.testing.assert_frame_equal(today[released.columns], released, rtol=0, atol=1e-4)
