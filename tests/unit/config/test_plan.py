@@ -100,11 +100,11 @@ def test_every_catalogue_entry_and_preset_is_valid():
     assert (len(plans["calibration-paper"].models), len(plans["calibration-paper"].datasets)) == (13, 27)
 
 
-def test_a_users_folder_or_source_wins_over_a_model_that_the_catalogue_gained_later(tmp_path, monkeypatch):
+def test_a_users_folder_or_server_wins_over_the_catalogue_and_other_keys_override_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert resolve_model("qwen3-8b", {"dtype": "float32"}).source == "Qwen/Qwen3-8B"
-    assert resolve_model("gpt-5.4-mini", {"source": "mine", "api": {}}).api.parameters == {}
     for name in ("qwen3-8b", "gpt2"):
         (tmp_path / name).mkdir()
-        (tmp_path / name / "config.json").touch()
-    assert [resolve_model(name).source for name in ("qwen3-8b", "gpt2")] == ["qwen3-8b", "openai-community/gpt2"]
+        (tmp_path / name / "config.json").write_text("{}")
+        assert (resolve_model(name).source, resolve_model(name).title) == (name, "")
+    assert resolve_model("gpt-5.4-mini", {"source": "mine", "api": {}}).api.parameters == {}
+    assert resolve_model("llama2-chat-7b-4bit", {"source": "./copy"}).quantization == "4bit"

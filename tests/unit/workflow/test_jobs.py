@@ -130,10 +130,3 @@ def f():
     found = set(fingerprint.imported_names(ast.parse(source), "priorscope.here"))
     assert found >= {"priorscope.a", "priorscope.here.b", "priorscope.c", "priorscope.c.d", "priorscope.e.g"}
     assert not found & {"priorscope.unused", "priorscope.quoted"}
-
-
-def test_a_local_models_pin_has_its_released_settings():
-    """Other bytes would pin a Hub model again after an upgrade, perhaps to a newer commit."""
-    job = all_jobs(load_plan({"experiments": {"e": CONFIGS["calibration"]}}))["models/gpt2"]
-    model = '"source": "openai-community/gpt2",\n  "revision": null,\n  "tokenizer": null,\n  "api": null'
-    assert job.to_json() == '{\n "model": {\n  ' + model + '\n },\n "files": []\n}\n'

@@ -1,20 +1,15 @@
 """Frozen, typed records for everything that is kept as JSON: file footers, pins and each step's settings."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from priorscope.common.files import to_json, write_text
 
 Scalar = str | bool | int | float | None
 Keys = dict[str, Scalar]  # the values that identify some rows of a table, by column
 Details = dict[str, Scalar]  # named values that describe a model, such as its commit and device
-
-
-def added_later(default: object, **limits: Any) -> Any:
-    """A field that a released version lacks. At its default it is not written, so older results keep their hashes."""
-    return Field(default=default, exclude_if=lambda value: value == default, **limits)
 
 
 class Record(BaseModel):

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
 
 from priorscope.common.errors import suggest
-from priorscope.common.records import added_later
 from priorscope.config.base import Axis, Section, Several, as_list
 from priorscope.config.files import DataFile, File
 
@@ -149,7 +148,7 @@ class DatasetSource(Section):
     """The label is a number: 1 from here up, else 0. Not with annotators."""
     drop_labels: Several[str] = Field(default_factory=list)
     """Leave out rows with these labels, such as `[NA, ""]` for R's missing value and an empty cell."""
-    until_last_label: bool = added_later(False)
+    until_last_label: bool = False
     """Leave out each file's rows after the last filled label cell. For a half-coded sheet in which an empty cell is a
     class or the empty set."""
     max_characters: PositiveInt | None = None
@@ -163,13 +162,13 @@ class DatasetSource(Section):
     test_fraction: float = Field(default=0.2, gt=0, lt=1)
     """The share of `train` that is held out, if it is split."""
 
-    cluster: str | None = added_later(None)
+    cluster: str | None = None
     """The column of rows that belong together, such as a document."""
-    near_copies: Literal["warn", "group"] = added_later("warn")
+    near_copies: Literal["warn", "group"] = "warn"
     """Or `group`: texts that nearly repeat each other count as a cluster."""
-    sampling_probability: str | None = added_later(None)
+    sampling_probability: str | None = None
     """The column with each labelled row's chance of having been picked."""
-    seed_name: str | None = added_later(None)
+    seed_name: str | None = None
     """What random draws are seeded from, in place of the dataset's name. `init` writes `data`, which the API uses
     too."""
 

@@ -20,7 +20,6 @@ from pydantic import (
 )
 
 from priorscope.common.errors import quoted, suggest
-from priorscope.common.records import added_later
 from priorscope.config.base import Axis, Distinct, Section, Several
 from priorscope.config.models import Resources
 
@@ -108,7 +107,7 @@ class Experiment(ProbeKeys):
     takes one."""
     normalise_probes: bool = False
     """Normalise each probe over the labels before averaging."""
-    encoder: str | None = added_later(None)
+    encoder: str | None = None
     """The sentence encoder of `embedding` and `blend`, named as a model is. Unset is
     `sentence-transformers/all-mpnet-base-v2` with `dtype: fast`."""
     fit_size: PositiveInt = 1000
@@ -134,12 +133,12 @@ class DemonstrationSet(Section):
     """A label or its word. Draws balanced rows of every class whose words are most like that class's."""
     selection: Selection | None = None
     """In place of the experiment's, so that one experiment can compare `random` with `nearest`."""
-    class_shares: dict[str, Share] | None = added_later(None, min_length=1)
+    class_shares: dict[str, Share] | None = Field(default=None, min_length=1)
     """A label, or its word in the prompt: its share of the demonstrations, such as `{pos: 0.75}`. Labels that are not
     named share the rest equally."""
-    label_noise: Annotated[Noise, BeforeValidator(_noise)] = added_later(0.0)
+    label_noise: Annotated[Noise, BeforeValidator(_noise)] = 0.0
     """The share of demonstrations that show a wrong label; or `random`, for labels drawn with no regard to the text."""
-    order: Annotated[Order, BeforeValidator(_order)] = added_later("drawn")
+    order: Annotated[Order, BeforeValidator(_order)] = "drawn"
     """Or `reversed`, `by_label`, or a whole number that seeds a shuffle."""
 
     @model_validator(mode="after")
@@ -209,7 +208,7 @@ class Calibration(Experiment):
     """Also `numbers`, `symbols`, `permuted`."""
     methods: Axis[str] = Field(default=[UNCALIBRATED, "contextual", "domain_demo", "domain_test", PAPER_METHOD])
     """`priorscope list methods` has their names, and the page Methods their rules."""
-    decoding: Axis[Decoding] = added_later([SCORE])
+    decoding: Axis[Decoding] = Field(default=[SCORE])
     """Also `generate`, which reads the answer that the model writes, for a server without log-probabilities."""
     baselines: Axis[str] = Field(default=list(BASELINES))
     """The `methods` that the others are compared with, yours included. Marks in tables and the `gains` figure refer to
@@ -323,7 +322,7 @@ class Annotators(Experiment):
     """Fewer than all, since each earlier one costs most of a long prompt."""
     epsilon: Share = 0.1
     """By how much a model may fall short of an annotator in the stand-in test, since it costs less."""
-    predict_with: Literal["last", "best"] = added_later("last")
+    predict_with: Literal["last", "best"] = "last"
     """Which of the learners in `methods` `predict` takes without a run: the `last`, or the `best` on the labelled
     rows."""
     demux: Demux | None = None

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from priorscope.common.files import digest, file_name
-from priorscope.common.records import added_later
 from priorscope.config.base import Section, Several
 
 LOCATIONS = ("path", "url", "hub", "package", "bundled")
@@ -57,9 +56,9 @@ class DataFile(Section):
     """The column names of a file with no header."""
     header_rows: int = Field(default=1, ge=1, le=100)
     """The header, and the rows under it that are not data."""
-    subheadings: bool = added_later(False)
+    subheadings: bool = False
     """The second header row names the columns under one heading, as `heading: subheading`."""
-    row_names: bool = added_later(False)
+    row_names: bool = False
     """The header has no cell for the first column, as in R's `write.table`."""
     pad_rows: bool = False
     """Rows may end without their last, empty cells."""
@@ -71,9 +70,9 @@ class DataFile(Section):
     """For JSON that is keyed by id (`index`) or by column (`columns`), or in pandas's `split` layout."""
     rename: dict[str, str] = Field(default_factory=dict)
     """Column in the file: the name to use."""
-    fill_down: Several[str] = added_later([])
+    fill_down: Several[str] = Field(default_factory=list)
     """Columns in which an empty cell takes the value above it."""
-    gather: dict[str, list[str] | dict[str, str]] = added_later({})
+    gather: dict[str, list[str] | dict[str, str]] = Field(default_factory=dict)
     """New column: the columns whose filled cells make its labels; or, as `{column: label}`, the label that a mark in
     each stands for."""
     responses: dict[str, str] = Field(default_factory=dict)

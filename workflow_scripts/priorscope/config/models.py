@@ -14,7 +14,6 @@ from pydantic import (
     model_validator,
 )
 
-from priorscope.common.records import added_later
 from priorscope.config.base import Section
 from priorscope.config.spelling import as_typed
 
@@ -86,11 +85,11 @@ class ModelSource(Section):
     """A branch, tag or commit. For a server, any text: changing it rescores."""
     tokenizer: str | None = None
     """An id or folder, if not the model's own."""
-    adapter: str | Literal[False] | None = added_later(None)
+    adapter: str | Literal[False] | None = None
     """A LoRA adapter for `source`, as an id or folder. `false` ignores one that lies beside the weights."""
     api: Api | None = None
     """A server, for a hosted model."""
-    is_encoder: bool = added_later(False)
+    is_encoder: bool = False
     """It is set for the model that an experiment names as its `encoder`."""
 
     @property

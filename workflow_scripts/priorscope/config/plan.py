@@ -250,11 +250,13 @@ def catalogue(kind: Literal["models", "datasets"]) -> Entries:
 
 
 def resolve_model(name: str, given: Mapping[str, Any] | None = None) -> Model:
-    """A hub id or a folder that is used as a name needs no entry."""
-    built_in = dict(catalogue("models").get(name, {}))
-    if built_in.pop("added_later", False) and (_is_source(name) or "source" in (given or {})):
-        built_in = {}
-    if not built_in and (_is_source(name) or name == NO_MODEL):
+    """Return the model of this name: the catalogue's entry, with the keys that are `given` in place of its own.
+
+    A Hub id or a folder needs no entry. The user's folder, or a server's model that is described in full, owes nothing
+    to a catalogue entry of the same name.
+    """
+    built_in = {} if {"source", "api"} <= set(given or ()) else catalogue("models").get(name, {})
+    if "source" not in (given or ()) and (_is_source(name) or name == NO_MODEL):
         built_in = {"source": name}
     if not built_in and given is None:
         _require(name, catalogue("models"), "model", "model")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from priorscope.common.records import Record, added_later
+from priorscope.common.records import Record
 
 
 class DatasetRecord(Record):
@@ -13,7 +13,7 @@ class DatasetRecord(Record):
     files: dict[str, str]  # each file's address and sha256
     notes: list[str]  # what the user should know, such as rows that were left out
     ordinal: bool = False  # the labels are ordered, as listed
-    seed_name: str | None = added_later(None)
+    seed_name: str | None = None
     machines: list[str] = Field(default_factory=list)  # annotators that are models
     attributes: dict[str, dict[str, str]] = Field(default_factory=dict)  # attribute: annotator: value
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from priorscope.common.records import Record, added_later
+from priorscope.common.records import Record
 from priorscope.config.datasets import Dataset, DatasetDescription
 from priorscope.config.experiments import Annotators, Calibration
 from priorscope.config.models import Model
@@ -39,8 +39,8 @@ class Description(Record):
     methods: dict[str, MethodDescription]
     has_attributes: bool = False  # some dataset may describe its annotators
     has_machines: bool = False  # some dataset has annotators that are models
-    uses_model: bool = added_later(True)  # some method asks a language model
-    without: list[str] = added_later([])  # the titles of the models that were left out
+    uses_model: bool = True  # some method asks a language model
+    without: list[str] = Field(default_factory=list)  # the titles of the models that were left out
 
 
 @dataclass(frozen=True)

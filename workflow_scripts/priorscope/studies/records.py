@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import Field
 
-from priorscope.common.records import Details, Keys, Record, added_later
+from priorscope.common.records import Details, Keys, Record
 from priorscope.config.datasets import DatasetWording
 from priorscope.config.experiments import BM25, DemonstrationSet
 from priorscope.data.record import DatasetRecord
@@ -43,7 +43,7 @@ class SampledDataset(DatasetRecord):
 
 class PromptedDataset(SampledDataset):
     prompt: str  # the first one, to show
-    is_priors_prompt: bool = added_later(False)  # then its labels are random
+    is_priors_prompt: bool = False  # then its labels are random
 
     @classmethod
     def of(cls, sampled: SampledDataset, wording: DatasetWording, first_prompts: "pa.Table") -> Self:
@@ -84,7 +84,7 @@ class ReportedDataset(Record):
     labels: dict[str, list[str]]
     files: dict[str, str]
     prompt: str = ""  # an experiment with no model has none
-    is_priors_prompt: bool = added_later(False)
+    is_priors_prompt: bool = False
 
 
 class Origin(Record):

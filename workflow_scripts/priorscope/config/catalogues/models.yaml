@@ -3,8 +3,6 @@ _small: &small {gpus: 1, mem_mb: 32000, runtime: 480}
 _medium: &medium {gpus: 1, mem_mb: 64000, runtime: 720}
 _large: &large {gpus: 2, mem_mb: 192000, runtime: 1440}
 _large_4bit: &large_4bit {gpus: 1, mem_mb: 96000, runtime: 1440}
-# A user's folder or entry may have had such a name before the catalogue did, and then it wins.
-_later: &later {added_later: true}
 
 # Jang et al. (2024)
 gpt-neo-2.7b: {title: GPT-Neo 2.7B, source: EleutherAI/gpt-neo-2.7B, family: GPT, billions: 2.7, resources: *small}
@@ -35,42 +33,41 @@ gpt-3.5-turbo: {title: GPT-3.5 Turbo, source: gpt-3.5-turbo-0125, family: OpenAI
 gpt-4o-mini: {title: GPT-4o mini, source: gpt-4o-mini-2024-07-18, family: OpenAI, api: {endpoint: chat}}
 
 # Current open models
-qwen3-base-1.7b: {<<: *later, title: Qwen3 Base 1.7B, source: Qwen/Qwen3-1.7B-Base, family: Qwen3 Base, billions: 1.7, resources: *small}
-qwen3-base-8b: {<<: *later, title: Qwen3 Base 8B, source: Qwen/Qwen3-8B-Base, family: Qwen3 Base, billions: 8, resources: *small}
-qwen3-1.7b: {<<: *later, title: Qwen3 1.7B, source: Qwen/Qwen3-1.7B, family: Qwen3, billions: 1.7, resources: *small}
-qwen3-8b: {<<: *later, title: Qwen3 8B, source: Qwen/Qwen3-8B, family: Qwen3, billions: 8, resources: *small}
-qwen3-32b: {<<: *later, title: Qwen3 32B, source: Qwen/Qwen3-32B, family: Qwen3, billions: 32, resources: *medium}
-llama3.1-8b: {<<: *later, title: Llama 3.1 8B, source: meta-llama/Llama-3.1-8B, family: Llama 3.1, billions: 8, resources: *small}
-llama3.1-70b: {<<: *later, title: Llama 3.1 70B, source: meta-llama/Llama-3.1-70B, family: Llama 3.1, billions: 70, resources: *large}
-llama3.1-instruct-8b: {<<: *later, title: Llama 3.1 Instruct 8B, source: meta-llama/Llama-3.1-8B-Instruct, family: Llama 3.1 Instruct, billions: 8, resources: *small}
-llama3.1-instruct-70b: {<<: *later, title: Llama 3.1 Instruct 70B, source: meta-llama/Llama-3.1-70B-Instruct, family: Llama 3.1 Instruct, billions: 70, resources: *large}
-llama3.2-1b: {<<: *later, title: Llama 3.2 1B, source: meta-llama/Llama-3.2-1B, family: Llama 3.2, billions: 1, resources: *small}
-llama3.2-3b: {<<: *later, title: Llama 3.2 3B, source: meta-llama/Llama-3.2-3B, family: Llama 3.2, billions: 3, resources: *small}
-llama3.2-instruct-1b: {<<: *later, title: Llama 3.2 Instruct 1B, source: meta-llama/Llama-3.2-1B-Instruct, family: Llama 3.2 Instruct, billions: 1, resources: *small}
-llama3.2-instruct-3b: {<<: *later, title: Llama 3.2 Instruct 3B, source: meta-llama/Llama-3.2-3B-Instruct, family: Llama 3.2 Instruct, billions: 3, resources: *small}
-gemma3-1b: {<<: *later, title: Gemma 3 1B, source: google/gemma-3-1b-pt, family: Gemma 3, billions: 1, resources: *small}
-gemma3-4b: {<<: *later, title: Gemma 3 4B, source: google/gemma-3-4b-pt, family: Gemma 3, billions: 4, resources: *small}
-gemma3-12b: {<<: *later, title: Gemma 3 12B, source: google/gemma-3-12b-pt, family: Gemma 3, billions: 12, resources: *medium}
-gemma3-27b: {<<: *later, title: Gemma 3 27B, source: google/gemma-3-27b-pt, family: Gemma 3, billions: 27, resources: *medium}
-gemma3-instruct-1b: {<<: *later, title: Gemma 3 Instruct 1B, source: google/gemma-3-1b-it, family: Gemma 3 Instruct, billions: 1, resources: *small}
-gemma3-instruct-4b: {<<: *later, title: Gemma 3 Instruct 4B, source: google/gemma-3-4b-it, family: Gemma 3 Instruct, billions: 4, resources: *small}
-gemma3-instruct-12b: {<<: *later, title: Gemma 3 Instruct 12B, source: google/gemma-3-12b-it, family: Gemma 3 Instruct, billions: 12, resources: *medium}
-gemma3-instruct-27b: {<<: *later, title: Gemma 3 Instruct 27B, source: google/gemma-3-27b-it, family: Gemma 3 Instruct, billions: 27, resources: *medium}
-gemma4-31b: {<<: *later, title: Gemma 4 31B, source: google/gemma-4-31B, family: Gemma 4, billions: 31, resources: *medium}
-gemma4-instruct-31b: {<<: *later, title: Gemma 4 Instruct 31B, source: google/gemma-4-31B-it, family: Gemma 4 Instruct, billions: 31, resources: *medium}
-mistral-7b: {<<: *later, title: Mistral 7B, source: mistralai/Mistral-7B-v0.3, family: Mistral, billions: 7, resources: *small}
-mistral-instruct-7b: {<<: *later, title: Mistral Instruct 7B, source: mistralai/Mistral-7B-Instruct-v0.3, family: Mistral Instruct, billions: 7, resources: *small}
-ministral3-instruct-3b: {<<: *later, title: Ministral 3 Instruct 3B, source: mistralai/Ministral-3-3B-Instruct-2512, family: Ministral 3 Instruct, billions: 3, resources: *small}
-olmo2-7b: {<<: *later, title: OLMo 2 7B, source: allenai/OLMo-2-1124-7B, family: OLMo 2, billions: 7, resources: *small}
-olmo2-13b: {<<: *later, title: OLMo 2 13B, source: allenai/OLMo-2-1124-13B, family: OLMo 2, billions: 13, resources: *medium}
-olmo2-instruct-7b: {<<: *later, title: OLMo 2 Instruct 7B, source: allenai/OLMo-2-1124-7B-Instruct, family: OLMo 2 Instruct, billions: 7, resources: *small}
-olmo2-instruct-13b: {<<: *later, title: OLMo 2 Instruct 13B, source: allenai/OLMo-2-1124-13B-Instruct, family: OLMo 2 Instruct, billions: 13, resources: *medium}
+qwen3-base-1.7b: {title: Qwen3 Base 1.7B, source: Qwen/Qwen3-1.7B-Base, family: Qwen3 Base, billions: 1.7, resources: *small}
+qwen3-base-8b: {title: Qwen3 Base 8B, source: Qwen/Qwen3-8B-Base, family: Qwen3 Base, billions: 8, resources: *small}
+qwen3-1.7b: {title: Qwen3 1.7B, source: Qwen/Qwen3-1.7B, family: Qwen3, billions: 1.7, resources: *small}
+qwen3-8b: {title: Qwen3 8B, source: Qwen/Qwen3-8B, family: Qwen3, billions: 8, resources: *small}
+qwen3-32b: {title: Qwen3 32B, source: Qwen/Qwen3-32B, family: Qwen3, billions: 32, resources: *medium}
+llama3.1-8b: {title: Llama 3.1 8B, source: meta-llama/Llama-3.1-8B, family: Llama 3.1, billions: 8, resources: *small}
+llama3.1-70b: {title: Llama 3.1 70B, source: meta-llama/Llama-3.1-70B, family: Llama 3.1, billions: 70, resources: *large}
+llama3.1-instruct-8b: {title: Llama 3.1 Instruct 8B, source: meta-llama/Llama-3.1-8B-Instruct, family: Llama 3.1 Instruct, billions: 8, resources: *small}
+llama3.1-instruct-70b: {title: Llama 3.1 Instruct 70B, source: meta-llama/Llama-3.1-70B-Instruct, family: Llama 3.1 Instruct, billions: 70, resources: *large}
+llama3.2-1b: {title: Llama 3.2 1B, source: meta-llama/Llama-3.2-1B, family: Llama 3.2, billions: 1, resources: *small}
+llama3.2-3b: {title: Llama 3.2 3B, source: meta-llama/Llama-3.2-3B, family: Llama 3.2, billions: 3, resources: *small}
+llama3.2-instruct-1b: {title: Llama 3.2 Instruct 1B, source: meta-llama/Llama-3.2-1B-Instruct, family: Llama 3.2 Instruct, billions: 1, resources: *small}
+llama3.2-instruct-3b: {title: Llama 3.2 Instruct 3B, source: meta-llama/Llama-3.2-3B-Instruct, family: Llama 3.2 Instruct, billions: 3, resources: *small}
+gemma3-1b: {title: Gemma 3 1B, source: google/gemma-3-1b-pt, family: Gemma 3, billions: 1, resources: *small}
+gemma3-4b: {title: Gemma 3 4B, source: google/gemma-3-4b-pt, family: Gemma 3, billions: 4, resources: *small}
+gemma3-12b: {title: Gemma 3 12B, source: google/gemma-3-12b-pt, family: Gemma 3, billions: 12, resources: *medium}
+gemma3-27b: {title: Gemma 3 27B, source: google/gemma-3-27b-pt, family: Gemma 3, billions: 27, resources: *medium}
+gemma3-instruct-1b: {title: Gemma 3 Instruct 1B, source: google/gemma-3-1b-it, family: Gemma 3 Instruct, billions: 1, resources: *small}
+gemma3-instruct-4b: {title: Gemma 3 Instruct 4B, source: google/gemma-3-4b-it, family: Gemma 3 Instruct, billions: 4, resources: *small}
+gemma3-instruct-12b: {title: Gemma 3 Instruct 12B, source: google/gemma-3-12b-it, family: Gemma 3 Instruct, billions: 12, resources: *medium}
+gemma3-instruct-27b: {title: Gemma 3 Instruct 27B, source: google/gemma-3-27b-it, family: Gemma 3 Instruct, billions: 27, resources: *medium}
+gemma4-31b: {title: Gemma 4 31B, source: google/gemma-4-31B, family: Gemma 4, billions: 31, resources: *medium}
+gemma4-instruct-31b: {title: Gemma 4 Instruct 31B, source: google/gemma-4-31B-it, family: Gemma 4 Instruct, billions: 31, resources: *medium}
+mistral-7b: {title: Mistral 7B, source: mistralai/Mistral-7B-v0.3, family: Mistral, billions: 7, resources: *small}
+mistral-instruct-7b: {title: Mistral Instruct 7B, source: mistralai/Mistral-7B-Instruct-v0.3, family: Mistral Instruct, billions: 7, resources: *small}
+ministral3-instruct-3b: {title: Ministral 3 Instruct 3B, source: mistralai/Ministral-3-3B-Instruct-2512, family: Ministral 3 Instruct, billions: 3, resources: *small}
+olmo2-7b: {title: OLMo 2 7B, source: allenai/OLMo-2-1124-7B, family: OLMo 2, billions: 7, resources: *small}
+olmo2-13b: {title: OLMo 2 13B, source: allenai/OLMo-2-1124-13B, family: OLMo 2, billions: 13, resources: *medium}
+olmo2-instruct-7b: {title: OLMo 2 Instruct 7B, source: allenai/OLMo-2-1124-7B-Instruct, family: OLMo 2 Instruct, billions: 7, resources: *small}
+olmo2-instruct-13b: {title: OLMo 2 Instruct 13B, source: allenai/OLMo-2-1124-13B-Instruct, family: OLMo 2 Instruct, billions: 13, resources: *medium}
 
 # Current hosted models. OpenAI's gives log-probabilities only without reasoning, and then at most five.
 gpt-5.4-mini:
-  {<<: *later, title: GPT-5.4 mini, source: gpt-5.4-mini-2026-03-17, family: OpenAI, api: {top_logprobs: 5, parameters: {reasoning_effort: none}}}
+  {title: GPT-5.4 mini, source: gpt-5.4-mini-2026-03-17, family: OpenAI, api: {top_logprobs: 5, parameters: {reasoning_effort: none}}}
 claude-haiku-4.5:
-  <<: *later
   title: Claude Haiku 4.5
   source: claude-haiku-4-5-20251001
   family: Claude

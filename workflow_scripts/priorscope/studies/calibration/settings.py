@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal, Self, get_args
 
-from priorscope.common.records import Record, added_later
-from priorscope.config.experiments import SCORE, Calibration, Decoding, DemonstrationSet, Selection
+from priorscope.common.records import Record
+from priorscope.config.experiments import Calibration, Decoding, DemonstrationSet, Selection
 from priorscope.config.plan import Plan
 from priorscope.fewshot.learners import Reads
 from priorscope.fewshot.probes import Probing, ablation_probe
@@ -40,7 +40,7 @@ class Prompting(Record):
     probing: Probing
     reads: Reads  # what the model must give for the training rows
     label_first: bool  # whether some method needs the noisy channel's prompts
-    decoding: list[Decoding] = added_later([SCORE])
+    decoding: list[Decoding]
 
 
 class Predicting(Record):
@@ -49,7 +49,7 @@ class Predicting(Record):
     shuffles: list[int]
     ablations: list[str]
     normalise_probes: bool
-    decoding: list[Decoding] = added_later([SCORE])
+    decoding: list[Decoding]
 
 
 def step_settings(
