@@ -32,10 +32,6 @@ SPELT_OUT = {"scored ICL": "scored labels", "ICL": "generated labels", "CoT": "c
 
 def annotator_findings(results: Results) -> Iterator[Finding | str]:
     results = results.afresh()  # the sentences say what the figures' footnotes would
-    if "scale" not in results["perspectives"]:
-        yield "These results have no chance levels to read them against. `priorscope run` adds those from the store."
-        yield from map(_place, _ranks(results).itertuples())
-        return
     posteriors = results.titled(runs(results).query("stage == 'posterior'").dropna(subset="rows"))
     yield from _uninformative(posteriors)
     if posteriors["informative"].any():
@@ -94,7 +90,8 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
 
 
 def _whom_models_follow(results: Results, posteriors: pd.DataFrame) -> Iterator[Finding]:
-    places = {(row.model, row.dataset, row.mode): _place(row) for row in _ranks(results).itertuples()}
+    ranks = results.titled(aggregate_ranks(results).query("quantity == 'posterior'"))
+    places = {(row.model, row.dataset, row.mode): _place(row) for row in ranks.itertuples()}
     for setting, rows in posteriors.groupby(SETTING, sort=False):
         sentences, mean = [places[setting]] if setting in places else [], mean_of_annotators(rows, ["metric"]).iloc[0]
         if round(mean["value"], 2) > round(mean["base_rate"], 2) and (best := best_annotator_of(rows)):
@@ -236,10 +233,6 @@ def _scores(means: pd.DataFrame) -> list[list[str]]:
 def _spelt_out(mode: str) -> str:
     shots, _, kind = mode.partition(" ")
     return f"{shots} {SPELT_OUT[kind]}"
-
-
-def _ranks(results: Results) -> pd.DataFrame:
-    return results.titled(aggregate_ranks(results).query("quantity == 'posterior'"))
 
 
 def _place(row: pd.Series) -> str:

@@ -44,7 +44,7 @@ def mean_of_annotators(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     weights, by = rows[columns].notna().mul(rows["texts"], axis=0), [rows[key] for key in keys]
     means = (rows[columns] * weights).groupby(by, sort=False).sum() / weights.groupby(by, sort=False).sum()
     kappas = rows[rows["metric"] == rows["scale"].map(KAPPAS).fillna("kappa")]
-    sums = kappas.reindex(columns=[*keys, *DISAGREEMENTS]).groupby(keys)[DISAGREEMENTS].sum()
+    sums = kappas.groupby(keys)[DISAGREEMENTS].sum()
     observed, expected = (sums[name] for name in DISAGREEMENTS)
     pooled = (1 - observed / expected)[expected > 0].round(DIGITS) + 0.0
     means.update(pd.DataFrame({"value": pooled, "people": votes.groupby(keys)["people"].mean().reindex(pooled.index)}))

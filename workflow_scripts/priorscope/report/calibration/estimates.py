@@ -38,8 +38,6 @@ def estimates(results: Results) -> pd.DataFrame:
 
 
 def expectations(results: Results) -> Iterator[Finding]:
-    if not results.paths["estimates"].exists():  # the first release's results have none
-        return
     estimates, titles = results["estimates"], results.dataset_titles
     by_dataset = {titles[name]: rows for name, rows in estimates.groupby("dataset", sort=False)}
     chosen = estimates[estimates["kind"] == "chosen"]
@@ -98,7 +96,7 @@ def _baselines(rows: pd.DataFrame) -> dict[str, float]:
 
 def _labels_seen(results: Results, chosen: pd.DataFrame) -> str:
     """A baseline with a thousand labels and a prompt with eight are no even match."""
-    available = _span(chosen["training_rows"]) if "training_rows" in chosen else "all the"
+    available = _span(chosen["training_rows"])
     prompted = chosen[[results.description.methods[name].sees != Learner.sees for name in chosen["method"]]]
     if prompted.empty:
         return f"The baselines and that setting all learnt from {available} labelled rows."

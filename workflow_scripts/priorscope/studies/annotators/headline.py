@@ -19,9 +19,7 @@ def with_headline(metrics: pd.DataFrame, perspectives: pd.DataFrame, metric_of: 
     `metric` and its `value`; the same metric for the `base_rate` predictor and for the other `people`; `agreement`,
     the perspective's similarity with the aggregate; whether the run's setting is `constant`, and `informative`.
     """
-    runs = metrics.merge(perspectives.drop(columns="answers", errors="ignore"))
-    if "scale" not in runs:  # the first release's files, which treated every dataset as label sets
-        runs = runs.assign(scale="sets", answers=np.nan, p_chance=np.nan)
+    runs = metrics.merge(perspectives.drop(columns="answers"))
     stated = runs["dataset"].map(metric_of)
     # On single labels the default, micro-F1, is accuracy, which a constant answer can win.
     by_kappa = (stated == DatasetDescription().metric) | (runs["decoding"] == "score")
