@@ -133,7 +133,8 @@ def test_both_decodings_are_compared_as_methods_and_only_unlikely_settings_are_n
     [note] = results.footer.notes
     assert "under 1% of the probability on most rows of reviews (shots 0). " in note
     assert note.removeprefix("tiny: ") in caplog.text
-    assert stated(results)[0].startswith("Warning for tiny: The labels together get under 1%")
+    assert results.footer.unlikely == {"tiny": ["reviews (shots 0)"]}
+    assert stated(results)[0] == f"Warning for {note.partition(' The model was')[0]}"
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ from dataclasses import replace
 import pandas as pd
 from matplotlib.figure import Figure
 
+from priorscope.common.errors import listing
 from priorscope.config.plan import FigureStyle
-from priorscope.fewshot.tally import UNLIKELY_ADVICE, UNLIKELY_LABELS
+from priorscope.fewshot.tally import UNLIKELY_LABELS
 from priorscope.report import charts
 from priorscope.report.annotators import candidates, learnt, trends
 from priorscope.report.annotators import plots as annotator_plots
@@ -70,6 +71,9 @@ def tabulate(results: Results, name: str) -> tuple[pd.DataFrame, PrintedTable]:
 def findings(results: Results) -> list[Finding]:
     results = results.afresh()
     sentences = list(FINDINGS[results.description.experiment.study](results))
-    unlikely = [note.removesuffix(f" {UNLIKELY_ADVICE}") for note in results.footer.notes if UNLIKELY_LABELS in note]
-    found = [*(f"Warning for {note}" for note in unlikely), *sentences, *results.footnotes]
+    warnings = [
+        f"Warning for {model}: {UNLIKELY_LABELS} of {listing(settings)}."
+        for model, settings in results.footer.unlikely.items()
+    ]
+    found = [*warnings, *sentences, *results.footnotes]
     return [each if isinstance(each, Finding) else Finding(each) for each in found]

@@ -78,6 +78,7 @@ class PredictionsFooter(Record):
     datasets: dict[str, PredictedDataset]
     model: Details
     notes: list[str]
+    unlikely: list[str] = Field(default_factory=list)  # the settings in which the labels get almost no probability
 
 
 class ReportedDataset(Record):
@@ -103,4 +104,6 @@ class MetricsFooter(NotesFooter):
 
     models: dict[str, Details]
     datasets: dict[str, ReportedDataset]
+    # By model, the settings in which the labels get almost no probability. Models without any are left out.
+    unlikely: dict[str, list[str]] = Field(default_factory=dict)
     origin: Origin | None = None  # the first release did not record it

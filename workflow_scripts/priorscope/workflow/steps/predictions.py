@@ -53,7 +53,9 @@ def write_predictions(
         notes = unlikely_notes(unlikely)
         notes += [f"In {name}, {note}" for name, record in records.items() for note in record.answer_notes]
         output.add_footer(
-            PredictionsFooter.taken_from(scored, datasets=records, model=model, notes=scored.notes + notes)
+            PredictionsFooter.taken_from(
+                scored, datasets=records, model=model, notes=scored.notes + notes, unlikely=unlikely
+            )
         )
     for note in notes:
         log.warning("%s: %s", scored.model.get("source"), note)
@@ -78,6 +80,7 @@ def write_metrics(settings: MetricsSettings, predictions: list[Path], samples: P
         models={model: footer.model for model, footer in footers.items()},
         datasets={name: ReportedDataset.taken_from(record) for name, record in datasets.items()},
         notes=notes + evaluation.notes,
+        unlikely={model: footer.unlikely for model, footer in footers.items() if footer.unlikely},
         origin=settings.origin,
     )
     for path in out:
