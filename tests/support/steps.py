@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from priorscope.config.plan import load_plan
-from priorscope.report.outputs import findings
 from priorscope.report.results import Results
+from priorscope.studies.outputs import findings
 from priorscope.workflow.experiments import describe
 from priorscope.workflow.layout import Layout
 

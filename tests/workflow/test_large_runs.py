@@ -20,7 +20,7 @@ from priorscope.common.tables import read_footer
 from priorscope.config.plan import catalogue
 from priorscope.config.spelling import load_yaml
 from priorscope.data.loading import load_dataset
-from priorscope.studies.records import MetricsFooter
+from priorscope.report.footers import MetricsFooter
 from priorscope.workflow import direct
 from priorscope.workflow.steps import scores
 from support.building import build

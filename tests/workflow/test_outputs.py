@@ -14,11 +14,10 @@ from priorscope.common.tables import read_frame
 from priorscope.config.plan import FigureStyle
 from priorscope.fewshot.methods import METHODS
 from priorscope.report import style
-from priorscope.report.calibration.published import published
-from priorscope.report.outputs import draw
+from priorscope.report.description import ReportSettings
 from priorscope.report.results import Results
-from priorscope.studies.description import ReportSettings
-from priorscope.studies.study import outputs
+from priorscope.studies.calibration.report.published import published
+from priorscope.studies.outputs import draw, outputs
 from priorscope.workflow.steps.outputs import write_report
 from sklearn.metrics import f1_score
 from support.building import build
@@ -240,7 +239,7 @@ def test_each_row_of_trends_shows_one_models_runs(run):
 
 
 def test_many_models_share_a_panel_with_their_means_over_the_annotators(run, monkeypatch):
-    monkeypatch.setattr("priorscope.report.annotators.marks.MOST_MODELS_APART", 1)
+    monkeypatch.setattr("priorscope.studies.annotators.report.marks.MOST_MODELS_APART", 1)
     results = run[1]["raters"]
     rows = results["metrics"].query(
         "model == 'half' and perspective in ['literal', 'gloomy', 'fiery'] and stage == 'posterior' "
@@ -265,7 +264,7 @@ def test_published_averages_stand_beside_the_same_setting(run):
         def __getitem__(self, name):
             return results[name].replace({"shots": {4: 8}})
 
-    table = published(AtEightShots(description, results.paths))
+    table = published.make(AtEightShots(description, results.paths))
     assert table[["method", "lambda", "variant", "published", "datasets"]].to_numpy().tolist()[3:5] == [
         ["in_context", "0", "default", "0.560", "1 of 27"],
         ["in_context", "0.5", "default", "0.600", "1 of 27"],

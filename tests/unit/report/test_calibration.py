@@ -19,10 +19,10 @@ from priorscope.config.plan import FigureStyle, load_plan
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS
 from priorscope.report import style
-from priorscope.report.calibration.explorer import explorer_data
-from priorscope.report.outputs import draw, tabulate
 from priorscope.stats.stand_in import FEWEST_ITEMS
 from priorscope.studies.calibration.breakdown import divided_prior
+from priorscope.studies.calibration.report.explorer import explorer_data
+from priorscope.studies.outputs import draw, tabulate
 from priorscope.workflow.fingerprint import Code
 from priorscope.workflow.jobs import all_jobs
 from priorscope.workflow.layout import Layout

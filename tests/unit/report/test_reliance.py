@@ -12,7 +12,7 @@ from priorscope.common.seeding import generator
 from priorscope.common.tables import read_frame
 from priorscope.config.plan import FigureStyle
 from priorscope.report import style
-from priorscope.report.outputs import draw, tabulate
+from priorscope.studies.outputs import draw, tabulate
 from scipy import stats
 from support import scripted
 from support.steps import run_steps, stated

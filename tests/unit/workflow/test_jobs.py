@@ -93,7 +93,7 @@ def test_each_key_reruns_from_its_own_step_on(study, code):
     [
         ("fewshot/methods.py", ["e/predictions"]),
         ("studies/calibration/samples.py", ["e/sample"]),
-        ("studies/calibration/outputs.py", ["e/figure"]),
+        ("studies/calibration/report/plots.py", ["e/figure"]),
         ("backends/local/engine/attention.py", ["e/score/gpt2"]),
         ("report/page.py", ["e/figure"]),
         ("studies/annotators/predictions.py", []),

@@ -8,9 +8,9 @@ from priorscope.cli.status import advice_on_failures, command, may_go_on
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import read_footer
 from priorscope.config.plan import Plan
-from priorscope.report.outputs import findings
+from priorscope.report.footers import MetricsFooter
 from priorscope.report.results import Results
-from priorscope.studies.records import MetricsFooter
+from priorscope.studies.outputs import findings
 from priorscope.workflow.direct import is_finished, read_plan
 from priorscope.workflow.experiments import describe
 from priorscope.workflow.layout import Layout

@@ -1,10 +1,10 @@
 """One self-contained page over all experiments."""
 
-import base64
 import logging
 import platform
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -12,47 +12,39 @@ from typing import Any
 
 import jinja2
 import yaml
-from matplotlib.figure import Figure
-from matplotlib.text import Text
-from pydantic import Field
 
-from priorscope.common.records import Record
 from priorscope.common.tables import read_footer
 from priorscope.config.plan import FigureStyle
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS
-from priorscope.report.calibration.explorer import explorer_data
-from priorscope.report.outputs import findings, tabulate
+from priorscope.report.description import ReportSettings
+from priorscope.report.finding import Finding
+from priorscope.report.footers import NotesFooter
+from priorscope.report.outputs import Output
+from priorscope.report.picture import Picture
+from priorscope.report.printing import PrintedTable
 from priorscope.report.results import LABEL_SPACE_TITLES, Results
-from priorscope.studies.description import ReportSettings
-from priorscope.studies.records import NotesFooter
-from priorscope.studies.study import outputs
 
 log = logging.getLogger(__name__)
 
-PIXELS_PER_INCH = 124  # so that a figure's type is about as large as the page's
 MOST_TABLE_ROWS = 300  # on the page; a table's files have all
 LIBRARIES = ("priorscope", "snakemake", "numpy", "pandas", "scipy", "scikit-learn", "matplotlib")
 
 
-class Picture(Record):
-    """A figure as the page shows it. It has no `png` if there was nothing to draw."""
+@dataclass(frozen=True)
+class Chapter:
+    """What the page shows of one experiment."""
 
-    png: str = ""  # in Base64
-    width: int = 0  # pixels
-    texts: list[str] = Field(default_factory=list)
-
-    @classmethod
-    def of(cls, figure: Figure, png: bytes) -> "Picture":
-        texts = {line for text in figure.findobj(Text) for line in text.get_text().split("\n")}
-        width = round(figure.get_figwidth() * PIXELS_PER_INCH)
-        return cls(png=base64.b64encode(png).decode(), width=width, texts=sorted(texts))
+    results: Results
+    findings: list[Finding]
+    figures: Mapping[str, Output]
+    pictures: Mapping[str, Picture]  # of those figures that were drawn
+    tables: Mapping[str, PrintedTable]
+    explorer: dict[str, Any] | None  # the data for page.js
 
 
-def render(
-    experiments: Mapping[str, Results], pictures: Mapping[str, Mapping[str, Picture]], settings: ReportSettings
-) -> str:
-    """`pictures` are by experiment and figure."""
+def render(chapters: Mapping[str, Chapter], settings: ReportSettings) -> str:
+    """Return the page's HTML, with a chapter for each experiment."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     page = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
@@ -61,11 +53,10 @@ def render(
         "models": {name: model.pick() for name, model in settings.models.items()},
         "datasets": {name: dataset.pick() for name, dataset in settings.datasets.items()},
     }
-    texts = {text for own in pictures.values() for picture in own.values() for text in picture.texts}
-    for warning in _unused_style(experiments.values(), settings.style, texts):
+    for warning in _unused_style(chapters.values(), settings.style):
         log.warning("%s", warning)
     return page.render(
-        experiments=[_section(name, results, pictures[name]) for name, results in experiments.items()],
+        experiments=[_template_values(name, chapter) for name, chapter in chapters.items()],
         studies={description.experiment.study for description in settings.experiments.values()},
         config=yaml.safe_dump(_stated(config), sort_keys=False, allow_unicode=True, default_flow_style=None),
         most_rows=MOST_TABLE_ROWS,
@@ -74,20 +65,21 @@ def render(
     )
 
 
-def _section(name: str, results: Results, pictures: Mapping[str, Picture]) -> dict[str, object]:
-    tables = []
-    for table_name in outputs(results.description, "table"):
-        tables.append({"name": table_name, "printed": tabulate(results, table_name)[1]})
-    captions = {output.name: output.caption for output in outputs(results.description, "figure").values()}
-    figures = [{"name": name, "caption": captions[name], **dict(each)} for name, each in pictures.items() if each.png]
+def _template_values(name: str, chapter: Chapter) -> dict[str, object]:
+    results = chapter.results
+    figures = [
+        {"name": figure, "caption": chapter.figures[figure].caption, **dict(picture)}
+        for figure, picture in chapter.pictures.items()
+        if picture.png
+    ]
     demux_notes = read_footer(results.paths["demux"], NotesFooter).notes if "demux" in results.paths else []
     return {
         "name": name,
-        "findings": findings(results),
+        "findings": chapter.findings,
         "methods": _explained_methods(results),
         "figures": figures,
-        "tables": tables,
-        "explorer": explorer_data(results) if "confusions" in results.paths else None,
+        "tables": [{"name": table, "printed": printed} for table, printed in chapter.tables.items()],
+        "explorer": chapter.explorer,
         "warnings": [*results.notices, *results.footer.notes, *demux_notes],
         "models": results.footer.models,
         "datasets": {
@@ -104,11 +96,12 @@ def _explained_methods(results: Results) -> dict[str, str]:
     return {title: text.splitlines()[0] for title in results.method_titles.values() if (text := docstrings.get(title))}
 
 
-def _unused_style(experiments: Iterable[Results], style: FigureStyle, texts: set[str]) -> Iterator[str]:
+def _unused_style(chapters: Iterable[Chapter], style: FigureStyle) -> Iterator[str]:
     """A misspelt name would otherwise change nothing, without a word."""
-    known = set(LABEL_SPACE_TITLES)
-    for results in experiments:
-        known.update(results.model_titles, results.dataset_titles, results.method_titles)
+    known, texts = set(LABEL_SPACE_TITLES), set[str]()
+    for chapter in chapters:
+        known.update(chapter.results.model_titles, chapter.results.dataset_titles, chapter.results.method_titles)
+        texts.update(text for picture in chapter.pictures.values() for text in picture.texts)
     coloured = style.colours if isinstance(style.colours, dict) else ()
     for key, names in (("names", style.names), ("colours", coloured), ("order", style.order)):
         for name in names:

@@ -10,7 +10,6 @@ from tabulate import tabulate
 
 from priorscope.report.crosstabs import MISSING
 from priorscope.report.results import LABEL_SPACE_TITLES, Results
-from priorscope.studies.calibration.comparisons import SETTING
 
 KEY_HEADINGS = {
     "model": "Model",
@@ -40,6 +39,7 @@ HEADINGS = (
     | {f"{sign}, sound p < 0.05": f"{sign.title()}, p < 0.05 over annotators" for sign in ("negative", "positive")}
     | {f"{space} labels": title for space, title in LABEL_SPACE_TITLES.items()}
 )
+SETTING_KEYS = ("model", "label_space", "shots", "template", "demonstration_set")  # rows are grouped by these
 STARTS_WITH_NUMBER = r"([-+<] ?)?\d"
 MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|$&~]|\b_|_\b")
 
@@ -98,7 +98,7 @@ def for_print(results: Results, table: Table, caption: str) -> PrintedTable:
 
 def _by_setting(frame: pd.DataFrame, keys: list[str]) -> list[int]:
     """An order of the rows that keeps those of a model, a label space and so on together."""
-    ranks = [pd.factorize(frame[key])[0] for key in takewhile(SETTING.__contains__, keys)]
+    ranks = [pd.factorize(frame[key])[0] for key in takewhile(SETTING_KEYS.__contains__, keys)]
     return sorted(range(len(frame)), key=lambda row: [rank[row] for rank in ranks])
 
 

@@ -1,11 +1,11 @@
 """An experiment's metrics files and description, and the functions that make figures and tables of them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,8 @@ import pandas as pd
 from priorscope.common.tables import read_footer, read_frame
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.config.plan import FigureStyle
-from priorscope.studies.description import Description, Kind, Output
-from priorscope.studies.records import MetricsFooter
+from priorscope.report.description import ExperimentDescription
+from priorscope.report.footers import MetricsFooter
 
 LABEL_SPACE_TITLES = {
     "original": "Original labels",
@@ -25,13 +25,10 @@ LABEL_SPACE_TITLES = {
 ORDERED = ["dataset", "model", "label_space", "template", "demonstration_set", "perspective", "method", "label"]
 PERSPECTIVE_TITLES = {"dawid_skene": "Dawid-Skene"}
 
-Maker = TypeVar("Maker", bound=Callable[..., object])
-MAKERS: dict[tuple[str, Kind, str], Callable[..., Any]] = {}
-
 
 @dataclass(frozen=True)
 class Results:
-    description: Description
+    description: ExperimentDescription
     paths: Mapping[str, Path]  # by the name of the file, such as "metrics"
     footnotes: list[str] = field(default_factory=list)  # of the figure or table that is being made
     style: FigureStyle = field(default_factory=FigureStyle)  # for its `names` and `order`, which tables do not have
@@ -106,7 +103,23 @@ class Results:
         titles["perspective"] = PERSPECTIVE_TITLES
         return frame.assign(**{key: frame[key].map(titles[key]).fillna(frame[key]) for key in titles if key in frame})
 
-    def afresh(self) -> Self:
+    def with_style(self, style: FigureStyle) -> Self:
+        """Apply a style's `names` and `order`. A class that `order` lists by its word is found by its label too."""
+        labels = [pair for dataset in self.footer.datasets.values() for pair in dataset.labels.items()]
+        order = []
+        for name in style.order:
+            order += [name, *(label for label, words in labels if words[0] == name)]
+        return replace(self, style=style.model_copy(update={"order": list(dict.fromkeys(order))}))
+
+    def style_by_title(self, style: FigureStyle) -> FigureStyle:
+        """Return the style with its keys as the charts see them: a model, dataset or method by its final title."""
+        titles = self.label_space_titles | self.dataset_titles | self.model_titles | self.method_titles
+        names, colours = {name: title for name, title in style.names.items() if name not in titles}, style.colours
+        if isinstance(colours, dict):
+            colours = {titles.get(name, name): colour for name, colour in colours.items()}
+        return style.model_copy(update={"names": names, "colours": colours})
+
+    def with_new_footnotes(self) -> Self:
         """For one more figure or table, whose footnotes start with the notices."""
         return replace(self, footnotes=self.notices)
 
@@ -119,18 +132,3 @@ def _distinct(titles: dict[str, str]) -> dict[str, str]:
     """Where two have one title, their names tell them apart."""
     counts = Counter(titles.values())
     return {name: title if counts[title] == 1 else name for name, title in titles.items()}
-
-
-def makes(study: str, kind: Kind) -> Callable[[Maker], Maker]:
-    """Register a function of `Results` under its own name."""
-
-    def register(function: Maker) -> Maker:
-        MAKERS[study, kind, function.__name__] = function
-        return function
-
-    return register
-
-
-def make(results: Results, kind: Kind, output: Output) -> Any:
-    function = MAKERS[results.description.experiment.study, kind, output.function or output.name]
-    return function(results, **output.options)

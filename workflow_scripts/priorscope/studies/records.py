@@ -79,31 +79,3 @@ class PredictionsFooter(Record):
     model: Details
     notes: list[str]
     unlikely: list[str] = Field(default_factory=list)  # the settings in which the labels get almost no probability
-
-
-class ReportedDataset(Record):
-    labels: dict[str, list[str]]
-    files: dict[str, str]
-    prompt: str = ""  # an experiment with no model has none
-    is_priors_prompt: bool = False
-
-
-class Origin(Record):
-    """Hashes of all that a result was made from, by which a command can tell whether it is still current."""
-
-    inputs: str  # the config, the data files, the weights and the user's own methods
-    code: str  # priorscope's
-
-
-class NotesFooter(Record):
-    notes: list[str]
-
-
-class MetricsFooter(NotesFooter):
-    """It repeats what figures and the report need, so that they read no file from before the metrics."""
-
-    models: dict[str, Details]
-    datasets: dict[str, ReportedDataset]
-    # By model, the settings in which the labels get almost no probability. Models without any are left out.
-    unlikely: dict[str, list[str]] = Field(default_factory=dict)
-    origin: Origin | None = None  # the first release did not record it

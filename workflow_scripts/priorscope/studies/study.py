@@ -1,11 +1,12 @@
 """What the workflow needs of a study: a package, named as in a config, with these modules and functions.
 
-settings      step_settings(plan, experiment, methods): what each of the next three reads from the config
-samples       draw_samples(sampling, dataset): the demonstrations and the evaluation rows
-prompts       prompt_tables(prompting, wording, samples): a table for each cell
-predictions   predict_runs(predicting, wording, methods, samples, scores): one table or more, and their record
-evaluation    evaluate_runs(predictions, samples): the metrics
-outputs       figures(experiment, description), and tables likewise: which there are
+settings          step_settings(plan, experiment, methods): what each of the next three reads from the config
+samples           draw_samples(sampling, dataset): the demonstrations and the evaluation rows
+prompts           prompt_tables(prompting, wording, samples): a table for each cell
+predictions       predict_runs(predicting, wording, methods, samples, scores): one table or more, and their record
+evaluation        evaluate_runs(predictions, samples): the metrics
+report.outputs    list_figures(experiment, description), and list_tables likewise
+report.findings   findings(results): the sentences and small tables of the summary
 """
 
 from __future__ import annotations
@@ -21,11 +22,10 @@ if TYPE_CHECKING:  # planning a run uses the studies, and should not wait for pa
     import pandas as pd
     import pyarrow as pa
 
-    from priorscope.studies.description import Description, Kind, Output
     from priorscope.studies.records import PredictedDataset
 
 Known = TypeVar("Known", bound=DatasetRecord, covariant=True)
-Part = Literal["settings", "samples", "prompts", "predictions", "evaluation", "outputs"]
+Part = Literal["settings", "samples", "prompts", "predictions", "evaluation", "report.outputs", "report.findings"]
 
 # What figures and tables are made from.
 RESULT_FILES = {
@@ -74,11 +74,3 @@ def module_name(study: str, part: Part) -> str:
 def study_module(study: str, part: Part) -> ModuleType:
     """Imported only when its step runs, so that planning is quick."""
     return import_module(module_name(study, part))
-
-
-def outputs(description: Description, kind: Kind) -> dict[str, Output]:
-    """The figures or the tables that an experiment's grid allows, by name."""
-    module = study_module(description.experiment.study, "outputs")
-    listed = (module.figures if kind == "figure" else module.tables)(description.experiment, description)
-    seeds = len(description.experiment.seeds)
-    return {output.name: output if seeds > 1 else output.without_spread() for output in listed if output.applies}

@@ -29,7 +29,7 @@ from priorscope.common.files import file_name
 from priorscope.config.models import Model
 from priorscope.config.plan import Plan
 from priorscope.fewshot.prompt import TEST, skipped_rows, split_requests
-from priorscope.studies.study import outputs
+from priorscope.studies.outputs import outputs
 from priorscope.workflow.direct import open_model
 from priorscope.workflow.experiments import describe
 from priorscope.workflow.workload import Holdings, Mask, Needs, ShortKeys, short_keys

@@ -22,7 +22,8 @@ from priorscope.config.spelling import Null, load_yaml
 from priorscope.data.download import download
 from priorscope.data.loading import load_dataset
 from priorscope.data.record import DatasetRecord
-from priorscope.studies.records import MetricsFooter, SampledDataset
+from priorscope.report.footers import MetricsFooter
+from priorscope.studies.records import SampledDataset
 from priorscope.studies.study import Rows, study_module
 from priorscope.workflow.experiments import methods_of
 from priorscope.workflow.fingerprint import UnreadCode

@@ -9,7 +9,7 @@ from priorscope.config.plan import Plan
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.methods import METHODS, NEEDS_PROBABILITIES, AnyMethod, takes_answers
 from priorscope.fewshot.registry import decoded_methods, find_methods
-from priorscope.studies.description import Description, MethodDescription, ModelDescription
+from priorscope.report.description import ExperimentDescription, MethodDescription, ModelDescription
 
 Methods = dict[str, AnyMethod]
 
@@ -69,12 +69,12 @@ def _for_annotators(plan: Plan, experiment: Annotators, methods: Methods, where:
 USABLE_METHODS: dict[str, Callable[..., Methods]] = {"calibration": _for_calibration, "annotators": _for_annotators}
 
 
-def describe(plan: Plan, name: str) -> Description:
+def describe(plan: Plan, name: str) -> ExperimentDescription:
     """With the methods that are run, under the names of their runs."""
     experiment = plan.experiments[name]
     unused = {} if plan.needs_model(name) else {"title": "No model", "family": "No model", "billions": None}
     methods = decoded_methods(methods_of(plan, name), experiment.method_decodings)
-    return Description(
+    return ExperimentDescription(
         experiment=experiment.model_copy(update={"methods": list(methods)}),
         has_attributes=any(plan.datasets[dataset].has_attributes for dataset in experiment.datasets),
         has_machines=any(plan.datasets[dataset].machines for dataset in experiment.datasets),

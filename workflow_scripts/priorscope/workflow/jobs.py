@@ -16,9 +16,9 @@ from priorscope.common.records import Record
 from priorscope.config.base import config_error
 from priorscope.config.experiments import EXPERIMENTS, Annotators, Calibration
 from priorscope.config.plan import Plan
+from priorscope.report.description import FigureSettings, ReportSettings, TableSettings
+from priorscope.report.footers import Origin
 from priorscope.studies.calibration import settings as calibration
-from priorscope.studies.description import FigureSettings, ReportSettings, TableSettings
-from priorscope.studies.records import Origin
 from priorscope.studies.study import module_name, study_module
 from priorscope.workflow import settings, study_settings
 from priorscope.workflow.experiments import describe, methods_of
@@ -70,7 +70,7 @@ def all_jobs(
     report = ReportSettings(
         experiments=descriptions, models=dict(plan.models), datasets=dict(plan.datasets), style=plan.figures
     )
-    catalogues = [module_name(study, "outputs") for study in EXPERIMENTS]
+    catalogues = [module_name(study, part) for study in EXPERIMENTS for part in ("report.outputs", "report.findings")]
     return jobs | {"report": Job(report, code=code.of("outputs", *catalogues))}
 
 
@@ -151,9 +151,9 @@ def _result_jobs(plan: Plan, name: str, code: Code, upstream: list[Job]) -> Iter
 
     description = describe(plan, name)
     figure = FigureSettings(description=description, style=plan.figures)
-    yield "figure", Job(figure, code=code.of("outputs", module_name(study, "outputs")))
+    yield "figure", Job(figure, code=code.of("outputs", module_name(study, "report.outputs")))
     table = TableSettings(description=description, width=plan.figures.width)
-    yield "table", Job(table, code=code.of("outputs", module_name(study, "outputs")))
+    yield "table", Job(table, code=code.of("outputs", module_name(study, "report.outputs")))
 
 
 def _calibration_jobs(plan: Plan, experiment: Calibration, code: Code) -> Iterator[Named]:

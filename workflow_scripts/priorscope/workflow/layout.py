@@ -12,8 +12,9 @@ from priorscope.backends.choice import backend_for
 from priorscope.common.errors import PriorscopeError, suggest
 from priorscope.common.files import file_name
 from priorscope.config.plan import PINS, Plan
-from priorscope.studies.description import Kind, Output
-from priorscope.studies.study import RESULT_FILES, outputs
+from priorscope.report.outputs import Kind, Output
+from priorscope.studies.outputs import outputs
+from priorscope.studies.study import RESULT_FILES
 from priorscope.workflow.experiments import describe
 
 WITH_CSV = (

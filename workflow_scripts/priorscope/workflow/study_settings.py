@@ -6,9 +6,9 @@ from priorscope.common.records import Record
 from priorscope.config.datasets import DatasetWording
 from priorscope.config.experiments import DemuxTraining
 from priorscope.config.plan import OwnMethod
+from priorscope.report.footers import Origin
 from priorscope.studies.annotators import settings as annotators
 from priorscope.studies.calibration import settings as calibration
-from priorscope.studies.records import Origin
 
 
 class SampleSettings(Record):

@@ -12,12 +12,12 @@ from priorscope.common.tables import read_frame
 from priorscope.config.plan import FigureStyle
 from priorscope.labelling.predict.annotators import expected_agreement
 from priorscope.report import style
-from priorscope.report.outputs import draw, tabulate
 from priorscope.stats.agreement import disagreement
 from priorscope.stats.quality import Outcomes
 from priorscope.stats.significance import ChanceTest
 from priorscope.studies.annotators import correlations, metrics
 from priorscope.studies.annotators.references import base_rate_scores, best_constant_scores
+from priorscope.studies.outputs import draw, tabulate
 from sklearn.metrics import accuracy_score, cohen_kappa_score, mean_absolute_error
 from support import annotators, scripted
 from support.steps import run_steps, stated

@@ -6,8 +6,8 @@ import pytest
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import read_frame
 from priorscope.fewshot.learners import LEARNERS, Features
-from priorscope.report.outputs import tabulate
 from priorscope.studies.annotators.annotator_model import AnnotatorModel, LabelledTexts
+from priorscope.studies.outputs import tabulate
 from sklearn.metrics import log_loss
 from support import annotators, scripted
 from support.annotators import heat, write_ratings

@@ -31,6 +31,7 @@ from priorscope.labelling.pipeline import check_request, label_file, time_advice
 from priorscope.labelling.predict import annotators
 from priorscope.labelling.predict import one_label as calibration
 from priorscope.labelling.record import PredictOptions, Provenance
+from priorscope.report.footers import MetricsFooter
 from priorscope.stats.quality import (
     CurvePoint,
     Expectation,
@@ -39,7 +40,6 @@ from priorscope.stats.quality import (
     Rule,
     chosen_without_peeking,
 )
-from priorscope.studies.records import MetricsFooter
 from priorscope.studies.study import Rows
 from priorscope.workflow.direct import is_finished, open_model, read_dataset
 from priorscope.workflow.layout import Layout

@@ -18,8 +18,9 @@ from priorscope.common.tables import read_footer, read_frame
 from priorscope.config.experiments import DemuxTraining
 from priorscope.config.files import PACKAGE
 from priorscope.data.annotations import AGGREGATE
+from priorscope.report.footers import NotesFooter
 from priorscope.studies.annotators.metrics import METRICS
-from priorscope.studies.records import NotesFooter, SampledDataset, SamplesFooter
+from priorscope.studies.records import SampledDataset, SamplesFooter
 from priorscope.studies.study import Rows
 from priorscope.workflow.study_settings import DemuxSettings
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from priorscope.common.files import atomic, file_name, write_text
 from priorscope.common.spreadsheets import write_csv
+from priorscope.report.description import FigureSettings, ReportSettings, TableSettings
 from priorscope.report.latex import latex
-from priorscope.report.outputs import draw, tabulate
-from priorscope.report.page import Picture, render
+from priorscope.report.picture import Picture
 from priorscope.report.printing import markdown
 from priorscope.report.results import Results
 from priorscope.report.style import rendered, styled
-from priorscope.studies.description import FigureSettings, ReportSettings, TableSettings
+from priorscope.studies.outputs import draw, render_page, tabulate
 
 POINTS_PER_INCH = 72.27
 
@@ -45,5 +45,5 @@ def write_report(settings: ReportSettings, results: list[Path], pictures: list[P
         paths = [path for path in results if path.parent.name == file_name(name) and path.suffix == ".parquet"]
         experiments[name] = Results(description, {path.stem: path for path in paths})
         drawn[name] = {path.stem: Picture.read(path) for path in pictures if path.parents[1].name == file_name(name)}
-    write_text(out, render(experiments, drawn, settings))
+    write_text(out, render_page(experiments, drawn, settings))
     print(f"Wrote {out}. `priorscope summary` prints its findings.")

@@ -11,14 +11,8 @@ from priorscope.fewshot.learners import Learner
 from priorscope.fewshot.models import recorded_encoder
 from priorscope.fewshot.registry import find_methods
 from priorscope.fewshot.tally import unlikely_notes, unlikely_settings
-from priorscope.studies.records import (
-    MetricsFooter,
-    PredictionsFooter,
-    ReportedDataset,
-    SampledDataset,
-    SamplesFooter,
-    ScoresFooter,
-)
+from priorscope.report.footers import MetricsFooter, ReportedDataset
+from priorscope.studies.records import PredictionsFooter, SampledDataset, SamplesFooter, ScoresFooter
 from priorscope.studies.study import Predictions, Rows, study_module
 from priorscope.workflow.study_settings import MetricsSettings, PredictionSettings
 

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from priorscope.report import charts, style
-from priorscope.report.annotators.runs import QUANTITIES, metric_name, trend_points, with_modes
 from priorscope.report.crosstabs import number, p_value
-from priorscope.report.results import Results, makes
+from priorscope.report.outputs import output
+from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
 from priorscope.studies.annotators.correlations import PANEL, TRENDS, in_figure, of_base_rates
 from priorscope.studies.annotators.headline import KAPPAS
+from priorscope.studies.annotators.report.runs import QUANTITIES, metric_name, trend_points, with_modes
 
 AXIS_TITLES = {
     "agreement": "Similarity with aggregate",
@@ -25,11 +26,35 @@ AXIS_TITLES = {
 }
 LONGEST_SUBJECT = 16  # characters; after more, a narrow panel's r goes on a line of its own
 MOST_COLUMNS = 4
+# By the start of a figure's name: its prompting, its decoding, and those in words.
+MODES = {
+    "icl": ("icl", "generate", "generated ICL answers"),
+    "scored": ("icl", "score", "scored ICL answers"),
+    "cot": ("cot", "generate", "chain of thought"),
+}
+QUESTIONS = {
+    "similarity": "Do annotators who label like the majority also label like the model's prior? A rising line says yes",
+    "by_prior": "Does the model follow best those whom its prior already resembles? A rising posterior says yes",
+    "by_aggregate": "Does the model follow best those who label like the majority? A rising posterior says yes",
+}
+TREND = (
+    "Each marker is one annotator, or the aggregate, in one seed's run, and its similarity with the prior is its score "
+    "when the prompt has random labels. The grey line is fitted to the markers, and r is their correlation. A cross "
+    "is an annotator's place for a predictor that knows only their labels' rates in training, so a slope that the "
+    "crosses share is not the model's. The tables' base rates are higher, since they allow any constant answer."
+)
+IMPROVEMENT = "The relative improvement is how far the posterior lies above the prior, as a share of the prior."
 
 
-@makes("annotators", "figure")
-def trends(results: Results, figure: str, prompting: str, decoding: str, marked: bool) -> Figure:
+def _caption(mode: str, figure: str, marked: bool) -> str:
+    _, _, answers = MODES[mode]
+    return f"{QUESTIONS[figure]}, for {answers}. {TREND}" + ("" if figure == "similarity" else f" {IMPROVEMENT}")
+
+
+@output(_caption)
+def trends(results: Results, mode: str, figure: str, marked: bool) -> Figure:
     """A panel per quantity and dataset. Each model starts a row, unless it has only one panel."""
+    prompting, decoding, _ = MODES[mode]
     rows = in_figure(trend_points(results, prompting=prompting, decoding=decoding), figure)
     stated = rows["dataset"].map(results.dataset_metrics)
     rows = results.titled(
@@ -130,7 +155,11 @@ def _fit(results: Results, axes: Axes, x: pd.Series, fit: Any) -> str:
     return f"r = {fit.r:z.2f}{'*' if starred else ''}{'' if fit.informative else '†'}"
 
 
-@makes("annotators", "table")
+@output(
+    "Each trend's r and p: over runs, as in the paper; over whole annotators within their groups; and the same after "
+    "subtracting the scores of base rates alone. The last two have Holm's adjustment. A finding passes both. With few "
+    "perspectives, even an r of 1 is not significant."
+)
 def correlations(results: Results) -> pd.DataFrame:
     fits = with_modes(results["correlations"])
     fits.loc[fits["r"].isna(), ["r_beyond", "p_beyond"]] = np.nan  # they would be the base rates' own trend, negated

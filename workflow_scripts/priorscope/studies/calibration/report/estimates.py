@@ -8,20 +8,23 @@ from matplotlib.ticker import NullLocator
 
 from priorscope.common.errors import listing
 from priorscope.config.experiments import TRIVIAL_BASELINES
-from priorscope.fewshot.learners import Learner
 from priorscope.report import charts, style
-from priorscope.report.calibration.runs import few_panels, one_setting
 from priorscope.report.crosstabs import MISSING, number, varying
 from priorscope.report.finding import Finding, as_table
-from priorscope.report.results import Results, makes
+from priorscope.report.outputs import SPREAD, output
+from priorscope.report.results import Results
 from priorscope.stats.quality import Level, is_clearly_ahead, verdict
 from priorscope.studies.calibration.learning import mean_curve
+from priorscope.studies.calibration.report.runs import few_panels, one_setting
 
 SETTING = ["model", "label_space", "shots", "template", "demonstration_set", "lambda"]
 MORE_ROWS = "More training rows gave"
 
 
-@makes("calibration", "table")
+@output(
+    "Macro-F1 to expect on new rows, with 95% intervals over rows and draws of demonstrations. The chosen setting's "
+    "figure comes from folds that did not choose it, and the baselines need no language model."
+)
 def estimates(results: Results) -> pd.DataFrame:
     rows = results["estimates"]
     rows = rows[rows["kind"] != "lead"]
@@ -97,7 +100,7 @@ def _baselines(rows: pd.DataFrame) -> dict[str, float]:
 def _labels_seen(results: Results, chosen: pd.DataFrame) -> str:
     """A baseline with a thousand labels and a prompt with eight are no even match."""
     available = _span(chosen["training_rows"])
-    prompted = chosen[[results.description.methods[name].sees != Learner.sees for name in chosen["method"]]]
+    prompted = chosen[[not results.description.methods[name].is_learner for name in chosen["method"]]]
     if prompted.empty:
         return f"The baselines and that setting all learnt from {available} labelled rows."
     some = "" if len(prompted) == len(chosen) else f" on {listing(prompted['dataset'].map(results.dataset_titles))}"
@@ -139,7 +142,7 @@ def _worth_of_more_labels(results: Results, rows: pd.DataFrame) -> str | None:
     return f"{after - before:+.3f}, from {fewer:,.0f} to {more:,.0f} rows"
 
 
-@makes("calibration", "figure")
+@output(f"Macro-F1 by the number of labelled rows that a method learns from. {SPREAD}")
 def learning(results: Results) -> Figure:
     """A panel for each dataset, and a line for each method that learns."""
     points = one_setting(results, results["learning"])

@@ -7,8 +7,14 @@ from matplotlib.figure import Figure
 
 from priorscope.common.errors import counted
 from priorscope.report import charts, heatmaps, style
-from priorscope.report.calibration.emphasis import ABOVE
-from priorscope.report.calibration.runs import (
+from priorscope.report.crosstabs import number, p_value, widen
+from priorscope.report.outputs import output
+from priorscope.report.printing import Table
+from priorscope.report.results import Results
+from priorscope.stats.significance import ALPHA
+from priorscope.studies.calibration.comparisons import ALL
+from priorscope.studies.calibration.report.emphasis import ABOVE
+from priorscope.studies.calibration.report.runs import (
     averaged,
     baselines,
     note_datasets,
@@ -16,20 +22,24 @@ from priorscope.report.calibration.runs import (
     setting_keys,
     with_method_titles,
 )
-from priorscope.report.crosstabs import number, p_value, widen
-from priorscope.report.printing import Table
-from priorscope.report.results import Results, makes
-from priorscope.stats.significance import ALPHA
-from priorscope.studies.calibration.comparisons import ALL
 
 MOST_MODELS_IN_A_ROW = 3
 MOST_COLUMNS = 4
 # In inches.
 ROW_HEIGHT, NARROWEST_COLUMN, WIDEST_COLUMN, NARROWEST_PANEL = 0.15, 0.125, 0.55, 0.9
 MARGINS = 2.1  # for the datasets' names and the colour bar
+CONTRASTS = {
+    "model": "each model and the first",
+    "template": "each template and the first",
+    "shots": "each number of shots and the fewest",
+    "demonstration_set": "each set of demonstrations and the first",
+}
 
 
-@makes("calibration", "figure")
+@output(
+    "Each method's difference in macro-F1 from a baseline, with 95% t-intervals paired by seed. A marker is filled "
+    "where Holm's p is under 0.05."
+)
 def forest(results: Results) -> Figure:
     rows = results["comparisons"]
     rows = pd.concat(rows[(rows["dataset"] == ALL) & (rows["baseline"] == name)] for name in baselines(results))
@@ -85,7 +95,12 @@ def _intervals(ax: Axes, rows: pd.DataFrame, series: style.Looks) -> None:
     ax.locator_params(axis="x", nbins=4, min_n_ticks=3)
 
 
-@makes("calibration", "figure")
+@output(
+    lambda space: (
+        f"Each method's gain in macro-F1 over the first baseline, by model and dataset, with {space} labels. "
+        "* marks Holm's p under 0.05 in a t-test paired by seed."
+    )
+)
 def gains(results: Results, space: str) -> Figure:
     """A panel per method with a column per model or, for a single model, one panel with a column per method."""
     baseline, rows = baselines(results)[0], results["comparisons"]
@@ -123,7 +138,7 @@ def gains(results: Results, space: str) -> Figure:
     return figure
 
 
-@makes("calibration", "table")
+@output("Differences in macro-F1 over all datasets, with 95% t-intervals paired by seed.")
 def intervals(results: Results) -> Table:
     rows = results["comparisons"]
     rows = pd.concat(rows[(rows["dataset"] == ALL) & (rows["baseline"] == name)] for name in baselines(results))
@@ -131,7 +146,11 @@ def intervals(results: Results) -> Table:
     return _with_intervals(rows, [*setting_keys(rows), "label_space", "method", "sees", "baseline"])
 
 
-@makes("calibration", "table")
+@output(
+    lambda axis: (
+        f"Differences in macro-F1 between {CONTRASTS[axis]}, over all datasets, with 95% t-intervals paired by seed."
+    )
+)
 def contrasts(results: Results, axis: str) -> Table:
     """Against the axis's first value. contrasts.csv has all pairs."""
     rows = results["contrasts"]
@@ -144,7 +163,7 @@ def contrasts(results: Results, axis: str) -> Table:
     return _with_intervals(rows, [*others, "reference", axis, "method"])
 
 
-@makes("calibration", "table")
+@output("Datasets on which a method's 95% interval is above, around or below a baseline.")
 def wins(results: Results) -> pd.DataFrame:
     rows = with_method_titles(results, results["comparisons"])
     rows = rows[rows["dataset"] != ALL]

@@ -5,9 +5,15 @@ from collections.abc import Iterator
 import pandas as pd
 
 from priorscope.common.errors import counted, listing
-from priorscope.report.annotators.candidates import verdicts, with_candidates
-from priorscope.report.annotators.learnt import mean_of_annotators, side_by_side
-from priorscope.report.annotators.runs import (
+from priorscope.report.crosstabs import MISSING, number, p_value
+from priorscope.report.finding import Finding, as_table, most_rows
+from priorscope.report.results import Results
+from priorscope.stats.significance import ALPHA
+from priorscope.stats.stand_in import FEWEST_ITEMS
+from priorscope.studies.annotators.everyone import EVERYONE
+from priorscope.studies.annotators.report.candidates import verdicts, with_candidates
+from priorscope.studies.annotators.report.learnt import mean_of_annotators, side_by_side
+from priorscope.studies.annotators.report.runs import (
     METRIC_TITLES,
     QUANTITIES,
     aggregate_ranks,
@@ -17,12 +23,6 @@ from priorscope.report.annotators.runs import (
     runs,
     with_modes,
 )
-from priorscope.report.crosstabs import MISSING, number, p_value
-from priorscope.report.finding import Finding, as_table, most_rows
-from priorscope.report.results import Results
-from priorscope.stats.significance import ALPHA
-from priorscope.stats.stand_in import FEWEST_ITEMS
-from priorscope.studies.annotators.everyone import EVERYONE
 
 SETTING = ["model", "dataset", "mode"]
 LOW_SUPPORT = 0.25
@@ -30,8 +30,7 @@ SCORE_HEADINGS = {"value": "Score", "base_rate": "Ignoring the text", "people": 
 SPELT_OUT = {"scored ICL": "scored labels", "ICL": "generated labels", "CoT": "chain of thought"}
 
 
-def annotator_findings(results: Results) -> Iterator[Finding | str]:
-    results = results.afresh()  # the sentences say what the figures' footnotes would
+def findings(results: Results) -> Iterator[Finding | str]:
     posteriors = results.titled(runs(results).query("stage == 'posterior'").dropna(subset="rows"))
     yield from _uninformative(posteriors)
     if posteriors["informative"].any():

@@ -1,7 +1,4 @@
-"""What figures, tables and the report are told about an experiment, and how a study lists them."""
-
-from dataclasses import dataclass, field, replace
-from typing import Literal
+"""What figures, tables and the report are told about an experiment."""
 
 from pydantic import Field
 
@@ -10,11 +7,7 @@ from priorscope.config.datasets import Dataset, DatasetDescription
 from priorscope.config.experiments import Annotators, Calibration
 from priorscope.config.models import Model
 from priorscope.config.plan import FigureStyle
-
-Kind = Literal["figure", "table"]
-
-SPREAD = "Error bars are standard deviations over seeds."
-OVER_SEEDS = "mean ± standard deviation over seeds"
+from priorscope.fewshot.learners import Learner
 
 
 class ModelDescription(Record):
@@ -31,8 +24,12 @@ class MethodDescription(Record):
     sees: str
     parameters: tuple[str, ...]
 
+    @property
+    def is_learner(self) -> bool:
+        return self.sees == Learner.sees
 
-class Description(Record):
+
+class ExperimentDescription(Record):
     experiment: Calibration | Annotators = Field(discriminator="study")
     models: dict[str, ModelDescription]
     datasets: dict[str, DatasetDescription]
@@ -42,34 +39,23 @@ class Description(Record):
     uses_model: bool = True  # some method asks a language model
     without: list[str] = Field(default_factory=list)  # the titles of the models that were left out
 
-
-@dataclass(frozen=True)
-class Output:
-    """A figure or a table."""
-
-    name: str  # of its file
-    caption: str
-    applies: bool = True  # whether the experiment's grid has what it shows
-    function: str = ""  # the function in report/ that makes it, if that has another name
-    options: dict[str, object] = field(default_factory=dict)  # for that function
-    by_default: bool = True  # False where it would show nothing, so that it is made only when asked for by name
-
-    def without_spread(self) -> "Output":
-        return replace(self, caption=self.caption.replace(f" {SPREAD}", "").replace(OVER_SEEDS, "one seed"))
+    @property
+    def has_learner(self) -> bool:
+        return any(method.is_learner for method in self.methods.values())
 
 
 class TableSettings(Record):
-    description: Description
+    description: ExperimentDescription
     width: float  # inches
 
 
 class FigureSettings(Record):
-    description: Description
+    description: ExperimentDescription
     style: FigureStyle
 
 
 class ReportSettings(Record):
-    experiments: dict[str, Description]
+    experiments: dict[str, ExperimentDescription]
     models: dict[str, Model]
     datasets: dict[str, Dataset]
     style: FigureStyle

@@ -7,22 +7,21 @@ import pandas as pd
 
 from priorscope.common.errors import counted
 from priorscope.config.experiments import UNCALIBRATED
-from priorscope.report.calibration.estimates import expectations
-from priorscope.report.calibration.reliance import reliance_findings
-from priorscope.report.calibration.runs import averaged, one_setting
 from priorscope.report.crosstabs import MISSING, number
 from priorscope.report.finding import Finding, as_table, most_rows
 from priorscope.report.printing import for_print
-from priorscope.report.results import Results, make
+from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
 from priorscope.studies.calibration.comparisons import ALL
+from priorscope.studies.calibration.report.estimates import expectations
+from priorscope.studies.calibration.report.reliance import reliance_findings
+from priorscope.studies.calibration.report.runs import averaged, one_setting
+from priorscope.studies.calibration.report.tables import summary
 from priorscope.studies.calibration.selection import headline
-from priorscope.studies.study import outputs
 
 
-def calibration_findings(results: Results) -> Iterator[Finding | str]:
+def findings(results: Results) -> Iterator[Finding | str]:
     yield from reliance_findings(results)
-    results = results.afresh()
     runs, comparisons = one_setting(results, headline(averaged(results))), results["comparisons"]
     gains = one_setting(
         results, comparisons[(comparisons["dataset"] == ALL) & (comparisons["baseline"] == UNCALIBRATED)]
@@ -73,8 +72,7 @@ def _gain(gains: pd.DataFrame) -> tuple[str, str, str]:
 
 
 def _all_methods(results: Results) -> Finding:
-    output = outputs(results.description, "table")["summary"]
-    table = for_print(results, make(results.afresh(), "table", output), "")
+    table = for_print(results, summary.make(results.with_new_footnotes()), "")
     text = "Macro-F1 is 1 for perfect labels."
     if len(results.description.experiment.seeds) > 1:
         text += " ± is its standard deviation over seeds, which draw the examples."

@@ -1,20 +1,34 @@
 """The figures of the calibration study."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from priorscope.report import charts, style
-from priorscope.report.calibration.runs import AXES, averaged, distributions, note_datasets, one_setting
 from priorscope.report.crosstabs import varying
-from priorscope.report.results import Results, makes
+from priorscope.report.outputs import SPREAD, output
+from priorscope.report.results import Results
+from priorscope.studies.calibration.report.runs import (
+    AXES,
+    averaged,
+    distributions,
+    experiment_of,
+    note_datasets,
+    one_setting,
+)
 from priorscope.studies.calibration.selection import headline
 
 MOST_DATASETS_SHOWN = 6
+AXIS_PHRASES = {
+    "shots": "the number of demonstrations",
+    "template": "prompt template",
+    "demonstration_set": "the set of demonstrations",
+}
 
 
-@makes("calibration", "figure")
+@output(f"Macro-F1 of each method. {SPREAD}")
 def methods(results: Results) -> Figure:
     """By dataset if they are few, else by category."""
     runs = one_setting(results, headline(averaged(results)))
@@ -25,14 +39,14 @@ def methods(results: Results) -> Figure:
     return _by_label_space(results, runs, x, columns=1 if runs[x].nunique() > 2 else 2)
 
 
-@makes("calibration", "figure")
+@output(f"Macro-F1 by model, over all datasets. {SPREAD}")
 def by_model(results: Results) -> Figure:
     runs = _by_size(results, one_setting(results, headline(averaged(results))))
     note_datasets(results, runs)
     return _by_label_space(results, runs, "model", columns=1 if runs["model"].nunique() > 3 else 2)
 
 
-@makes("calibration", "figure")
+@output(lambda axis: f"Macro-F1 by {AXIS_PHRASES[axis]}. {SPREAD}")
 def by_axis(results: Results, axis: str) -> Figure:
     runs = one_setting(results, headline(averaged(results)), free=axis)
     _note_models(results, runs)
@@ -45,9 +59,18 @@ def by_axis(results: Results, axis: str) -> Figure:
     )
 
 
-@makes("calibration", "figure")
-def by_size(results: Results, spaces: list[str], by_category: bool = True) -> Figure:
-    """A row per family, a column per label space and category."""
+@output(lambda spaces: f"Macro-F1 by model size, family and category, with {' and '.join(spaces)} labels. {SPREAD}")
+def by_size(results: Results, spaces: list[str]) -> Figure:
+    return _size_panels(results, spaces, by_category=True)
+
+
+@output(f"Macro-F1 by model size and family, as the mean over all datasets. {SPREAD}")
+def by_size_mean(results: Results) -> Figure:
+    return _size_panels(results, experiment_of(results).label_spaces, by_category=False)
+
+
+def _size_panels(results: Results, spaces: Sequence[str], by_category: bool) -> Figure:
+    """Draw a row of panels per family, and a column per label space and category."""
     runs = one_setting(results, headline(averaged(results)))
     runs = results.titled(_by_size(results, runs[runs["label_space"].isin(spaces)]))
     if not by_category or runs["category"].nunique() == 1:
@@ -66,7 +89,7 @@ def by_size(results: Results, spaces: list[str], by_category: bool = True) -> Fi
     return charts.legend(figure)
 
 
-@makes("calibration", "figure")
+@output(f"In-Context Calibration by the weight λ of its unshuffled term. {SPREAD}")
 def by_lambda(results: Results) -> Figure:
     runs = one_setting(results, averaged(results))
     runs = runs[runs["lambda"].notna()]
@@ -85,7 +108,7 @@ def by_lambda(results: Results) -> Figure:
     return charts.legend(figure)
 
 
-@makes("calibration", "figure")
+@output(f"The mean predicted probability of each class under each set of demonstrations. {SPREAD}")
 def shortcut(results: Results) -> Figure:
     frame = results.titled(distributions(results))
     keys = ["model", "dataset", *varying(frame, ["label_space", "template"])]

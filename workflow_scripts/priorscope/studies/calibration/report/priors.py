@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from priorscope.common.errors import listing
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.report import charts, style
-from priorscope.report.calibration.runs import class_words, few_panels, one_setting, true_shares
 from priorscope.report.crosstabs import varying
-from priorscope.report.results import Results, makes
+from priorscope.report.outputs import SPREAD, output
+from priorscope.report.results import Results
+from priorscope.studies.calibration.report.runs import class_words, few_panels, one_setting, true_shares
 from priorscope.studies.calibration.selection import headline
 
 MOST_ROWS = 6  # with more datasets, each has one panel
@@ -19,7 +20,7 @@ NARROWEST_PANEL = 1.5  # inches
 BARS_PER_INCH = 18
 
 
-@makes("calibration", "figure")
+@output(f"The prior that each method divides by, the uncalibrated mean prediction and the true shares. {SPREAD}")
 def priors(results: Results, datasets: list[str]) -> Figure:
     """A dataset's models and label spaces stand in one row, as far as they fit."""
     predicted = results["distributions"].rename(columns={"probability": "prior"})

@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from priorscope.fewshot.evidence import TIE
-from priorscope.report.calibration.runs import class_words, first_method, one_setting
 from priorscope.report.results import LABEL_SPACE_TITLES, Results
+from priorscope.studies.calibration.report.runs import class_words, first_method, one_setting
 from priorscope.studies.calibration.selection import headline
 
 
 def explorer_data(results: Results) -> dict[str, Any] | None:
     """JSON for page.js. A view's key is the position of its value in each of `choices`, and classes are numbers."""
-    results = results.afresh()
+    results = results.with_new_footnotes()
     counts, words = one_setting(results, headline(results["confusions"])), class_words(results)
     if counts.empty:
         return None

@@ -5,24 +5,34 @@ from dataclasses import replace
 import pandas as pd
 
 from priorscope.config.experiments import DEFAULT, UNCALIBRATED
-from priorscope.report.calibration.emphasis import BEST, best_of, marked, scores
-from priorscope.report.calibration.runs import averaged, baselines, distributions, setting_keys, with_method_titles
 from priorscope.report.crosstabs import cross, number, varying
+from priorscope.report.outputs import OVER_SEEDS, output
 from priorscope.report.printing import Table
-from priorscope.report.results import Results, makes
+from priorscope.report.results import Results
 from priorscope.studies.calibration.comparisons import ALL, compare
+from priorscope.studies.calibration.report.emphasis import BEST, best_of, marked, scores
+from priorscope.studies.calibration.report.runs import (
+    averaged,
+    baselines,
+    distributions,
+    setting_keys,
+    with_method_titles,
+)
 from priorscope.studies.calibration.selection import headline, main_lambda
 
 ABLATIONS = {"content_free": "shuffled term: content-free", "random_words": "shuffled term: random test words"}
 DIAGNOSTICS = {"accuracy": "accuracy", "rsd": "RSD", "bias_score": "BiasScore", "ece": "ECE"}
 
 
-@makes("calibration", "table")
+@output(
+    f"Macro-F1 over all datasets: {OVER_SEEDS}. Each column of scores is one choice of label words; the original ones "
+    "are the dataset's own."
+)
 def summary(results: Results) -> Table:
     return _by_label_space(results, _overall(results))
 
 
-@makes("calibration", "table")
+@output(f"Macro-F1 by category of dataset: {OVER_SEEDS}.")
 def categories(results: Results) -> Table:
     runs = headline(averaged(results))
     if len(runs):
@@ -33,7 +43,7 @@ def categories(results: Results) -> Table:
     return scores(results, runs, [*setting_keys(runs), "label_space", "method", "sees"], "category")
 
 
-@makes("calibration", "table")
+@output(f"Macro-F1 on each dataset: {OVER_SEEDS}.")
 def datasets(results: Results) -> Table:
     metrics = results["metrics"]
     if metrics["macro_f1"].isna().any():
@@ -43,7 +53,10 @@ def datasets(results: Results) -> Table:
     return scores(results, runs, [*setting_keys(runs), "label_space", "dataset"], "method")
 
 
-@makes("calibration", "table")
+@output(
+    "Means over datasets and seeds. RSD is how unequal the classes' accuracies are, BiasScore how far the mean "
+    "prediction leans to some class, and ECE how far confidence is from accuracy."
+)
 def diagnostics(results: Results) -> Table:
     runs = with_method_titles(results, headline(averaged(results)))
     setting = [*setting_keys(runs), "label_space"]
@@ -53,7 +66,7 @@ def diagnostics(results: Results) -> Table:
     return Table(frame, pd.DataFrame(best), legend=f"{BEST} For all but accuracy, lower is better.")
 
 
-@makes("calibration", "table")
+@output("Macro-F1 by λ, overall and by category.")
 def lambdas(results: Results) -> Table:
     runs = averaged(results)
     runs = runs[runs["variant"].isin(headline(runs)["variant"])]
@@ -62,7 +75,7 @@ def lambdas(results: Results) -> Table:
     return scores(results, runs, [*setting_keys(runs), "label_space", "method", "sees"], "category")
 
 
-@makes("calibration", "table")
+@output("Macro-F1 by the number of shuffles.")
 def shuffles(results: Results) -> Table:
     runs = averaged(results)
     runs = runs[_at_main_lambda(results, runs) & ~runs["variant"].isin(ABLATIONS)]
@@ -70,7 +83,7 @@ def shuffles(results: Results) -> Table:
     return _by_label_space(results, runs, counts.where(runs["lambda"].notna()))
 
 
-@makes("calibration", "table")
+@output("Macro-F1 with the shuffled term replaced, or alone.")
 def ablations(results: Results) -> Table:
     runs = averaged(results)
     replaced = runs["variant"].isin(ABLATIONS) & _at_main_lambda(results, runs)
@@ -82,7 +95,7 @@ def ablations(results: Results) -> Table:
     return _by_label_space(results, runs, versions)
 
 
-@makes("calibration", "table")
+@output("Macro-F1 under each template, and its spread over them.")
 def templates(results: Results) -> Table:
     runs = with_method_titles(results, _overall(results))
     keys = [*(key for key in setting_keys(runs) if key != "template"), "label_space", "method", "sees"]
@@ -92,7 +105,7 @@ def templates(results: Results) -> Table:
     return replace(table, frame=table.frame.join(spread.map(number), keys))
 
 
-@makes("calibration", "table")
+@output("The mean predicted probability of each class under each set.")
 def shortcut(results: Results) -> pd.DataFrame:
     frame = distributions(results)
     return cross(

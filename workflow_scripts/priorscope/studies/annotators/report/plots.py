@@ -7,22 +7,30 @@ from matplotlib.figure import Figure
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.data.annotations import AGGREGATE
 from priorscope.report import charts, heatmaps, style
-from priorscope.report.annotators.marks import (
+from priorscope.report.crosstabs import number
+from priorscope.report.outputs import SPREAD, output
+from priorscope.report.results import PERSPECTIVE_TITLES, Results
+from priorscope.studies.annotators.headline import by_metric
+from priorscope.studies.annotators.metrics import SET_METRICS
+from priorscope.studies.annotators.report.marks import (
+    LINES,
     bars_by_perspective,
     bars_with_references,
     has_many_models,
     reference_lines,
 )
-from priorscope.report.annotators.runs import METRIC_TITLES, SHOWN_METRICS, best_annotator_of, calibration_stages, runs
-from priorscope.report.crosstabs import number
-from priorscope.report.results import PERSPECTIVE_TITLES, Results, makes
-from priorscope.studies.annotators.headline import by_metric
-from priorscope.studies.annotators.metrics import SET_METRICS
+from priorscope.studies.annotators.report.runs import (
+    METRIC_TITLES,
+    SHOWN_METRICS,
+    best_annotator_of,
+    calibration_stages,
+    runs,
+)
 
 MOST_MODELS_IN_NARROW_PANELS = 6
 
 
-@makes("annotators", "figure")
+@output(f"Each model's score on the majority vote. Demux, if it was trained, is a fine-tuned encoder. {LINES} {SPREAD}")
 def baselines(results: Results) -> Figure:
     rows = results.titled(runs(results))
     rows = rows[(rows["perspective"] == AGGREGATE) & (rows["stage"] == "posterior")]
@@ -51,7 +59,10 @@ def _baseline_metrics(rows: pd.DataFrame) -> list[str]:
     return [*shown, "average_precision"] if (rows["metric"] == "average_precision").any() else shown
 
 
-@makes("annotators", "figure")
+@output(
+    "The score on the majority vote, beside that on the annotator who is followed best. Where nobody is followed above "
+    f"their base rates, the annotators' mean takes that place. {LINES} {SPREAD}"
+)
 def best_annotator(results: Results) -> Figure:
     prompting = "icl" if (results["metrics"].query("shots > 0")["prompting"] == "icl").any() else "cot"
     rows = results.titled(runs(results, stage="posterior", prompting=prompting)).dropna(subset="rows")
@@ -82,7 +93,7 @@ def best_annotator(results: Results) -> Figure:
     return charts.legend(figure)
 
 
-@makes("annotators", "figure")
+@output(f"Prior, posterior and calibrated posterior for each perspective, by scored decoding. {SPREAD}")
 def calibrated(results: Results) -> Figure:
     rows = calibration_stages(results).sort_values("is_annotator", ascending=False, kind="stable")
     methods = style.method_looks(results.method_titles)
@@ -93,7 +104,7 @@ def calibrated(results: Results) -> Figure:
     return bars_by_perspective(results, both, style.recoloured(looks), columns=2)
 
 
-@makes("annotators", "figure")
+@output(f"Performance on an annotator's labels as other annotators' replace them in the demonstrations. {SPREAD}")
 def replacement(results: Results) -> Figure:
     rows = results.titled(runs(results, replaced=True, stage="posterior", prompting="icl"))
     together = has_many_models(results, rows)
@@ -124,7 +135,7 @@ def _by_share_replaced(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.pivot_table("value", "seed", 100 * rows["replaced"])
 
 
-@makes("annotators", "figure")
+@output("Krippendorff's alpha between each two perspectives, over the texts that a group shares. Chance is 0.")
 def agreement(results: Results) -> Figure:
     pairs = results.titled(results["agreement"]).replace(dict.fromkeys(["first", "second"], PERSPECTIVE_TITLES))
     cells = pairs.groupby(["dataset", "group"], sort=False)

@@ -8,7 +8,14 @@ from matplotlib.ticker import ScalarFormatter
 
 from priorscope.data.annotations import AGGREGATE
 from priorscope.report import charts, style
-from priorscope.report.annotators.marks import (
+from priorscope.report.crosstabs import cross
+from priorscope.report.outputs import SPREAD, output
+from priorscope.report.results import Results
+from priorscope.stats.agreement import DIGITS
+from priorscope.studies.annotators.everyone import EVERYONE
+from priorscope.studies.annotators.headline import DISAGREEMENTS, KAPPAS, by_metric
+from priorscope.studies.annotators.report.marks import (
+    LINES,
     REFERENCES,
     bars_by_perspective,
     bars_with_references,
@@ -16,17 +23,13 @@ from priorscope.report.annotators.marks import (
     reference_lines,
     with_references,
 )
-from priorscope.report.annotators.runs import METRIC_TITLES, learnt_runs, runs
-from priorscope.report.crosstabs import cross
-from priorscope.report.results import Results, makes
-from priorscope.stats.agreement import DIGITS
-from priorscope.studies.annotators.everyone import EVERYONE
-from priorscope.studies.annotators.headline import DISAGREEMENTS, KAPPAS, by_metric
+from priorscope.studies.annotators.report.runs import METRIC_TITLES, learnt_runs, runs
 
 MOST_NAMED = 15  # annotators; of more, a table names the busiest and a figure has a point for each
 FEWEST_TEXTS_FOR_POINT = 20
 MEAN = "mean of annotators"
 PANEL = ["model", "dataset", "mode", "group"]
+EACH_ANNOTATOR = "Each annotator as learnt from their labels, and judged on other texts that they labelled."
 
 
 def side_by_side(results: Results) -> pd.DataFrame:
@@ -52,7 +55,7 @@ def mean_of_annotators(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return means.join(sizes).reset_index().assign(perspective=MEAN)
 
 
-@makes("annotators", "figure")
+@output(f"Prior, posterior and the methods that learn from a perspective's labels, on the same texts. {LINES} {SPREAD}")
 def learnt(results: Results) -> Figure:
     looks = {"Prior": ("Prior", style.SKY, "o"), "Posterior": ("Posterior", style.GREY, "o"), **_looks(results)}
     rows = side_by_side(results)
@@ -61,14 +64,14 @@ def learnt(results: Results) -> Figure:
     return bars_by_perspective(results, rows, style.recoloured(looks), columns=1)
 
 
-@makes("annotators", "table")
+@output("Prior, posterior and the methods that see training labels, on the same texts.")
 def learnt_table(results: Results) -> pd.DataFrame:
     rows, keys = side_by_side(results), [*PANEL, "perspective", "metric"]
     rows = rows.assign(metric=rows["metric"].map(METRIC_TITLES))
     return with_references(cross(rows, keys, "title", "value"), rows, keys)
 
 
-@makes("annotators", "figure")
+@output(f"{EACH_ANNOTATOR} {LINES}")
 def each_annotator(results: Results) -> Figure:
     rows, looks = results.titled(learnt_runs(results)), _looks(results)
     rows = rows[rows["group"] == EVERYONE]
@@ -88,7 +91,7 @@ def each_annotator(results: Results) -> Figure:
     return charts.legend(figure)
 
 
-@makes("annotators", "table")
+@output(f"{EACH_ANNOTATOR} The mean is weighted by texts.")
 def each_annotator_table(results: Results) -> pd.DataFrame:
     rows = learnt_runs(results)
     rows = rows[rows["group"] == EVERYONE]

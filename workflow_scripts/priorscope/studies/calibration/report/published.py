@@ -4,18 +4,28 @@ from pathlib import Path
 
 import pandas as pd
 
-from priorscope.config.experiments import DEFAULT
-from priorscope.report.calibration.runs import averaged
+from priorscope.config.experiments import DEFAULT, Calibration
 from priorscope.report.crosstabs import MISSING, number
-from priorscope.report.results import Results, makes
-from priorscope.studies.calibration.outputs import PAPER_SHOTS
+from priorscope.report.description import ExperimentDescription
+from priorscope.report.outputs import output
+from priorscope.report.results import Results
+from priorscope.studies.calibration.report.runs import PAPER_LABEL_SPACES, PAPER_SHOTS, averaged
 
 RECORD = Path(__file__).with_suffix(".csv")
 SETTING = ["label_space", "category", "method", "lambda", "variant"]
 PAPER_DATASETS = {"all datasets": 27, "Sentiment": 8, "NLI": 5, "Detection": 14}
+PAPER_MODELS = ("EleutherAI/gpt-j-6b", "facebook/opt-6.7b", "meta-llama/Llama-2-7b-hf")
 
 
-@makes("calibration", "table")
+def repeats_the_paper(experiment: Calibration, description: ExperimentDescription) -> bool:
+    return (
+        any(model.source in PAPER_MODELS for model in description.models.values())
+        and PAPER_SHOTS in experiment.shots
+        and any(space in experiment.label_spaces for space in PAPER_LABEL_SPACES)
+    )
+
+
+@output("The averages of Jang et al. (2024) beside this run's.")
 def published(results: Results) -> pd.DataFrame:
     runs = averaged(results)
     runs = runs[(runs["shots"] == PAPER_SHOTS) & (runs["template"] == DEFAULT) & (runs["demonstration_set"] == DEFAULT)]

@@ -5,11 +5,13 @@ import pandas as pd
 from priorscope.common.errors import listing
 from priorscope.config.datasets import Dataset
 from priorscope.config.experiments import UNCALIBRATED, Calibration
+from priorscope.fewshot.answers import ORIGINAL_LABELS
 from priorscope.report.crosstabs import varying
 from priorscope.report.results import Results
-from priorscope.studies.calibration.outputs import PAPER_SHOTS
 from priorscope.studies.calibration.selection import complete, headline
 
+PAPER_SHOTS = 8
+PAPER_LABEL_SPACES = [ORIGINAL_LABELS, "numbers"]
 AXES = {"shots": "shots", "template": "template", "demonstration_set": "demonstrations"}
 
 

@@ -6,17 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from priorscope.report.annotators.runs import aggregate_ranks, with_modes
 from priorscope.report.crosstabs import MISSING, number
-from priorscope.report.results import Results, makes
+from priorscope.report.outputs import output
+from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
 from priorscope.studies.annotators.correlations import PANEL
+from priorscope.studies.annotators.report.runs import aggregate_ranks, with_modes
 
 RECORD = Path(__file__).with_suffix(".csv")
 COLUMNS = ["claim", "mode", "quantity", "published", "here", "base rates alone", "findings"]
 
 
-@makes("annotators", "table")
+@output(
+    "Do the claims of Chochlakis et al. (2025) hold here? `Published` and `Here` count the trends, one for each model "
+    "and dataset, that are as `Quantity` says, by the paper's test. `Base rates alone` counts those with this sign, "
+    "significant or not, for a predictor that ignores the text, and `Findings` those that pass every check. A "
+    "percentile under 50 means that the aggregate is followed less well than most annotators. Answers that do not beat "
+    "chance are left out."
+)
 def published(results: Results) -> pd.DataFrame:
     fits = with_modes(results["correlations"])
     informative = fits.loc[fits["informative"], [*PANEL, "y"]].drop_duplicates().rename(columns={"y": "quantity"})

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from priorscope.report.calibration.runs import baselines
 from priorscope.report.crosstabs import MISSING, cross, number, per_seed, widen
 from priorscope.report.printing import Table
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
 from priorscope.studies.calibration.comparisons import SETTING
+from priorscope.studies.calibration.report.runs import baselines
 
 ABOVE, BELOW = "*", "†"
 BEST = "The best method is in bold."

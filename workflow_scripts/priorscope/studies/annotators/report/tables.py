@@ -6,8 +6,15 @@ import numpy as np
 import pandas as pd
 
 from priorscope.config.experiments import UNCALIBRATED
-from priorscope.report.annotators.marks import with_references
-from priorscope.report.annotators.runs import (
+from priorscope.report.crosstabs import MISSING, cross, number, spread, widen
+from priorscope.report.outputs import OVER_SEEDS, output
+from priorscope.report.printing import Table
+from priorscope.report.results import Results
+from priorscope.stats.significance import ALPHA
+from priorscope.studies.annotators.headline import by_metric
+from priorscope.studies.annotators.metrics import SET_METRICS
+from priorscope.studies.annotators.report.marks import with_references
+from priorscope.studies.annotators.report.runs import (
     METRIC_TITLES,
     QUANTITIES,
     SHOWN_METRICS,
@@ -16,17 +23,11 @@ from priorscope.report.annotators.runs import (
     runs,
     with_modes,
 )
-from priorscope.report.crosstabs import MISSING, cross, number, spread, widen
-from priorscope.report.printing import Table
-from priorscope.report.results import Results, makes
-from priorscope.stats.significance import ALPHA
-from priorscope.studies.annotators.headline import by_metric
-from priorscope.studies.annotators.metrics import SET_METRICS
 
 WHO = ["model", "dataset", "mode", "group", "perspective"]
 
 
-@makes("annotators", "table")
+@output(f"Prior and posterior for each perspective: {OVER_SEEDS}.")
 def summary(results: Results) -> pd.DataFrame:
     rows = runs(results)
     table = cross(rows, [*WHO, "metric"], "stage", "value")
@@ -41,7 +42,7 @@ def summary(results: Results) -> pd.DataFrame:
     return with_references(table, rows, WHO).assign(metric=table["metric"].map(METRIC_TITLES))
 
 
-@makes("annotators", "table")
+@output("F1 per label, prior and posterior. ↑ is a rise, and ⇑ one beyond both deviations; likewise ↓ and ⇓.")
 def labels(results: Results) -> pd.DataFrame:
     rows = with_modes(results["label_metrics"])
     rows = rows[(rows["method"] == UNCALIBRATED) & (rows["replaced"] == 0)]
@@ -58,7 +59,7 @@ def labels(results: Results) -> pd.DataFrame:
     return pd.DataFrame(records, columns=[*WHO, *columns])
 
 
-@makes("annotators", "table")
+@output("The aggregate's rank among the annotators, and its percentile, 1 − rank / n.")
 def ranks(results: Results) -> pd.DataFrame:
     rates = _ranks(aggregate_ranks(results, by_base_rates=True))
     rates = rates.reindex(columns=["model", "dataset", "mode", "posterior"]).rename(columns={"posterior": "base rates"})
@@ -75,7 +76,10 @@ def _ranks(found: pd.DataFrame) -> pd.DataFrame:
     return widen(pd.concat([found.assign(cell=cells), means]), ["model", "dataset", "mode"], "quantity", "cell")
 
 
-@makes("annotators", "table")
+@output(
+    "Does the outcome rise or fall with the predictor, from annotator to annotator? There is one trend for each model "
+    "and dataset, and the cells count them. The last column counts those that pass every check."
+)
 def trends(results: Results) -> Table:
     fits = with_modes(results["correlations"])
     counts = {"undefined": fits["r"].isna()}
@@ -97,7 +101,7 @@ def trends(results: Results) -> Table:
     return Table(table.reset_index(), legend=legend, titles={"x": QUANTITIES, "y": QUANTITIES})
 
 
-@makes("annotators", "table")
+@output("Each way of aggregating, with the annotators' agreement (Krippendorff's alpha).")
 def aggregates(results: Results) -> pd.DataFrame:
     rows = runs(results)
     rows = rows.assign(perspective=rows["perspective"].mask(rows["is_annotator"], "mean of annotators"))
@@ -109,7 +113,7 @@ def aggregates(results: Results) -> pd.DataFrame:
     return with_references(table.join(facts, ["dataset", "group", "perspective"]), rows, WHO)
 
 
-@makes("annotators", "table")
+@output("Prior, posterior and calibrated posterior, by scored decoding.")
 def calibrated(results: Results) -> pd.DataFrame:
     rows = calibration_stages(results)
     sees = (" (sees " + rows["method"].map(results.method_sees) + ")").where(rows["method"] != UNCALIBRATED, "")
@@ -118,7 +122,7 @@ def calibrated(results: Results) -> pd.DataFrame:
     return with_references(cross(rows, [*WHO, "metric"], "title", "value"), rows, [*WHO, "metric"])
 
 
-@makes("annotators", "table")
+@output(f"The posterior at each precision: {OVER_SEEDS}.")
 def quantization(results: Results) -> pd.DataFrame:
     rows = runs(results)
     rows = rows[rows["stage"] == "posterior"]

@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from priorscope.common.errors import listing
 from priorscope.config.experiments import TRIVIAL_BASELINES, UNCALIBRATED
 from priorscope.report import charts, style
-from priorscope.report.annotators.runs import MODE_TITLES
-from priorscope.report.results import Results, makes
+from priorscope.report.outputs import output
+from priorscope.report.results import Results
 from priorscope.stats.stand_in import FEWEST_ITEMS, PASSING_RATE
 from priorscope.studies.annotators.candidates import MACHINE
+from priorscope.studies.annotators.report.runs import MODE_TITLES
 
 INCHES_PER_ROW = 0.22
 NAME_CHARACTERS_PER_INCH = 9  # of the page's width, so that a row's name leaves half of it to the panel
@@ -53,7 +54,10 @@ def verdicts(results: Results) -> pd.DataFrame:
     return found.assign(verdict=np.select([passes & beats, passes], ["recommended", "passes"], "fails")).reset_index()
 
 
-@makes("annotators", "figure")
+@output(
+    "The alternative annotator test, as means over runs. The advantage is how often a model agrees with the other "
+    "annotators at least as well as the one left out. A model's colour is that of its worst run."
+)
 def stand_in(results: Results) -> Figure:
     found = results.titled(verdicts(results))
     datasets, reason = (
@@ -81,7 +85,7 @@ def stand_in(results: Results) -> Figure:
     return charts.legend(figure)
 
 
-@makes("annotators", "figure")
+@output("Whom each model sides with when it is asked for the aggregate. In brackets, the number of annotators.")
 def attributes(results: Results) -> Figure:
     rows = results.titled(with_candidates(results, results["attributes"]))
     cells = rows.groupby(["dataset", "attribute"], sort=False)

@@ -5,12 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from priorscope.report import charts, style
-from priorscope.report.annotators.runs import METRIC_TITLES
 from priorscope.report.crosstabs import number
 from priorscope.report.results import Results
+from priorscope.studies.annotators.report.runs import METRIC_TITLES
 
 # A column of the runs: its title, colour and line style.
 REFERENCES = {"base_rate": ("Base rates alone", "black", ":"), "people": ("Other annotators", style.RED, "-")}
+LINES = "The lines are what base rates alone, and the other annotators, score on the same labels."  # for captions
 MOST_MODELS_APART = 3  # with more, a panel for each would not fit a page
 
 

@@ -13,8 +13,21 @@ from matplotlib.ticker import PercentFormatter
 from priorscope.config.experiments import UNCALIBRATED, DemonstrationSet, label_called, series_of
 from priorscope.fewshot.answers import ORIGINAL_LABELS
 from priorscope.report import charts, style
-from priorscope.report.calibration.differences import interval_panels
-from priorscope.report.calibration.runs import (
+from priorscope.report.crosstabs import cross, number, per_seed, varying, widen
+from priorscope.report.outputs import OVER_SEEDS, SPREAD, output
+from priorscope.report.results import Results
+from priorscope.studies.calibration.reliance import (
+    DRAW,
+    by_noise,
+    in_series,
+    leads_over_chance,
+    mean_interval,
+    noise_slopes,
+    share_kept,
+    with_chance,
+)
+from priorscope.studies.calibration.report.differences import interval_panels
+from priorscope.studies.calibration.report.runs import (
     AXES,
     averaged,
     class_words,
@@ -28,18 +41,6 @@ from priorscope.report.calibration.runs import (
     true_shares,
     with_method_titles,
 )
-from priorscope.report.crosstabs import cross, number, per_seed, varying, widen
-from priorscope.report.results import Results, makes
-from priorscope.studies.calibration.reliance import (
-    DRAW,
-    by_noise,
-    in_series,
-    leads_over_chance,
-    mean_interval,
-    noise_slopes,
-    share_kept,
-    with_chance,
-)
 from priorscope.studies.calibration.selection import headline
 
 PANEL = ["model", "label_space", "demonstration_set"]
@@ -47,9 +48,13 @@ RANDOM_PLACE = 0.25  # how far beyond the last share random labels are drawn
 SMALLEST_LEAD = 0.05  # in macro-F1. A share of a smaller lead over chance is mostly noise
 MOST_PANELS = 12
 CHANGES = ["order_changes", "order_disagreement"]
+SLOPE = (
+    "The slope is the fitted change from no wrong label to all, with its 95% t-interval over seeds: 0 for a model that "
+    "ignores the labels. Wrong labels also shift the shares of the classes shown, and with them the score of chance."
+)
 
 
-@makes("calibration", "figure")
+@output(f"Macro-F1 as the demonstrations' labels turn wrong. Chance assigns the same predictions at random. {SPREAD}")
 def noise(results: Results) -> Figure:
     """A panel for each model, label space and series of sets, with a line for each method."""
     points = results.titled(one_setting(results, _noise_points(results), free="demonstration_set"))
@@ -72,7 +77,7 @@ def noise(results: Results) -> Figure:
     return charts.legend(figure)
 
 
-@makes("calibration", "figure")
+@output(f"The slope of macro-F1 on the share of wrong labels. {SLOPE}")
 def slopes(results: Results) -> Figure:
     points = one_setting(results, _noise_points(results))
     note_datasets(results, points)
@@ -85,7 +90,13 @@ def slopes(results: Results) -> Figure:
     return interval_panels(results, rows, ("Interval excludes 0", "Includes 0, or has none"))
 
 
-@makes("calibration", "table")
+@output(
+    lambda by: (
+        "Macro-F1 by the share of demonstrations with a wrong label, and its slope, "
+        f"{'on each dataset' if by else 'over all datasets'}. {SLOPE} The slope beyond chance is that of the lead over "
+        "chance, which needs the model to link texts to labels."
+    )
+)
 def noise_table(results: Results, by: list[str]) -> pd.DataFrame:
     points = with_method_titles(results, _noise_points(results))
     keys = [*setting_keys(points), "label_space", *by, "method"]
@@ -102,7 +113,7 @@ def noise_table(results: Results, by: list[str]) -> pd.DataFrame:
     return table.join(fits.map(lambda value: number(value, "+z.3f")), keys)
 
 
-@makes("calibration", "figure")
+@output(f"How far macro-F1 and the answers move when the same demonstrations are shown in other orders. {SPREAD}")
 def orders(results: Results) -> Figure:
     """A row for each label space and series of sets."""
     draws = results.titled(one_setting(results, _order_draws(results), free="demonstration_set"))
@@ -123,7 +134,10 @@ def orders(results: Results) -> Figure:
     return charts.legend(figure)
 
 
-@makes("calibration", "table")
+@output(
+    "Macro-F1 over the distinct orders of one draw, with its standard deviation, and the share of rows whose answer "
+    "changes: under any of the orders, and between two of them. All are means over datasets and seeds."
+)
 def orders_table(results: Results) -> pd.DataFrame:
     draws = with_method_titles(results, _order_draws(results))
     note_datasets(results, draws)
@@ -140,7 +154,7 @@ def orders_table(results: Results) -> pd.DataFrame:
     return pd.concat(parts, axis=1).rename(columns=scores | shares).reset_index()
 
 
-@makes("calibration", "figure")
+@output(f"A class's share of the predictions against its share of the demonstrations. {SPREAD}")
 def class_shares(results: Results, datasets: list[str]) -> Figure:
     """A panel for each class that `class_shares` names."""
     rows = one_setting(results, _shares(results), free="demonstration_set")
@@ -165,7 +179,7 @@ def class_shares(results: Results, datasets: list[str]) -> Figure:
     return charts.legend(figure)
 
 
-@makes("calibration", "table")
+@output(f"Each class's share of the demonstrations, of the true labels and of each method's predictions: {OVER_SEEDS}.")
 def class_shares_table(results: Results) -> pd.DataFrame:
     rows = with_method_titles(results, _shares(results))
     rows = rows.assign(label=rows["word"], demonstration_set=set_names(rows), method="predicted by " + rows["method"])
@@ -177,7 +191,7 @@ def class_shares_table(results: Results) -> pd.DataFrame:
 
 def reliance_findings(results: Results) -> Iterator[str]:
     """For each model before calibration, in the first label space and series of sets."""
-    results, sets = results.afresh(), experiment_of(results).demonstrations
+    results, sets = results.with_new_footnotes(), experiment_of(results).demonstrations
     if series_of(sets, "label_noise"):
         yield from starmap(partial(_reliance, results), _by_model(results, _noise_points(results)))
     if "order_changes" in results["metrics"]:

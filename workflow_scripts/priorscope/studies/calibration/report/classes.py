@@ -7,18 +7,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from priorscope.report import charts, heatmaps
-from priorscope.report.calibration.emphasis import BEST, best_of
-from priorscope.report.calibration.runs import (
+from priorscope.report.crosstabs import number, varying, widen
+from priorscope.report.outputs import output
+from priorscope.report.printing import Table
+from priorscope.report.results import Results
+from priorscope.studies.calibration.comparisons import SETTING
+from priorscope.studies.calibration.report.emphasis import BEST, best_of
+from priorscope.studies.calibration.report.runs import (
     class_words,
     few_panels,
     first_method,
     one_setting,
     setting_keys,
 )
-from priorscope.report.crosstabs import number, varying, widen
-from priorscope.report.printing import Table
-from priorscope.report.results import Results, makes
-from priorscope.studies.calibration.comparisons import SETTING
 from priorscope.studies.calibration.selection import headline
 
 MOST_ROWS = 6  # with more datasets, a row holds two
@@ -27,7 +28,7 @@ SMALLEST_CELL, SMALLEST_PANEL, GAP, NAMES_WIDTH, COLOUR_BAR_WIDTH = 0.11, 0.7, 0
 TIE = "(tie)"
 
 
-@makes("calibration", "figure")
+@output("Confusion matrices before and after calibration, with rows counted over all seeds.")
 def confusion(results: Results, datasets: list[str]) -> Figure:
     """A dataset's panels stand in one row: as many methods, and then models and label spaces, as fit."""
     counts, words = one_setting(results, headline(results["confusions"])), class_words(results)
@@ -78,7 +79,7 @@ def _matrix(rows: pd.DataFrame, words: dict[str, str]) -> pd.DataFrame:
     return table if counts[:, -1].any() else table.iloc[:, :-1]
 
 
-@makes("calibration", "table")
+@output("Each class's precision, recall and F1, with rows counted over all seeds.")
 def classes(results: Results) -> Table:
     counts = headline(results["confusions"])
     setting = [*setting_keys(counts), "label_space", "dataset"]
