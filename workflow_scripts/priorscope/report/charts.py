@@ -11,9 +11,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from priorscope.report.crosstabs import per_seed
-from priorscope.report.style import CHARACTERS_PER_INCH_POINT, CURRENT, PLAIN, Looks, renamed, renamed_within
+from priorscope.report.style import CHARACTERS_PER_INCH_POINT, CURRENT, PLAIN, Look, Looks, renamed, renamed_within
 
 SMALL = 0.833  # the size of tick labels, as a share of the font size
 NARROW = 0.55  # one column of a paper, as a share of the full width
@@ -88,22 +89,26 @@ def compare(
         points = seeds[seeds[series] == name].groupby(x, sort=False)[value].agg(["mean", "std"])
         points = points.loc[sorted(points.index, key=places.__getitem__)]
         at = np.array([places[key] for key in points.index]) + (index - (len(present) - 1) / 2) * step
-        title, colour, marker = looks[name]
         if lines:
-            axes.errorbar(
-                at, points["mean"], points["std"].fillna(0), color=colour, marker=marker, label=title, elinewidth=0.6
-            )
+            line_with_errors(axes, at, points, looks[name])
         else:
-            bars = {"ecolor": "#333333", "elinewidth": 0.6}
-            axes.bar(
-                at, points["mean"], step * 0.92, yerr=points["std"].fillna(0), color=colour, label=title, error_kw=bars
-            )
-            for place in at[points["mean"] == 0]:  # or it would look like a missing run
-                axes.annotate(
-                    "0", (place, 0), (0, 1.5), textcoords="offset points", ha="center", size="x-small", color=colour
-                )
+            _bars_with_errors(axes, at, points, looks[name], width=step * 0.92)
     axes.set_xlim(-0.5, max(1, len(places)) - 0.5)
     name_ticks(axes, [renamed(name) if isinstance(name, str) else str(name) for name in places])
+
+
+def line_with_errors(axes: Axes, at: ArrayLike, points: pd.DataFrame, look: Look) -> None:
+    """Draw a line through the points' `mean`, with their `std` as error bars."""
+    title, colour, marker = look
+    axes.errorbar(at, points["mean"], points["std"].fillna(0), color=colour, marker=marker, label=title, elinewidth=0.6)
+
+
+def _bars_with_errors(axes: Axes, at: np.ndarray, points: pd.DataFrame, look: Look, width: float) -> None:
+    title, colour, _ = look
+    errors = {"ecolor": "#333333", "elinewidth": 0.6}
+    axes.bar(at, points["mean"], width, yerr=points["std"].fillna(0), color=colour, label=title, error_kw=errors)
+    for place in at[points["mean"] == 0]:  # or it would look like a missing run
+        axes.annotate("0", (place, 0), (0, 1.5), textcoords="offset points", ha="center", size="x-small", color=colour)
 
 
 def has_error_bars(figure: Figure) -> bool:

@@ -38,7 +38,8 @@ NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}  # so that equ
 PLAIN = FigureStyle()
 CURRENT = ContextVar("style", default=PLAIN)  # set by `styled`, as Matplotlib's own settings are
 
-Looks = Mapping[Any, tuple[str, str, str]]  # a series: its legend title, colour and marker
+Look = tuple[str, str, str]  # a series' legend title, colour and marker
+Looks = Mapping[Any, Look]  # by series
 
 
 @contextmanager

@@ -60,10 +60,8 @@ def verdicts(results: Results) -> pd.DataFrame:
 )
 def stand_in(results: Results) -> Figure:
     found = results.titled(verdicts(results))
-    datasets, reason = (
-        found["dataset"].unique(),
-        f"no annotator shares {FEWEST_ITEMS} texts with a model and another annotator.",
-    )
+    datasets = found["dataset"].unique()
+    reason = f"no annotator shares {FEWEST_ITEMS} texts with a model and another annotator."
     if found.empty:
         raise charts.NothingToDraw(f"The stand-in test is undefined: {reason}")
     if undefined := [title for title in results.dataset_titles.values() if title not in datasets]:

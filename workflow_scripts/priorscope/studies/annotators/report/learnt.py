@@ -23,11 +23,10 @@ from priorscope.studies.annotators.report.marks import (
     reference_lines,
     with_references,
 )
-from priorscope.studies.annotators.report.runs import METRIC_TITLES, learnt_runs, runs
+from priorscope.studies.annotators.report.runs import MEAN, METRIC_TITLES, learnt_runs, runs
 
 MOST_NAMED = 15  # annotators; of more, a table names the busiest and a figure has a point for each
 FEWEST_TEXTS_FOR_POINT = 20
-MEAN = "mean of annotators"
 PANEL = ["model", "dataset", "mode", "group"]
 EACH_ANNOTATOR = "Each annotator as learnt from their labels, and judged on other texts that they labelled."
 

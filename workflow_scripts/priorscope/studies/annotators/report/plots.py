@@ -25,6 +25,7 @@ from priorscope.studies.annotators.report.runs import (
     best_annotator_of,
     calibration_stages,
     runs,
+    shown_metric,
 )
 
 MOST_MODELS_IN_NARROW_PANELS = 6
@@ -71,7 +72,6 @@ def best_annotator(results: Results) -> Figure:
         "best": ("Annotator furthest above their base rates", style.BLUE, "o"),
         "mean": ("Mean of annotators", style.SKY, "o"),
     }
-    shown_looks = style.recoloured(looks)
     cells, columns = rows.groupby(["dataset", "mode"], sort=False), len(SET_METRICS)
     figure, axes = charts.panels(len(cells) * columns, columns, 1.7)
     for row, ((dataset, mode), panel) in enumerate(cells):
@@ -87,7 +87,7 @@ def best_annotator(results: Results) -> Figure:
         metrics = SHOWN_METRICS[panel["scale"].iloc[0]]
         metrics = list(dict.fromkeys([panel["metric"].iloc[0], *metrics]))[:columns]
         for ax, metric in zip(axes[row * columns : (row + 1) * columns], metrics, strict=True):
-            bars_with_references(ax, by_metric(shown, metric), "model", "kind", shown_looks, by_series=True)
+            bars_with_references(ax, by_metric(shown, metric), "model", "kind", style.recoloured(looks), by_series=True)
             whom = f"annotator {style.renamed(best[1])}" if best else "no best annotator"
             ax.set_title(f"{dataset}\n{mode}, {whom}", size="small")
     return charts.legend(figure)
@@ -99,7 +99,7 @@ def calibrated(results: Results) -> Figure:
     methods = style.method_looks(results.method_titles)
     looks = {"Prior": ("Prior", "#CCCCCC", "o"), "Posterior": ("Posterior", style.GREY, "o")}
     looks |= {look[0]: look for name, look in methods.items() if name != UNCALIBRATED}
-    second = rows["scale"].map({scale: metrics[1] for scale, metrics in SHOWN_METRICS.items()})
+    second = shown_metric(rows, 1)
     both = pd.concat([rows, by_metric(rows, second)[second != rows["metric"]]], ignore_index=True)
     return bars_by_perspective(results, both, style.recoloured(looks), columns=2)
 

@@ -25,6 +25,7 @@ QUANTITIES = {
     "improvement": "the relative improvement",
     "gain": "the gain over the prior",
 }
+MEAN = "mean of annotators"  # in place of a perspective
 MODE_TITLES = {("icl", "generate"): "ICL", ("icl", "score"): "scored ICL", ("cot", "generate"): "CoT"}
 # What figures show for each scale, the headline first. Scored label sets get average precision too.
 SHOWN_METRICS = {
@@ -38,6 +39,11 @@ def metric_name(metric: str) -> str:
     """Within a sentence."""
     title = METRIC_TITLES[metric]
     return title if metric == "jaccard" else title[0].lower() + title[1:]
+
+
+def shown_metric(rows: pd.DataFrame, place: int) -> pd.Series:
+    """Return, for each run, the metric at this place in its scale's `SHOWN_METRICS`."""
+    return rows["scale"].map({scale: metrics[place] for scale, metrics in SHOWN_METRICS.items()})
 
 
 def with_modes(frame: pd.DataFrame) -> pd.DataFrame:
@@ -79,7 +85,7 @@ def _note_constant_models(results: Results, rows: pd.DataFrame) -> None:
 
 
 def trend_points(results: Results, **equal: str) -> pd.DataFrame:
-    runs(results, False, False, **equal)  # for its footnotes
+    runs(results, replaced=False, calibrated=False, **equal)  # for its footnotes
     rows = points(results["metrics"], results["perspectives"], results.dataset_metrics)
     return with_modes(rows[(rows[list(equal)] == list(equal.values())).all(axis=1)])
 

@@ -15,12 +15,13 @@ from priorscope.studies.annotators.headline import by_metric
 from priorscope.studies.annotators.metrics import SET_METRICS
 from priorscope.studies.annotators.report.marks import with_references
 from priorscope.studies.annotators.report.runs import (
+    MEAN,
     METRIC_TITLES,
     QUANTITIES,
-    SHOWN_METRICS,
     aggregate_ranks,
     calibration_stages,
     runs,
+    shown_metric,
     with_modes,
 )
 
@@ -104,9 +105,9 @@ def trends(results: Results) -> Table:
 @output("Each way of aggregating, with the annotators' agreement (Krippendorff's alpha).")
 def aggregates(results: Results) -> pd.DataFrame:
     rows = runs(results)
-    rows = rows.assign(perspective=rows["perspective"].mask(rows["is_annotator"], "mean of annotators"))
+    rows = rows.assign(perspective=rows["perspective"].mask(rows["is_annotator"], MEAN))
     known = results["perspectives"]
-    known = known.assign(perspective=known["perspective"].mask(known["is_annotator"], "mean of annotators"))
+    known = known.assign(perspective=known["perspective"].mask(known["is_annotator"], MEAN))
     facts = known.groupby(["dataset", "group", "perspective"])[["labels_per_text", "group_alpha"]].mean().map(number)
     table = cross(rows.assign(metric=rows["metric"].map(METRIC_TITLES)), [*WHO, "metric"], "stage", "value")
     facts = facts.set_axis(["labels per text", "annotators' alpha"], axis=1)
@@ -118,7 +119,7 @@ def calibrated(results: Results) -> pd.DataFrame:
     rows = calibration_stages(results)
     sees = (" (sees " + rows["method"].map(results.method_sees) + ")").where(rows["method"] != UNCALIBRATED, "")
     rows = rows.assign(title=rows["title"] + sees)
-    rows = _long(rows, [rows["metric"], _shown(rows, 1)])
+    rows = _long(rows, [rows["metric"], shown_metric(rows, 1)])
     return with_references(cross(rows, [*WHO, "metric"], "title", "value"), rows, [*WHO, "metric"])
 
 
@@ -130,15 +131,11 @@ def quantization(results: Results) -> pd.DataFrame:
     precisions = {name: model.get("quantization") or model.get("dtype") or "hosted" for name, model in models.items()}
     rows = rows.assign(precision=rows["model"].map(precisions), source=rows["model"].map(results.model_sources))
     kappas = rows[rows["scale"] != "sets"]
-    long = pd.concat([_long(rows, [*SET_METRICS, "average_precision"]), _long(kappas, [_shown(kappas, 0)])])
+    long = pd.concat([_long(rows, [*SET_METRICS, "average_precision"]), _long(kappas, [shown_metric(kappas, 0)])])
     table = cross(long.dropna(subset="value"), ["source", *WHO[1:], "precision", "model"], "metric", "value")
     table = with_references(table, rows, WHO)
     results.note("The last two columns are in the metric of the table `summary`.")
     return table.sort_values(["source", *WHO[1:]], kind="stable")
-
-
-def _shown(rows: pd.DataFrame, place: int) -> pd.Series:
-    return rows["scale"].map({scale: metrics[place] for scale, metrics in SHOWN_METRICS.items()})
 
 
 def _long(rows: pd.DataFrame, metrics: Sequence[str | pd.Series]) -> pd.DataFrame:

@@ -140,14 +140,8 @@ def _fit(results: Results, axes: Axes, x: pd.Series, fit: Any) -> str:
         results.note("A trend is undefined where its points are too few or do not vary.")
         return "undefined"
     starred, ends = fit.p_runs < ALPHA, np.array([x.min(), x.max()])
-    axes.plot(
-        ends,
-        fit.intercept + fit.slope * ends,
-        "-" if starred else "--",
-        color=style.GREY,
-        linewidth=1.8 if starred else 0.8,
-        label="Trend, p < 0.05" if starred else "Trend",
-    )
+    line, width, label = ("-", 1.8, "Trend, p < 0.05") if starred else ("--", 0.8, "Trend")
+    axes.plot(ends, fit.intercept + fit.slope * ends, line, color=style.GREY, linewidth=width, label=label)
     if starred:
         results.note("*\N{NO-BREAK SPACE}and a bold line: p < 0.05 over runs, a test that rejects too often.")
     if not fit.informative:

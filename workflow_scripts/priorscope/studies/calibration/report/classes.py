@@ -13,13 +13,7 @@ from priorscope.report.printing import Table
 from priorscope.report.results import Results
 from priorscope.studies.calibration.comparisons import SETTING
 from priorscope.studies.calibration.report.emphasis import BEST, best_of
-from priorscope.studies.calibration.report.runs import (
-    class_words,
-    few_panels,
-    first_method,
-    one_setting,
-    setting_keys,
-)
+from priorscope.studies.calibration.report.runs import class_words, few_panels, first_method, one_setting, setting_keys
 from priorscope.studies.calibration.selection import headline
 
 MOST_ROWS = 6  # with more datasets, a row holds two

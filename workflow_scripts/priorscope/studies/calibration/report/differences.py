@@ -41,9 +41,7 @@ CONTRASTS = {
     "where Holm's p is under 0.05."
 )
 def forest(results: Results) -> Figure:
-    rows = results["comparisons"]
-    rows = pd.concat(rows[(rows["dataset"] == ALL) & (rows["baseline"] == name)] for name in baselines(results))
-    rows = results.titled(one_setting(results, rows))
+    rows = results.titled(one_setting(results, _overall_comparisons(results)))
     note_datasets(results, averaged(results))
     results.note("Lines are 95% intervals, paired by seed.")
     xlabels = "Macro-F1 minus\n" + rows["baseline"].map(results.method_titles).astype("str")
@@ -140,9 +138,7 @@ def gains(results: Results, space: str) -> Figure:
 
 @output("Differences in macro-F1 over all datasets, with 95% t-intervals paired by seed.")
 def intervals(results: Results) -> Table:
-    rows = results["comparisons"]
-    rows = pd.concat(rows[(rows["dataset"] == ALL) & (rows["baseline"] == name)] for name in baselines(results))
-    rows = with_method_titles(results, rows)
+    rows = with_method_titles(results, _overall_comparisons(results))
     return _with_intervals(rows, [*setting_keys(rows), "label_space", "method", "sees", "baseline"])
 
 
@@ -177,6 +173,12 @@ def wins(results: Results) -> pd.DataFrame:
         )
     counts = counts.reset_index()
     return widen(counts.assign(baseline="win / tie / loss against " + counts["baseline"]), keys, "baseline", "outcome")
+
+
+def _overall_comparisons(results: Results) -> pd.DataFrame:
+    """Return the comparisons over all datasets, in the order of the baselines."""
+    rows = results["comparisons"]
+    return pd.concat(rows[(rows["dataset"] == ALL) & (rows["baseline"] == name)] for name in baselines(results))
 
 
 def _with_intervals(rows: pd.DataFrame, keys: list[str]) -> Table:

@@ -14,10 +14,11 @@ from priorscope.report.finding import Finding, as_table
 from priorscope.report.outputs import SPREAD, output
 from priorscope.report.results import Results
 from priorscope.stats.quality import Level, is_clearly_ahead, verdict
+from priorscope.studies.calibration.comparisons import SETTING
 from priorscope.studies.calibration.learning import mean_curve
 from priorscope.studies.calibration.report.runs import few_panels, one_setting
 
-SETTING = ["model", "label_space", "shots", "template", "demonstration_set", "lambda"]
+CHOSEN_KEYS = [*SETTING, "lambda"]  # what is chosen beside the method
 MORE_ROWS = "More training rows gave"
 
 
@@ -28,7 +29,7 @@ MORE_ROWS = "More training rows gave"
 def estimates(results: Results) -> pd.DataFrame:
     rows = results["estimates"]
     rows = rows[rows["kind"] != "lead"]
-    settings = varying(rows[rows["kind"] == "setting"], SETTING)
+    settings = varying(rows[rows["kind"] == "setting"], CHOSEN_KEYS)
     return pd.DataFrame(
         {
             "dataset": rows["dataset"],
@@ -113,7 +114,7 @@ def _span(counts: pd.Series) -> str:
 
 def _setting_title(results: Results, rows: pd.DataFrame) -> str:
     """The chosen method and its model, with whatever else there was a choice of."""
-    chosen, varied = rows[rows["kind"] == "chosen"].iloc[0], varying(rows[rows["kind"] == "setting"], SETTING)
+    chosen, varied = rows[rows["kind"] == "chosen"].iloc[0], varying(rows[rows["kind"] == "setting"], CHOSEN_KEYS)
     title = f"the method {results.method_titles[chosen['method']]}"
     if chosen["method"] in TRIVIAL_BASELINES:
         return title
@@ -152,17 +153,8 @@ def learning(results: Results) -> Figure:
     for axes, (dataset, rows) in zip(panels, datasets, strict=True):
         sizes = rows.groupby("share")["training_rows"].mean().round().astype(int)
         for method, curve in rows.groupby("method", sort=False):
-            title, colour, marker = looks[method]
-            by_size = curve.groupby("share")["macro_f1"].agg(["mean", "std"]).fillna(0)
-            axes.errorbar(
-                sizes[by_size.index],
-                by_size["mean"],
-                by_size["std"],
-                color=colour,
-                marker=marker,
-                label=title,
-                elinewidth=0.6,
-            )
+            by_size = curve.groupby("share")["macro_f1"].agg(["mean", "std"])
+            charts.line_with_errors(axes, sizes[by_size.index], by_size, looks[method])
         axes.set(title=dataset, xlabel="Labelled rows learnt from", xscale="log")
         charts.outer_ylabel(axes, "Macro-F1")
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes])

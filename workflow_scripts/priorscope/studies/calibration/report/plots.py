@@ -41,7 +41,7 @@ def methods(results: Results) -> Figure:
 
 @output(f"Macro-F1 by model, over all datasets. {SPREAD}")
 def by_model(results: Results) -> Figure:
-    runs = _by_size(results, one_setting(results, headline(averaged(results))))
+    runs = _with_sizes(results, one_setting(results, headline(averaged(results))))
     note_datasets(results, runs)
     return _by_label_space(results, runs, "model", columns=1 if runs["model"].nunique() > 3 else 2)
 
@@ -51,12 +51,11 @@ def by_axis(results: Results, axis: str) -> Figure:
     runs = one_setting(results, headline(averaged(results)), free=axis)
     _note_models(results, runs)
     note_datasets(results, runs)
-    ordered = axis == "shots"
     if axis == "demonstration_set":
         runs = runs[runs["shots"] > 0]
-    return _by_label_space(
-        results, runs.sort_values(axis) if ordered else runs, axis, 2, ordered, AXES[axis].capitalize()
-    )
+    if axis == "shots":
+        runs = runs.sort_values(axis)
+    return _by_label_space(results, runs, axis, columns=2, lines=axis == "shots", xlabel=AXES[axis].capitalize())
 
 
 @output(lambda spaces: f"Macro-F1 by model size, family and category, with {' and '.join(spaces)} labels. {SPREAD}")
@@ -72,17 +71,15 @@ def by_size_mean(results: Results) -> Figure:
 def _size_panels(results: Results, spaces: Sequence[str], by_category: bool) -> Figure:
     """Draw a row of panels per family, and a column per label space and category."""
     runs = one_setting(results, headline(averaged(results)))
-    runs = results.titled(_by_size(results, runs[runs["label_space"].isin(spaces)]))
+    runs = results.titled(_with_sizes(results, runs[runs["label_space"].isin(spaces)]))
     if not by_category or runs["category"].nunique() == 1:
         note_datasets(results, runs)
     keys = ["family", "label_space", *(["category"] if by_category else [])]
     cells, families = list(product(*(runs[key].unique() for key in keys))), runs["family"].unique()
     figure, axes = charts.panels(len(cells), len(cells) // max(1, len(families)), 1.7, sharey=True, narrow=True)
-    for ax, names in zip(axes, cells, strict=True):
-        family, *titles = names
-        charts.compare(
-            ax, runs[(runs[keys] == list(names)).all(axis=1)], "size", "method", "macro_f1", _looks(results), True
-        )
+    for ax, (family, *titles) in zip(axes, cells, strict=True):
+        panel = runs[(runs[keys] == [family, *titles]).all(axis=1)]
+        charts.compare(ax, panel, "size", "method", "macro_f1", style.method_looks(results.method_titles), lines=True)
         ax.set_title("\n".join(title[:1].upper() + title[1:] for title in reversed(titles)), size="small")
         ax.set_xlabel("" if by_category else "Model size")
         charts.outer_ylabel(ax, "Macro-F1" if list(families) == ["Other"] else f"{family}\nMacro-F1")
@@ -130,13 +127,13 @@ def _by_label_space(
     columns = 3 if is_small and (len(spaces), columns) == (3, 2) else columns
     figure, axes = charts.panels(len(spaces), columns, sharey=True, narrow=is_small)
     for ax, (space, panel) in zip(axes, spaces, strict=True):
-        charts.compare(ax, panel, x, "method", "macro_f1", _looks(results), lines)
+        charts.compare(ax, panel, x, "method", "macro_f1", style.method_looks(results.method_titles), lines)
         ax.set(title=space, xlabel=xlabel)
         charts.outer_ylabel(ax, "Macro-F1")
     return charts.legend(figure)
 
 
-def _by_size(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
+def _with_sizes(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
     """In order of family and size. A model is named by its size if that tells it from its family."""
     models = pd.DataFrame({name: dict(results.description.models[name]) for name in results.model_titles}).T
     models = models.astype({"billions": float})
@@ -148,10 +145,6 @@ def _by_size(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
     return runs.join(models[["family", "billions", "size", "place"]], "model").sort_values(
         ["place", "billions"], kind="stable"
     )
-
-
-def _looks(results: Results) -> style.Looks:
-    return style.method_looks(results.method_titles)
 
 
 def _note_models(results: Results, runs: pd.DataFrame) -> None:

@@ -1,8 +1,6 @@
 """Priors against demonstrations: figures, tables and sentences on wrong labels, orders and class shares."""
 
 from collections.abc import Iterator
-from functools import partial
-from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -193,9 +191,11 @@ def reliance_findings(results: Results) -> Iterator[str]:
     """For each model before calibration, in the first label space and series of sets."""
     results, sets = results.with_new_footnotes(), experiment_of(results).demonstrations
     if series_of(sets, "label_noise"):
-        yield from starmap(partial(_reliance, results), _by_model(results, _noise_points(results)))
+        for subject, points in _by_model(results, _noise_points(results)):
+            yield _noise_effect(results, subject, points)
     if "order_changes" in results["metrics"]:
-        yield from starmap(partial(_order_effect, results), _by_model(results, _order_draws(results)))
+        for subject, draws in _by_model(results, _order_draws(results)):
+            yield _order_effect(results, subject, draws)
     if any(rule.class_shares for rule in sets.values()):
         for subject, rows in _by_model(results, _named_classes(results, _shares(results)), "demonstration_set"):
             yield _share_effect(subject, rows[rows["method"] == first_method(results)])
@@ -214,7 +214,7 @@ def _by_model(results: Results, runs: pd.DataFrame, free: str = "") -> Iterator[
             yield subject, rows[rows["label_space"] == first["label_space"]]
 
 
-def _reliance(results: Results, subject: str, points: pd.DataFrame) -> str:
+def _noise_effect(results: Results, subject: str, points: pd.DataFrame) -> str:
     points = points[points["method"] == first_method(results)]
     leads = leads_over_chance(points, {name: len(words) for name, words in class_words(results).items()})
     if leads.isna().any(axis=None):
@@ -331,6 +331,4 @@ def _lines(axes: Axes, rows: pd.DataFrame, x: str, y: str, looks: style.Looks) -
     present = [name for name in looks if (seeds["method"] == name).any()]
     for offset, name in zip(0.012 * (np.arange(len(present)) - (len(present) - 1) / 2), present, strict=True):
         points = seeds[seeds["method"] == name].groupby(x)[y].agg(["mean", "std"]).fillna(0)
-        title, colour, marker = looks[name]
-        at = points.index + offset
-        axes.errorbar(at, points["mean"], points["std"], color=colour, marker=marker, label=title, elinewidth=0.6)
+        charts.line_with_errors(axes, points.index + offset, points, looks[name])

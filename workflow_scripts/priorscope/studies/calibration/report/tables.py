@@ -86,10 +86,9 @@ def shuffles(results: Results) -> Table:
 @output("Macro-F1 with the shuffled term replaced, or alone.")
 def ablations(results: Results) -> Table:
     runs = averaged(results)
-    replaced = runs["variant"].isin(ABLATIONS) & _at_main_lambda(results, runs)
-    ends = (_at_main_lambda(results, runs) | runs["lambda"].isin([0, 1])) & runs["variant"].isin(
-        headline(runs)["variant"]
-    )
+    is_main = _at_main_lambda(results, runs)
+    replaced = is_main & runs["variant"].isin(ABLATIONS)
+    ends = (is_main | runs["lambda"].isin([0, 1])) & runs["variant"].isin(headline(runs)["variant"])
     runs = runs[((runs["method"] == UNCALIBRATED) | runs["lambda"].notna()) & (replaced | ends)]
     versions = runs["variant"].map(ABLATIONS).fillna(runs["lambda"].map("λ = {:g}".format, na_action="ignore"))
     return _by_label_space(results, runs, versions)
@@ -108,12 +107,8 @@ def templates(results: Results) -> Table:
 @output("The mean predicted probability of each class under each set.")
 def shortcut(results: Results) -> pd.DataFrame:
     frame = distributions(results)
-    return cross(
-        frame,
-        ["model", "dataset", *varying(frame, ["label_space", "template"]), "label"],
-        "demonstrations",
-        "probability",
-    )
+    keys = ["model", "dataset", *varying(frame, ["label_space", "template"]), "label"]
+    return cross(frame, keys, "demonstrations", "probability")
 
 
 def _overall(results: Results) -> pd.DataFrame:
