@@ -1,7 +1,7 @@
 import numpy as np
 from priorscope.report.crosstabs import p_value
 from priorscope.report.latex import latex
-from priorscope.report.printing import Entry, PrintedTable, markdown
+from priorscope.report.printing import PrintedTable, TableEntry, markdown
 
 
 def test_a_small_p_is_not_shown_as_zero():
@@ -9,7 +9,7 @@ def test_a_small_p_is_not_shown_as_zero():
 
 
 def test_users_text_stays_text():
-    rows = [[Entry("<i>50% $x_1$ \\"), Entry("007")], [Entry("[1] 0.10"), Entry("1e3")]]
+    rows = [[TableEntry("<i>50% $x_1$ \\"), TableEntry("007")], [TableEntry("[1] 0.10"), TableEntry("1e3")]]
     table = PrintedTable(["a|b", "n"], rows, 1, "100% of a_b")
     assert r"\ensuremath{<}i\ensuremath{>}50\% \$x\_1\$ {\textbackslash} & 007 \\" in latex(table, "")
     assert r"{[1] 0.10} & 1e3 \\" in latex(table, "")
@@ -22,7 +22,11 @@ def test_users_text_stays_text():
 
 def test_a_table_too_wide_and_long_for_a_page_loses_no_entry():
     rows = [
-        [Entry(f"model {row // 30}"), Entry(f"set {row}"), *(Entry(f"{row}.{column}0 ± 0.1") for column in range(16))]
+        [
+            TableEntry(f"model {row // 30}"),
+            TableEntry(f"set {row}"),
+            *(TableEntry(f"{row}.{column}0 ± 0.1") for column in range(16)),
+        ]
         for row in range(90)
     ]
     source = latex(PrintedTable(["Model", "Dataset", *"abcdefghijklmnop"], rows, 2, "Caption."), "x")

@@ -33,7 +33,7 @@ def figure_width() -> float:
 
 
 def even_columns(count: int, most: int) -> int:
-    """The fewest columns that need no more rows than `most` would, so that the last row is nearly full."""
+    """Return the fewest columns that need no more rows than `most` would, so that the last row is nearly full."""
     rows = max(1, math.ceil(count / most))
     return max(1, math.ceil(count / rows))
 
@@ -41,9 +41,9 @@ def even_columns(count: int, most: int) -> int:
 def panels(
     count: int, columns: int, height: float = 1.9, sharey: Any = False, narrow: bool = False, exact: bool = False
 ) -> tuple[Figure, list[Axes]]:
-    """`count` axes in rows of `columns`, each row `height` inches high. A narrower page has fewer, unless `exact`.
+    """Make a figure with `count` panels in rows of `columns`, each row `height` inches high.
 
-    With `narrow`, a single column does not fill the width.
+    A narrow page gets fewer columns, unless `exact`. With `narrow`, a single column does not fill the width.
     """
     if not count:
         raise NothingToDraw("Nothing to draw: no run has what this figure shows.")
@@ -61,14 +61,14 @@ def panels(
 
 
 def message(text: str) -> Figure:
-    """In place of a figure."""
+    """Make a figure that shows only this text."""
     figure = Figure((figure_width(), 1))
     figure.text(0.5, 0.5, text, ha="center", va="center", wrap=True)
     return figure
 
 
 def _fitting_columns(columns: int) -> int:
-    """A divisor of the columns for a full page, so that panels which belong together still start a row."""
+    """Return how many columns fit the page: a divisor of `columns`, so that related panels still start a row."""
     room = figure_width() / PLAIN.width * PLAIN.font_size / mpl.rcParams["font.size"]
     return max(
         divisor
@@ -80,7 +80,7 @@ def _fitting_columns(columns: int) -> int:
 def compare(
     axes: Axes, frame: pd.DataFrame, x: str, series: str, value: str, looks: Looks, lines: bool = False
 ) -> None:
-    """Bars or lines of the mean over seeds, with its standard deviation. `x` keeps its order of appearance."""
+    """Draw the mean over seeds and its standard deviation, as bars or lines. `x` is in order of appearance."""
     places = {name: place for place, name in enumerate(frame[x].unique())}
     present = [name for name in looks if (frame[series] == name).any()]
     seeds = per_seed(frame, [series, x], value)
@@ -112,13 +112,16 @@ def _bars_with_errors(axes: Axes, at: np.ndarray, points: pd.DataFrame, look: Lo
 
 
 def has_error_bars(figure: Figure) -> bool:
-    """Of some length, which takes two seeds."""
+    """Return whether some error bar is longer than zero, which takes two seeds."""
     parts = [part for axes in figure.axes for part in axes.containers if isinstance(part, ErrorbarContainer)]
     return any(len(bar) and np.ptp(bar[:, 1]) > 0 for part in parts for bars in part[2] for bar in bars.get_segments())
 
 
 def name_ticks(axes: Axes, names: list[str], inches: float | None = None) -> None:
-    """Level if they fit the axes' width in `inches` in a few lines, else slanted, else upright. The figure grows."""
+    """Label the x ticks, and make the figure taller to hold the labels.
+
+    They are level if a few lines fit the panel's width in `inches`, else slanted, else upright.
+    """
     spec: Any = axes.get_subplotspec()
     figure: Any = axes.get_figure(root=True)
     inches = inches or figure.get_figwidth() / spec.get_gridspec().ncols * 0.85
@@ -141,20 +144,20 @@ def name_ticks(axes: Axes, names: list[str], inches: float | None = None) -> Non
 
 
 def shortened(name: str) -> str:
-    """Both ends of a long name, which would otherwise squeeze its panel away."""
+    """Cut the middle out of a long name, which would leave its panel no room."""
     half = LONGEST_NAME // 2
     return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def outer_ylabel(axes: Axes, text: str) -> None:
-    """For panels that share their scale: only the first of a row is labelled."""
+    """Label the y-axis only if the panel starts a row."""
     spec: Any = axes.get_subplotspec()
     if spec.is_first_col():
         axes.set_ylabel(text)
 
 
 def drop_repeated_xlabels(axes: Sequence[Axes]) -> None:
-    """A panel needs none if the one below it has the same."""
+    """Remove each x label that the panel below repeats."""
     spec: Any = axes[0].get_subplotspec()
     for upper, lower in zip(axes, axes[spec.get_gridspec().ncols :], strict=False):
         if upper.get_xlabel() == lower.get_xlabel():
@@ -162,14 +165,14 @@ def drop_repeated_xlabels(axes: Sequence[Axes]) -> None:
 
 
 def one_line_title(axes: Axes, text: str) -> None:
-    """In smaller type if need be, so that `finish_texts` does not break it."""
+    """Set a title, in type small enough that `finish_texts` does not wrap it."""
     longest = max(map(len, text.split("\n")))
     size = min(SMALL * mpl.rcParams["font.size"], panel_inches(axes)[0] * CHARACTERS_PER_INCH_POINT / (longest + 1))
     axes.set_title(text, size=size)
 
 
 def panel_inches(axes: Axes) -> tuple[float, float]:
-    """About the inches that a panel has for its title and for its y-axis label."""
+    """Estimate a panel's (width, height) in inches."""
     spec: Any = axes.get_subplotspec()
     figure: Any = axes.get_figure(root=True)
     rows, columns = spec.get_gridspec().get_geometry() if spec else (1, 1)
@@ -197,7 +200,7 @@ def same_scales(axes: Sequence[Axes], kinds: Sequence[Hashable], axis: str = "y"
 
 
 def legend(figure: Figure) -> Figure:
-    """One legend for all panels, above them."""
+    """Add one legend for all panels, above them."""
     entries = {
         renamed(label): handle
         for axes in figure.axes
@@ -205,7 +208,8 @@ def legend(figure: Figure) -> Figure:
     }
     if entries:
         room = figure.get_figwidth() * CHARACTERS_PER_INCH_POINT / mpl.rcParams["font.size"]
-        rows = next((rows for rows in range(1, len(entries)) if _characters(list(entries), rows) <= room), len(entries))
+        fitting = (rows for rows in range(1, len(entries)) if _legend_width(list(entries), rows) <= room)
+        rows = next(fitting, len(entries))
         figure.set_figheight(figure.get_figheight() + 0.16 * (rows - 1))
         columns = -(-len(entries) // rows)
         figure.legend(
@@ -214,7 +218,7 @@ def legend(figure: Figure) -> Figure:
     return figure
 
 
-def _characters(labels: list[str], rows: int) -> int:
-    """The width of a legend with so many rows."""
+def _legend_width(labels: list[str], rows: int) -> int:
+    """Return the width, in characters, of a legend with this many rows."""
     columns = np.array_split(np.array([len(label) for label in labels]), math.ceil(len(labels) / rows))
     return sum(int(column.max()) + HANDLE_WIDTH for column in columns)

@@ -23,11 +23,11 @@ class Finding:
 
 
 def most_rows(counts: pd.Series) -> str:
-    """As in "100" or "up to 100"."""
+    """Return the largest count, as "100" if all are equal and as "up to 100" if not."""
     return f"{'' if counts.nunique() == 1 else 'up to '}{counts.max():,.0f}"
 
 
 def as_table(rows: Sequence[dict[str, str]], unless_constant: Sequence[str]) -> list[list[str]]:
-    """The rows' keys are the headings. Those `unless_constant` are left out if all rows agree in them."""
+    """Return headings and rows. A column in `unless_constant` is left out if it has only one value."""
     headings = [key for key in rows[0] if key not in unless_constant or len({row[key] for row in rows}) > 1]
     return [headings, *([row[key] for key in headings] for row in rows)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from priorscope.report.printing import Entry, PrintedTable
+from priorscope.report.printing import PrintedTable, TableEntry
 
 # In points. The widths are the narrowest among the usual two-column styles.
 COLUMN_WIDTH, PAGE_WIDTH = 217, 455
@@ -21,7 +21,7 @@ class Section:
     """Rows that share their first keys, which stand above them as a title. Without such keys the title is empty."""
 
     title: str
-    rows: list[list[Entry]]
+    rows: list[list[TableEntry]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class FittedTable:
 
 
 def fit(table: PrintedTable, page_width: float = PAGE_WIDTH) -> FittedTable:
-    """One column if it can be, else the page's width; what is wider or longer still is continued below."""
+    """Lay a table out in one column if it fits, else across the page. A wider or longer one is continued below."""
     page_width, widths = min(page_width, PAGE_WIDTH), _widths(table)
     most_lifted = _most_lifted_keys(table)
     for width in (min(COLUMN_WIDTH, page_width), page_width):
@@ -63,7 +63,7 @@ def fit(table: PrintedTable, page_width: float = PAGE_WIDTH) -> FittedTable:
 
 
 def _most_lifted_keys(table: PrintedTable) -> int:
-    """How many keys can become titles of sections that have, on average, at least two rows."""
+    """Return how many key columns can become section titles, leaving at least two rows a section on average."""
     lifted = 0
     while lifted + 1 < table.keys and 2 * len(_sections(table, lifted + 1)) <= len(table.rows):
         lifted += 1
@@ -71,7 +71,7 @@ def _most_lifted_keys(table: PrintedTable) -> int:
 
 
 def _sections(table: PrintedTable, lifted: int) -> list[Section]:
-    def title(row: list[Entry]) -> str:
+    def title(row: list[TableEntry]) -> str:
         pairs = zip(table.headings[:lifted], row, strict=False)
         return ", ".join(f"{heading} {entry.text}" if entry.text.isdigit() else entry.text for heading, entry in pairs)
 
@@ -79,7 +79,7 @@ def _sections(table: PrintedTable, lifted: int) -> list[Section]:
 
 
 def _tabulars(table: PrintedTable, lifted: int, values: Sequence[int]) -> Iterator[Tabular]:
-    """The remaining keys with these columns of values, in pieces that are no longer than a page."""
+    """Yield the remaining keys with these columns of values, in pieces no longer than a page."""
     columns = [*range(lifted, table.keys), *values]
     headings, room = [_heading_lines(table, column) for column in columns], LINES_PER_PAGE - HEADING_LINES
     sections: list[Section] = []
@@ -114,9 +114,9 @@ def _heading_lines(table: PrintedTable, column: int) -> list[str]:
 
 
 def _widths(table: PrintedTable) -> list[float]:
-    """Of each column, in ems."""
+    """Return each column's width in ems."""
     return [
-        max(map(_ems, {*map(Entry, _heading_lines(table, column)), *(row[column] for row in table.rows)}))
+        max(map(_ems, {*map(TableEntry, _heading_lines(table, column)), *(row[column] for row in table.rows)}))
         for column in range(len(table.headings))
     ]
 
@@ -125,8 +125,8 @@ def _total(widths: Sequence[float], font_size: int) -> float:
     return sum(widths) * font_size + 2 * PADDING * len(widths)
 
 
-def _ems(entry: Entry) -> float:
-    """A little over the width in Computer Modern, which is wider than Times."""
+def _ems(entry: TableEntry) -> float:
+    """Estimate an entry's width in ems: a little over that in Computer Modern, which is wider than Times."""
 
     def width(character: str) -> float:
         if character in " .,:;'()[]fijlrt-":

@@ -24,7 +24,7 @@ class NotesFooter(Record):
 
 
 class MetricsFooter(NotesFooter):
-    """It repeats what figures and the report need, so that they read no file from before the metrics."""
+    """All that figures and the report need from earlier steps, so that they read no file from before the metrics."""
 
     models: dict[str, Details]
     datasets: dict[str, ReportedDataset]

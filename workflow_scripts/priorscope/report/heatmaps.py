@@ -26,7 +26,7 @@ def draw(
     names_columns: bool = True,
     **colours: Any,
 ) -> AxesImage:
-    """`texts` stand in the cells if they fit the panel's `inches`, and otherwise the `short_texts`."""
+    """Draw `values` as colours. Write `texts` in the cells if they fit the panel's `inches`, else `short_texts`."""
     image = axes.imshow(values.to_numpy(float), aspect="auto", interpolation="nearest", **colours)
     size = TEXT_SIZE * mpl.rcParams["font.size"]
     characters = inches[0] / values.shape[1] * CHARACTERS_PER_INCH_POINT / size
@@ -50,7 +50,7 @@ def draw(
 
 
 def colour_bar(figure: Figure, image: AxesImage, axes: Sequence[Axes], label: str) -> None:
-    """One for all panels, of about the same size in any figure."""
+    """Add one colour bar for all panels, of about the same size in any figure."""
     width, height = BAR_INCHES
     room = max(0.4, figure.get_figheight() - 0.9)
     bar = figure.colorbar(image, ax=axes, shrink=min(1, height / room), aspect=min(height, room) / width, pad=0.02)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from priorscope.report.fitting import PADDING, PAGE_WIDTH, Section, Tabular, fit
-from priorscope.report.printing import Entry, PrintedTable
+from priorscope.report.printing import PrintedTable, TableEntry
 
 # The text dagger may come from a bitmap font, which publishers refuse.
 MATH_DAGGER = UnicodeToLatexConversionRule(RULE_DICT, {ord("†"): r"\ensuremath{\dagger}"})
@@ -51,8 +51,8 @@ def _tabular(tabular: Tabular) -> Iterator[str]:
 
 
 def _rows(section: Section, keys: int) -> Iterator[str]:
-    """Keys that repeat those of the row above are left blank."""
-    above: list[Entry] = []
+    """Yield a section's rows, with a blank for each key that repeats the row above."""
+    above: list[TableEntry] = []
     for row in section.rows:
         repeated = 0
         while above and repeated < keys - 1 and row[repeated] == above[repeated]:
@@ -66,7 +66,7 @@ def _heading(lines: list[str], alignment: str) -> str:
     return text if len(lines) == 1 else rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{text}\end{{tabular}}"
 
 
-def _entry(entry: Entry) -> str:
+def _entry(entry: TableEntry) -> str:
     text = "$-$" + _escaped(entry.text[1:]) if NEGATIVE.match(entry.text) else _escaped(entry.text)
     if entry.bold:
         text = rf"\textbf{{{text}}}"

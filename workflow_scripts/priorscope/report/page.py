@@ -53,12 +53,12 @@ def render(chapters: Mapping[str, Chapter], settings: ReportSettings) -> str:
         "models": {name: model.pick() for name, model in settings.models.items()},
         "datasets": {name: dataset.pick() for name, dataset in settings.datasets.items()},
     }
-    for warning in _unused_style(chapters.values(), settings.style):
+    for warning in _unused_style_warnings(chapters.values(), settings.style):
         log.warning("%s", warning)
     return page.render(
         experiments=[_template_values(name, chapter) for name, chapter in chapters.items()],
         studies={description.experiment.study for description in settings.experiments.values()},
-        config=yaml.safe_dump(_stated(config), sort_keys=False, allow_unicode=True, default_flow_style=None),
+        config=yaml.safe_dump(_without_empty(config), sort_keys=False, allow_unicode=True, default_flow_style=None),
         most_rows=MOST_TABLE_ROWS,
         script=Path(__file__).with_suffix(".js").read_text(encoding="utf-8"),
         versions={"Python": platform.python_version(), **_versions()},
@@ -96,8 +96,8 @@ def _explained_methods(results: Results) -> dict[str, str]:
     return {title: text.splitlines()[0] for title in results.method_titles.values() if (text := docstrings.get(title))}
 
 
-def _unused_style(chapters: Iterable[Chapter], style: FigureStyle) -> Iterator[str]:
-    """A misspelt name would otherwise change nothing, without a word."""
+def _unused_style_warnings(chapters: Iterable[Chapter], style: FigureStyle) -> Iterator[str]:
+    """Yield a warning for each name in `figures` that no figure shows, since it is probably misspelt."""
     known, texts = set(LABEL_SPACE_TITLES), set[str]()
     for chapter in chapters:
         known.update(chapter.results.model_titles, chapter.results.dataset_titles, chapter.results.method_titles)
@@ -118,8 +118,8 @@ def _versions() -> dict[str, str]:
     return found
 
 
-def _stated(value: Any) -> Any:
-    """Without the settings that are unset or empty."""
+def _without_empty(value: Any) -> Any:
+    """Drop the settings that are unset or empty, at any depth."""
     if not isinstance(value, Mapping):
         return value
-    return {key: _stated(item) for key, item in value.items() if item not in (None, [], {}, "")}
+    return {key: _without_empty(item) for key, item in value.items() if item not in (None, [], {}, "")}

@@ -46,7 +46,7 @@ MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|$&~]|\b_|_\b")
 
 @dataclass(frozen=True)
 class Table:
-    """What a table's function returns, unless a plain frame will do. The three frames have the same rows."""
+    """A table's frame with its emphasis. `frame`, `best` and `marks` have the same rows."""
 
     frame: pd.DataFrame
     best: pd.DataFrame = field(default_factory=pd.DataFrame)  # true where an entry is bold
@@ -55,7 +55,7 @@ class Table:
     titles: dict[str, dict[str, str]] = field(default_factory=dict)  # for each column, how its entries are shown
 
 
-class Entry(NamedTuple):
+class TableEntry(NamedTuple):
     text: str
     bold: bool = False
     mark: str = ""
@@ -64,13 +64,13 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class PrintedTable:
     headings: list[str]
-    rows: list[list[Entry]]
+    rows: list[list[TableEntry]]
     keys: int  # this many columns come first and say what a row is about
     caption: str
 
 
 def for_print(results: Results, table: Table, caption: str) -> PrintedTable:
-    """A key that is the same in every row moves to the caption."""
+    """Give a table its titles, emphasis and caption. A key that is the same in every row moves to the caption."""
     keys = _key_columns(table.frame)
     frame = table.frame.assign(**results.titled(table.frame[keys])).replace(table.titles)
     constant = [key for key in keys[:-1] if key != "method" and frame[key].nunique() == 1]
@@ -80,7 +80,7 @@ def for_print(results: Results, table: Table, caption: str) -> PrintedTable:
     columns = [name for name in frame if name not in constant]
     entries = [
         map(
-            Entry,
+            TableEntry,
             (" ".join(str(value).split()) for value in frame[name]),
             table.best.get(name, [False] * len(frame)),
             table.marks.get(name, [""] * len(frame)),
@@ -97,13 +97,13 @@ def for_print(results: Results, table: Table, caption: str) -> PrintedTable:
 
 
 def _by_setting(frame: pd.DataFrame, keys: list[str]) -> list[int]:
-    """An order of the rows that keeps those of a model, a label space and so on together."""
+    """Return an order of the rows that keeps those of one model, label space and so on together."""
     ranks = [pd.factorize(frame[key])[0] for key in takewhile(SETTING_KEYS.__contains__, keys)]
     return sorted(range(len(frame)), key=lambda row: [rank[row] for rank in ranks])
 
 
 def _key_columns(frame: pd.DataFrame) -> list[str]:
-    """Those before the first column of numbers. A key may hold numbers too, as `shots` does."""
+    """Return the columns before the first column of results. A known key may hold numbers, as `shots` does."""
     keys: list[str] = []
     for name in frame.columns[:-1]:
         texts = frame[name].astype("str")
@@ -128,7 +128,7 @@ def markdown(table: PrintedTable) -> str:
     return f"{body}\n\n{_markdown_text(table.caption)}\n"
 
 
-def _markdown_entry(entry: Entry) -> str:
+def _markdown_entry(entry: TableEntry) -> str:
     text = _markdown_text(entry.text)
     return (f"**{text}**" if entry.bold else text) + _markdown_text(entry.mark)
 

@@ -1,4 +1,4 @@
-"""An experiment's metrics files and description, and the functions that make figures and tables of them."""
+"""An experiment's result files, with the titles and the order in which figures and tables show things."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from priorscope.common.tables import read_footer, read_frame
+from priorscope.config.datasets import DatasetDescription
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.config.plan import FigureStyle
-from priorscope.report.description import ExperimentDescription
+from priorscope.report.description import ExperimentDescription, ModelDescription
 from priorscope.report.footers import MetricsFooter
 
 LABEL_SPACE_TITLES = {
@@ -31,10 +32,10 @@ class Results:
     description: ExperimentDescription
     paths: Mapping[str, Path]  # by the name of the file, such as "metrics"
     footnotes: list[str] = field(default_factory=list)  # of the figure or table that is being made
-    style: FigureStyle = field(default_factory=FigureStyle)  # for its `names` and `order`, which tables do not have
+    style: FigureStyle = field(default_factory=FigureStyle)  # only figures set its `names` and `order`
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        """Figures show things in the order in which their rows come, so `order` sorts the rows."""
+        """Read a result file, with its rows sorted by the style's `order`, since figures follow the rows' order."""
         frame = read_frame(self.paths[name])
         if not self.style.order:
             return frame
@@ -43,7 +44,7 @@ class Results:
         return frame.iloc[np.lexsort(places)].reset_index(drop=True) if keys else frame
 
     def in_order(self, names: Iterable[str]) -> list[str]:
-        """Those that `order` lists, then the others as they came."""
+        """Sort names: first those that the style's `order` lists, then the others as they came."""
         places = {name: place for place, name in enumerate(self.style.order)}
         return sorted(names, key=lambda name: places.get(name, len(places)))
 
@@ -57,7 +58,7 @@ class Results:
 
     @property
     def notices(self) -> list[str]:
-        """For everything that is drawn: what the datasets ask to have printed, and which models were left out."""
+        """The footnotes of every figure and table: the datasets' notices, and the models that were left out."""
         notices = [dataset.notice for dataset in self.description.datasets.values() if dataset.notice]
         if self.description.without:
             notices.append(f"Left out of this run: {', '.join(self.description.without)}.")
@@ -65,23 +66,29 @@ class Results:
 
     @property
     def method_titles(self) -> dict[str, str]:
-        return self._styled({name: method.title for name, method in self.description.methods.items()})
+        return self._renamed_in_order({name: method.title for name, method in self.description.methods.items()})
 
     @property
     def model_titles(self) -> dict[str, str]:
-        return _distinct(self._styled({name: model.title or name for name, model in self.description.models.items()}))
+        return self._titles(self.description.models)
 
     @property
     def dataset_titles(self) -> dict[str, str]:
-        return _distinct(self._styled({name: each.title or name for name, each in self.description.datasets.items()}))
+        return self._titles(self.description.datasets)
 
     @property
     def label_space_titles(self) -> dict[str, str]:
-        """`names` takes `original` for the method, so that label space goes by its title."""
+        """The titles by label space. In `figures.names`, `original` is the method, not the label space."""
         names = {name: title for name, title in self.style.names.items() if name != UNCALIBRATED}
         return {space: names.get(space, names.get(title, title)) for space, title in LABEL_SPACE_TITLES.items()}
 
-    def _styled(self, titles: dict[str, str]) -> dict[str, str]:
+    def _titles(self, described: Mapping[str, ModelDescription | DatasetDescription]) -> dict[str, str]:
+        """Return the titles by name. Two that would share a title keep their names."""
+        titles = self._renamed_in_order({name: each.title or name for name, each in described.items()})
+        counts = Counter(titles.values())
+        return {name: title if counts[title] == 1 else name for name, title in titles.items()}
+
+    def _renamed_in_order(self, titles: dict[str, str]) -> dict[str, str]:
         names = self.style.names
         return {name: names.get(name, names.get(titles[name], titles[name])) for name in self.in_order(titles)}
 
@@ -98,7 +105,7 @@ class Results:
         return {name: dataset.metric for name, dataset in self.description.datasets.items()}
 
     def titled(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """With display names in the columns that name a model, a dataset, a label space or a perspective."""
+        """Put titles in place of the names of models, datasets, label spaces and perspectives."""
         titles = {"model": self.model_titles, "dataset": self.dataset_titles, "label_space": self.label_space_titles}
         titles["perspective"] = PERSPECTIVE_TITLES
         return frame.assign(**{key: frame[key].map(titles[key]).fillna(frame[key]) for key in titles if key in frame})
@@ -120,15 +127,10 @@ class Results:
         return style.model_copy(update={"names": names, "colours": colours})
 
     def with_new_footnotes(self) -> Self:
-        """For one more figure or table, whose footnotes start with the notices."""
+        """Return a copy for one more figure or table, whose only footnotes are the notices."""
         return replace(self, footnotes=self.notices)
 
     def note(self, text: str) -> None:
+        """Add a footnote, unless it is there already."""
         if text not in self.footnotes:
             self.footnotes.append(text)
-
-
-def _distinct(titles: dict[str, str]) -> dict[str, str]:
-    """Where two have one title, their names tell them apart."""
-    counts = Counter(titles.values())
-    return {name: title if counts[title] == 1 else name for name, title in titles.items()}

@@ -44,6 +44,7 @@ Looks = Mapping[Any, Look]  # by series
 
 @contextmanager
 def styled(style: FigureStyle) -> Iterator[None]:
+    """Apply the config's `figures` to all that is drawn within."""
     for colour in style.colours.values() if isinstance(style.colours, dict) else style.colours:
         if not is_color_like(colour):
             raise config_error("figures.colours", f'{quoted(colour)} is not a colour, such as teal or "#0072B2".')
@@ -80,7 +81,7 @@ def styled(style: FigureStyle) -> Iterator[None]:
 
 
 def _font_family(font: str) -> str:
-    """Matplotlib would draw in its own font, without a word, if it lacked this one."""
+    """Return the family of a font name or file. Raise if it is missing, since Matplotlib would fall back silently."""
     if Path(font).is_file():
         try:
             fontManager.addfont(font)
@@ -95,20 +96,20 @@ def _font_family(font: str) -> str:
 
 
 def renamed(text: str) -> str:
-    """What `figures.names` puts in place of a text, or of its lines."""
+    """Apply `figures.names` to a whole text, or else to each of its lines."""
     names = CURRENT.get().names
     return names.get(text) or "\n".join(names.get(line, line) for line in text.split("\n"))
 
 
 def renamed_within(text: str) -> str:
-    """The same for its words and phrases, such as `Macro-F1` in an axis label."""
+    """Apply `figures.names` to the words and phrases in a text, such as `Macro-F1` in an axis label."""
     names = CURRENT.get().names
     keys = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
     return re.sub(rf"(?<![\w-])(?:{keys})(?![\w-])", lambda match: names[match[0]], text) if keys else text
 
 
 def recoloured(looks: Looks) -> Looks:
-    """By `figures.colours`: each series' own, by its title, or the next of a list."""
+    """Apply `figures.colours`: a mapping by the series' titles, or a list in their order."""
     colours = CURRENT.get().colours
     if isinstance(colours, list):
         colours = dict(zip((title for title, _, _ in looks.values()), cycle(colours), strict=False))
@@ -116,7 +117,7 @@ def recoloured(looks: Looks) -> Looks:
 
 
 def method_looks(titles: Mapping[str, str]) -> Looks:
-    """A built-in method has the same colour and marker in every figure of every experiment.
+    """Return each method's look. A built-in method has the same in every figure of every experiment.
 
     A user's first method is black, and further ones take the looks of built-in methods that the experiment lacks.
     """
@@ -127,13 +128,13 @@ def method_looks(titles: Mapping[str, str]) -> Looks:
 
 
 def looks_for(names: Sequence[Any]) -> Looks:
-    """Matplotlib leaves a title that starts with `_` out of the legend, so such a one gets a space before it."""
+    """Give each name a look. A leading `_` gets a space before it, or Matplotlib's legend would omit it."""
     looks = zip(names, zip(cycle(COLOURS), cycle(MARKERS)), strict=False)
     return recoloured({name: (f" {name}" if str(name).startswith("_") else str(name), *look) for name, look in looks})
 
 
 def annotated(figure: Figure, footnotes: Sequence[str]) -> Figure:
-    """With the footnotes in a margin of their own."""
+    """Add the footnotes to a figure, in a margin below it."""
     if footnotes and CURRENT.get().notes:
         size = mpl.rcParams["font.size"] * 0.8
         lines = textwrap.wrap(" ".join(footnotes), int(figure.get_figwidth() * CHARACTERS_PER_INCH_POINT / size * 0.95))
@@ -146,6 +147,7 @@ def annotated(figure: Figure, footnotes: Sequence[str]) -> Figure:
 
 
 def rendered(figure: Figure, file_format: str) -> bytes:
+    """Return the bytes of a figure's file."""
     output = io.BytesIO()
     figure.savefig(output, format=file_format, metadata=NO_DATES.get(file_format))
     figure.set_layout_engine("none")  # the layout holds for the next format

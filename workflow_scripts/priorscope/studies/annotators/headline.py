@@ -14,10 +14,13 @@ SETTING = ["model", "dataset", "prompting", "decoding", "shots", "stage", "repla
 
 
 def with_headline(metrics: pd.DataFrame, perspectives: pd.DataFrame, metric_of: Mapping[str, str]) -> pd.DataFrame:
-    """The runs with their perspective's columns, and these:
+    """Join the runs with their perspectives, and add these columns:
 
-    `metric` and its `value`; the same metric for the `base_rate` predictor and for the other `people`; `agreement`,
-    the perspective's similarity with the aggregate; whether the run's setting is `constant`, and `informative`.
+    metric, value       the headline metric's name and value
+    base_rate, people   the same metric for the base-rate predictor and for the other annotators
+    agreement           the perspective's similarity with the aggregate
+    constant            whether every run of the setting gave one answer to all texts
+    informative         whether the setting beats chance
     """
     runs = metrics.merge(perspectives.drop(columns="answers"))
     stated = runs["dataset"].map(metric_of)
@@ -35,7 +38,7 @@ def with_headline(metrics: pd.DataFrame, perspectives: pd.DataFrame, metric_of: 
 
 
 def by_metric(runs: pd.DataFrame, metric: str | pd.Series) -> pd.DataFrame:
-    """Runs from `with_headline`, with `value`, `base_rate` and `people` for another metric.
+    """Set `value`, `base_rate` and `people` for another metric, in runs from `with_headline`.
 
     `base_rate` is no worse than the best constant answer. `trained_rate` is that of the training rates alone.
     """
@@ -52,6 +55,6 @@ def by_metric(runs: pd.DataFrame, metric: str | pd.Series) -> pd.DataFrame:
 
 
 def _looked_up(frame: pd.DataFrame, columns: pd.Series) -> np.ndarray:
-    """Each row's value in the column that is named for it, or NaN if there is no such column."""
+    """Return each row's value in the column that is named for it, or NaN if there is no such column."""
     positions, names = pd.factorize(columns)
     return np.asarray(frame.reindex(columns=names).to_numpy(dtype=float)[np.arange(len(frame)), positions])

@@ -26,7 +26,7 @@ VERDICTS = {
 
 
 def with_candidates(results: Results, rows: pd.DataFrame) -> pd.DataFrame:
-    """Adds `candidate`: the model and how it was asked, in a few words."""
+    """Add `candidate`: the model and how it was asked, in a few words."""
 
     def name(row: pd.Series) -> str:
         model = results.model_titles.get(row["model"], row["model"])
@@ -43,7 +43,7 @@ def with_candidates(results: Results, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def verdicts(results: Results) -> pd.DataFrame:
-    """A row for each tested candidate, with means over its runs. Its `verdict` is that of its worst run."""
+    """Return a row for each tested candidate, with means over its runs and the `verdict` of its worst run."""
     rows = with_candidates(results, results["stand_in"].dropna(subset="advantage"))
     means = dict.fromkeys(["winning_rate", "advantage", "constant_advantage"], "mean")
     alls = dict.fromkeys(["passes", "beats_constant", "constant_passes"], "all")

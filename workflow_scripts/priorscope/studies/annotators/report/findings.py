@@ -1,4 +1,4 @@
-"""An annotator experiment's results in plain sentences. What a model cannot be credited with comes first."""
+"""An annotator experiment's results in plain sentences, starting with the settings that are at chance."""
 
 from collections.abc import Iterator
 
@@ -39,7 +39,7 @@ def findings(results: Results) -> Iterator[Finding | str]:
     yield from _trends(results)
     yield from _learners(results)
     yield from _stand_ins(results)
-    yield from _sides(results)
+    yield from _attribute_gaps(results)
     yield from _doubts(results)
     if results["metrics"]["rows"].isna().any():
         yield "Skipped cells are left out."
@@ -90,7 +90,7 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
 
 def _whom_models_follow(results: Results, posteriors: pd.DataFrame) -> Iterator[Finding]:
     ranks = results.titled(aggregate_ranks(results).query("quantity == 'posterior'"))
-    places = {(row.model, row.dataset, row.mode): _place(row) for row in ranks.itertuples()}
+    places = {(row.model, row.dataset, row.mode): _rank_sentence(row) for row in ranks.itertuples()}
     for setting, rows in posteriors.groupby(SETTING, sort=False):
         sentences, mean = [places[setting]] if setting in places else [], mean_of_annotators(rows, ["metric"]).iloc[0]
         if round(mean["value"], 2) > round(mean["base_rate"], 2) and (best := best_annotator_of(rows)):
@@ -138,14 +138,14 @@ def _learners(results: Results) -> Iterator[Finding]:
         whom = whom if people else "with the labels"
         metric = metric_name(means["metric"].iloc[0])
         beside = [[SCORE_HEADINGS[key], number(means[key].iloc[0], ".2f")] for key in ("base_rate", "people")]
-        table = [*_scores(means), *(row for row in beside if row[1] != MISSING)]
+        table = [*_score_table(means), *(row for row in beside if row[1] != MISSING)]
         yield Finding(f"For {model} on {dataset}, {metric} {whom} is:", table)
     if rows.empty or runs(results).empty:
         return
     both = results.titled(side_by_side(results).dropna(subset="rows"))
     for (model, dataset, mode), compared in both.groupby(SETTING, sort=False):
         means = mean_of_annotators(compared, ["metric", "title", "informative"])
-        yield Finding(f"On the texts that {model} saw with {_spelt_out(mode)} on {dataset}:", _scores(means))
+        yield Finding(f"On the texts that {model} saw with {_spelt_out(mode)} on {dataset}:", _score_table(means))
 
 
 def _stand_ins(results: Results) -> Iterator[Finding | str]:
@@ -154,8 +154,8 @@ def _stand_ins(results: Results) -> Iterator[Finding | str]:
         rows, dataset = found[found["dataset"] == name], results.dataset_titles[name]
         if rows.empty:
             question = f"Whether a model can stand in for an annotator of the dataset {dataset!r}"
-            # Where only prompts are studied, nobody asked that.
-            yield Finding(f"{question} cannot be tested: {_lack(results, name)}", is_detail=learnt_runs(results).empty)
+            is_detail = learnt_runs(results).empty  # an experiment with only prompts does not ask this
+            yield Finding(f"{question} cannot be tested: {_why_untestable(results, name)}", is_detail=is_detail)
             continue
         good = rows[rows["verdict"] == "recommended"].sort_values("advantage", ascending=False, kind="stable")
         for row in good.itertuples():
@@ -173,8 +173,8 @@ def _stand_ins(results: Results) -> Iterator[Finding | str]:
             yield f"No model can be recommended to stand in for an annotator of {dataset}: {why or 'none passed'}."
 
 
-def _lack(results: Results, dataset: str) -> str:
-    """Why the stand-in test is undefined."""
+def _why_untestable(results: Results, dataset: str) -> str:
+    """Say why the stand-in test is undefined, and what would make it possible."""
     coders = results["doubtful"].query("dataset == @dataset")["annotators"]
     if not (coders > 1).any():
         return f"no text has labels from two people. Have a second person label at least {FEWEST_ITEMS} of the texts."
@@ -183,8 +183,8 @@ def _lack(results: Results, dataset: str) -> str:
     return f"nobody shares {FEWEST_ITEMS} evaluation texts with a second person. Have more texts labelled by two."
 
 
-def _sides(results: Results) -> Iterator[Finding]:
-    """For each attribute, the candidate whose kappas lie furthest apart, of those that beat chance."""
+def _attribute_gaps(results: Results) -> Iterator[Finding]:
+    """Yield, for each attribute, the candidate whose kappas lie furthest apart, of those that beat chance."""
     rows = results["attributes"].dropna(subset="kappa")
     if rows.empty:
         return
@@ -222,7 +222,7 @@ def _doubts(results: Results) -> Iterator[Finding]:
         )
 
 
-def _scores(means: pd.DataFrame) -> list[list[str]]:
+def _score_table(means: pd.DataFrame) -> list[list[str]]:
     rows = [
         [row.title, number(row.value, ".2f") + ("" if row.informative else " (chance)")] for row in means.itertuples()
     ]
@@ -234,7 +234,7 @@ def _spelt_out(mode: str) -> str:
     return f"{shots} {SPELT_OUT[kind]}"
 
 
-def _place(row: pd.Series) -> str:
+def _rank_sentence(row: pd.Series) -> str:
     setting = f"On {row.dataset} with {_spelt_out(row.mode)}"
     if row.all_tied:
         return f"{setting}, {row.model} follows each annotator and their majority vote equally well."

@@ -32,7 +32,7 @@ EACH_ANNOTATOR = "Each annotator as learnt from their labels, and judged on othe
 
 
 def side_by_side(results: Results) -> pd.DataFrame:
-    """Each mode's priors and posteriors with the learners' runs on the same texts and by the same metric."""
+    """Return each mode's priors and posteriors, and the learners' runs on the same texts and by the same metric."""
     prompted = runs(results)
     modes = prompted[[*PANEL, "metric"]].drop_duplicates()
     learnt = learnt_runs(results).drop(columns=["mode", "metric"]).merge(modes)
@@ -41,7 +41,10 @@ def side_by_side(results: Results) -> pd.DataFrame:
 
 
 def mean_of_annotators(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Weighted by their texts. Kappa is pooled instead: on an annotator's few texts it is near 0 for any predictor."""
+    """Average the annotators' scores, weighted by their texts.
+
+    Kappa is pooled instead, since on one annotator's few texts it is near 0 for any predictor.
+    """
     votes, rows, columns = rows[rows["perspective"] == AGGREGATE], rows[rows["is_annotator"]], ["value", *REFERENCES]
     weights, by = rows[columns].notna().mul(rows["texts"], axis=0), [rows[key] for key in keys]
     means = (rows[columns] * weights).groupby(by, sort=False).sum() / weights.groupby(by, sort=False).sum()

@@ -1,4 +1,4 @@
-"""The base-rate predictor and the people, drawn and tabled beside the scores."""
+"""The scores of base rates alone and of the other annotators, as lines in figures and as columns in tables."""
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ MOST_MODELS_APART = 3  # with more, a panel for each would not fit a page
 
 
 def bars_by_perspective(results: Results, rows: pd.DataFrame, looks: style.Looks, columns: int) -> Figure:
-    """A bar for each `title` of the runs, and a panel for each dataset, mode, metric and model.
+    """Draw a bar for each `title` of the runs, in a panel for each dataset, mode, metric and model.
 
     Many models share a panel instead, each with its mean over the annotators.
     """
@@ -37,7 +37,7 @@ def bars_by_perspective(results: Results, rows: pd.DataFrame, looks: style.Looks
 
 
 def has_many_models(results: Results, rows: pd.DataFrame) -> bool:
-    """If so, a figure shows only each model's mean over the annotators, and a footnote says that."""
+    """Return whether the models are too many for a panel each. If so, note that only their means are shown."""
     if many := rows["model"].nunique() > MOST_MODELS_APART:
         results.note("Each model is shown by its mean over the annotators; metrics.csv has every perspective.")
     return bool(many)
@@ -46,7 +46,7 @@ def has_many_models(results: Results, rows: pd.DataFrame) -> bool:
 def bars_with_references(
     axes: Axes, rows: pd.DataFrame, x: str, series: str, looks: style.Looks, by_series: bool = False
 ) -> None:
-    """Bars of the runs' `value`, and each place's references. `by_series` is for bars that differ in their labels."""
+    """Draw bars of the runs' `value`, with reference lines over each group of bars, or each bar if `by_series`."""
     charts.compare(axes, rows, x, series, "value", looks)
     posteriors, places = rows[rows["stage"] != "prior"], pd.Index(rows[x].unique())
     names = [name for name in looks if (rows[series] == name).any()]
@@ -67,13 +67,13 @@ def bars_with_references(
 
 
 def reference_lines(axes: Axes, rows: pd.DataFrame) -> None:
-    """Across the whole panel, at their means over the runs."""
+    """Draw the references across the whole panel, at their means over the runs."""
     for column, (title, colour, line) in REFERENCES.items():
         if rows[column].notna().any():
             axes.axhline(rows[column].mean(), color=colour, linestyle=line, linewidth=0.8, label=title)
 
 
 def with_references(table: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """The table with two more columns, from the runs that each of its rows sums up."""
+    """Add the references to a table as two columns, from the runs that each of its rows sums up."""
     levels = rows[rows["stage"] != "prior"].groupby(keys)[list(REFERENCES)].mean().map(number)
     return table.join(levels.set_axis(["base rates", "other annotators"], axis=1), keys)

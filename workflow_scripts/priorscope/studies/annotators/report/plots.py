@@ -131,7 +131,7 @@ def replacement(results: Results) -> Figure:
 
 
 def _by_share_replaced(rows: pd.DataFrame) -> pd.DataFrame:
-    """A row for each seed, and a column for each percentage of labels replaced."""
+    """Return the scores with a row for each seed, and a column for each percentage of labels replaced."""
     return rows.pivot_table("value", "seed", 100 * rows["replaced"])
 
 

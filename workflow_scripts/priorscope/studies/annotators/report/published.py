@@ -46,7 +46,7 @@ def _percentile(ranks: pd.DataFrame, quantity: str) -> str:
 
 
 def _counts(trends: pd.DataFrame, claim: Any) -> list[str]:
-    """By the paper's test; how many of the base-rate predictor's trends have that sign; and how many are findings."""
+    """Count the trends that agree with a claim: by the paper's test, for base rates alone, and as findings."""
     trends = trends[(trends["x"] == claim.x) & trends["y"].isin(claim.y.split()) & trends["informative"]]
     sign = -1 if claim.quantity.startswith("negative") else 1
     here = np.sign(trends["r"]) == sign

@@ -36,7 +36,7 @@ SHOWN_METRICS = {
 
 
 def metric_name(metric: str) -> str:
-    """Within a sentence."""
+    """Return a metric's title as it is written within a sentence."""
     title = METRIC_TITLES[metric]
     return title if metric == "jaccard" else title[0].lower() + title[1:]
 
@@ -47,13 +47,16 @@ def shown_metric(rows: pd.DataFrame, place: int) -> pd.Series:
 
 
 def with_modes(frame: pd.DataFrame) -> pd.DataFrame:
-    """Adds `mode`: prompting, decoding and shots in a few words."""
+    """Add `mode`: prompting, decoding and shots in a few words."""
     modes = [f"{row.shots}-shot {MODE_TITLES[row.prompting, row.decoding]}" for row in frame.itertuples()]
     return frame.assign(mode=pd.Series(modes, frame.index, dtype="str"))
 
 
 def runs(results: Results, replaced: bool = False, calibrated: bool = False, **equal: str) -> pd.DataFrame:
-    """Those with demonstrations and the `equal` values, with the columns of `with_headline`."""
+    """Return the runs with demonstrations whose columns have the `equal` values, as `with_headline` gives them.
+
+    Runs with replaced labels or with calibration are left out unless asked for.
+    """
     rows = _all_runs(results)
     rows = rows[(replaced | (rows["replaced"] == 0)) & (calibrated | (rows["method"] == UNCALIBRATED))]
     rows = rows[(rows["shots"] > 0) & (rows[list(equal)] == list(equal.values())).all(axis=1)]
@@ -62,7 +65,7 @@ def runs(results: Results, replaced: bool = False, calibrated: bool = False, **e
 
 
 def learnt_runs(results: Results) -> pd.DataFrame:
-    """Those of the methods that see training labels, with their `title`."""
+    """Return the runs of the methods that see training labels, with their `title`."""
     rows = _all_runs(results)
     rows = rows[rows["shots"] == 0]
     return rows.assign(title=rows["method"].map(results.method_titles))
@@ -91,14 +94,14 @@ def trend_points(results: Results, **equal: str) -> pd.DataFrame:
 
 
 def calibration_stages(results: Results) -> pd.DataFrame:
-    """Scored runs, with `title` naming the calibration method where there is one, and else the stage."""
+    """Return the scored runs, with a `title`: the calibration method if there is one, else the stage."""
     rows = runs(results, calibrated=True, decoding="score")
     titles = rows["method"].map(results.method_titles)
     return rows.assign(title=titles.mask(rows["method"] == UNCALIBRATED, rows["stage"].str.capitalize()))
 
 
 def best_annotator_of(posteriors: pd.DataFrame) -> tuple[str, str] | None:
-    """The group and annotator whose score is furthest above their base rates, over the models that beat chance."""
+    """Return the (group, annotator) furthest above their base rates, over the models that beat chance."""
     rows = posteriors[posteriors["informative"] & posteriors["is_annotator"]]
     leads = rows["value"] - rows["base_rate"]
     leads = leads.mask((rows["answers"] == 1) & (rows["decoding"] == "generate"), leads.clip(upper=0))
@@ -110,7 +113,7 @@ def best_annotator_of(posteriors: pd.DataFrame) -> tuple[str, str] | None:
 
 
 def aggregate_ranks(results: Results, by_base_rates: bool = False) -> pd.DataFrame:
-    """Where the aggregate, averaged over groups, stands among the annotators. Tied values share a mean rank."""
+    """Rank the aggregate, averaged over groups, among the annotators. Tied values share a mean rank."""
     quantities, rows = ["prior", "posterior", "improvement"], trend_points(results)
     rows = of_base_rates(rows) if by_base_rates else rows
     means = rows.groupby([*PANEL, "mode", "perspective"], sort=False)[quantities].mean()

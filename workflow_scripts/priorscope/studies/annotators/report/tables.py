@@ -139,6 +139,6 @@ def quantization(results: Results) -> pd.DataFrame:
 
 
 def _long(rows: pd.DataFrame, metrics: Sequence[str | pd.Series]) -> pd.DataFrame:
-    """The runs once for each metric, which may differ from run to run."""
+    """Repeat the runs once for each metric. A series of names gives each run its own metric."""
     long = pd.concat(by_metric(rows, metric) for metric in metrics)
     return long.assign(metric=long["metric"].map(METRIC_TITLES))

@@ -53,7 +53,7 @@ def _caption(mode: str, figure: str, marked: bool) -> str:
 
 @output(_caption)
 def trends(results: Results, mode: str, figure: str, marked: bool) -> Figure:
-    """A panel per quantity and dataset. Each model starts a row, unless it has only one panel."""
+    """Draw a panel per quantity and dataset. Each model starts a row, unless it has only one panel."""
     prompting, decoding, _ = MODES[mode]
     rows = in_figure(trend_points(results, prompting=prompting, decoding=decoding), figure)
     stated = rows["dataset"].map(results.dataset_metrics)
@@ -135,7 +135,7 @@ def _references(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
 
 
 def _fit(results: Results, axes: Axes, x: pd.Series, fit: Any) -> str:
-    """Draw the line, and give its coefficient."""
+    """Draw the fitted line, and return its r as text."""
     if np.isnan(fit.r):
         results.note("A trend is undefined where its points are too few or do not vary.")
         return "undefined"

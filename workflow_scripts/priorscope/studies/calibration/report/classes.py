@@ -24,7 +24,7 @@ TIE = "(tie)"
 
 @output("Confusion matrices before and after calibration, with rows counted over all seeds.")
 def confusion(results: Results, datasets: list[str]) -> Figure:
-    """A dataset's panels stand in one row: as many methods, and then models and label spaces, as fit."""
+    """Draw a row of matrices per dataset: as many methods, and then models and label spaces, as fit."""
     counts, words = one_setting(results, headline(results["confusions"])), class_words(results)
     counts, most_classes = counts[counts["dataset"].isin(datasets)], max(len(words[name]) for name in datasets)
     room, smallest = charts.figure_width() - COLOUR_BAR_WIDTH, GAP + max(SMALLEST_PANEL, SMALLEST_CELL * most_classes)
@@ -55,7 +55,7 @@ def confusion(results: Results, datasets: list[str]) -> Figure:
 
 
 def _first_and_best(results: Results, counts: pd.DataFrame, most: int) -> pd.DataFrame:
-    """The method that the others are seen against, and the best of those in the same settings."""
+    """Keep the reference method and the best of the others, `most` methods in all."""
     first = first_method(results)
     means = headline(results["metrics"]).merge(counts[SETTING].drop_duplicates()).groupby("method")["macro_f1"].mean()
     others = means.drop(first, errors="ignore").nlargest(most - 1).index
@@ -64,7 +64,7 @@ def _first_and_best(results: Results, counts: pd.DataFrame, most: int) -> pd.Dat
 
 
 def _matrix(rows: pd.DataFrame, words: dict[str, str]) -> pd.DataFrame:
-    """(true class, predicted class) counts, with a column for ties if there are any."""
+    """Return the (true class, predicted class) counts, with a column for ties if there are any."""
     place = {label: position for position, label in enumerate(words)}
     counts = np.zeros((len(words), len(words) + 1), dtype=int)
     predicted = rows["prediction"].map(place).fillna(len(words)).astype(int)
@@ -98,7 +98,7 @@ def classes(results: Results) -> Table:
 
 
 def class_scores(counts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """From rows of confusions.parquet, summed over whatever `keys` leaves out."""
+    """Compute each class's precision, recall and F1 from confusion counts, summed over all but `keys`."""
     parts = {
         "true": counts,
         "predicted": counts.assign(label=counts["prediction"]),

@@ -50,9 +50,10 @@ def forest(results: Results) -> Figure:
 
 
 def interval_panels(results: Results, rows: pd.DataFrame, fills: tuple[str, str]) -> Figure:
-    """A row per method, with a line per model. Many models get a row each instead, in a panel per method.
+    """Draw differences with their intervals: a row per method, and a line per model.
 
-    `rows` have a `difference` from `low` to `high`, an `xlabel`, and `significant`. `fills` say what that means.
+    Many models get a row each instead, in a panel per method. `rows` have `difference`, `low`, `high`, `xlabel` and
+    `significant`. `fills` are the legend's titles for a filled marker and an empty one.
     """
     titles = results.method_titles
     colours = {title: colour for title, colour, _ in style.method_looks(titles).values()}
@@ -100,7 +101,7 @@ def _intervals(ax: Axes, rows: pd.DataFrame, series: style.Looks) -> None:
     )
 )
 def gains(results: Results, space: str) -> Figure:
-    """A panel per method with a column per model or, for a single model, one panel with a column per method."""
+    """Draw a heatmap per method with a column per model or, for a single model, one with a column per method."""
     baseline, rows = baselines(results)[0], results["comparisons"]
     rows = one_setting(results, rows[rows["baseline"] == baseline])
     limit = max(0.01, np.nan_to_num(rows["difference"].abs().max()))  # the same for every label space
@@ -148,7 +149,7 @@ def intervals(results: Results) -> Table:
     )
 )
 def contrasts(results: Results, axis: str) -> Table:
-    """Against the axis's first value. contrasts.csv has all pairs."""
+    """Tabulate the differences from the axis's first value. contrasts.csv has all pairs."""
     rows = results["contrasts"]
     rows = rows[(rows["axis"] == axis) & (rows["dataset"] == ALL)]
     rows = with_method_titles(results, rows[~rows["reference"].isin(rows[axis].astype("str"))])

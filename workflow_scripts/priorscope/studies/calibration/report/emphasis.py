@@ -17,7 +17,7 @@ BEST = "The best method is in bold."
 
 
 def marked(results: Results, runs: pd.DataFrame, comparisons: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
-    """The runs with the `mark` of their comparison with the first baseline. `by` are its keys beside the setting."""
+    """Add `mark`: whether a run is significantly above or below the first baseline. `by` are further keys."""
     rows = comparisons[comparisons["baseline"].isin(baselines(results)[:1])]
     marks = np.select([~(rows["p_holm"] < ALPHA), rows["difference"] > 0], ["", ABOVE], BELOW)
     keys = [*SETTING, *by, "method"]
@@ -25,7 +25,7 @@ def marked(results: Results, runs: pd.DataFrame, comparisons: pd.DataFrame, by: 
 
 
 def scores(results: Results, runs: pd.DataFrame, rows: Sequence[str], columns: str) -> Table:
-    """A cross table of macro-F1, with the runs' marks if they have any."""
+    """Tabulate macro-F1 with the best method in bold, and with the runs' marks if they have any."""
     keys, legend = [*rows, columns], BEST
     means = per_seed(runs, keys, "macro_f1").groupby(keys, sort=False, dropna=False)["macro_f1"].mean().reset_index()
     is_best = best_of(means, "macro_f1", [key for key in keys if key not in ("method", "sees")])
@@ -39,7 +39,7 @@ def scores(results: Results, runs: pd.DataFrame, rows: Sequence[str], columns: s
 
 
 def best_of(frame: pd.DataFrame, value: str, among: Sequence[str], lowest: bool = False) -> pd.Series:
-    """Whether a row has the best value of those with the same keys. Values that are printed alike are equally good."""
+    """Return whether each row has the best value of those with the same keys. Values that print alike tie."""
     printed = pd.to_numeric(frame[value].map(number), errors="coerce")
     rivals = printed.groupby([frame[key] for key in among], dropna=False)
     return (printed == rivals.transform("min" if lowest else "max")) & (rivals.transform("nunique") > 1)

@@ -42,10 +42,11 @@ def estimates(results: Results) -> pd.DataFrame:
 
 
 def expectations(results: Results) -> Iterator[Finding]:
+    """Yield the macro-F1 to expect on new rows: in sentences for one dataset, in a table for several."""
     estimates, titles = results["estimates"], results.dataset_titles
     by_dataset = {titles[name]: rows for name, rows in estimates.groupby("dataset", sort=False)}
     chosen = estimates[estimates["kind"] == "chosen"]
-    has_rival = not set(results.description.methods) <= set(TRIVIAL_BASELINES)  # to compare with them
+    has_rival = not set(results.description.methods) <= set(TRIVIAL_BASELINES)  # some method is not itself a baseline
     if len(by_dataset) == 1:
         [(name, rows)] = by_dataset.items()
         level, title = _level(rows, "chosen"), _setting_title(results, rows)
@@ -53,8 +54,8 @@ def expectations(results: Results) -> Iterator[Finding]:
         if has_rival:
             sentences.append(verdict(level, _level(rows, "lead"), _baselines(rows), _class_count(results, rows)))
             sentences.append(_labels_seen(results, chosen))
-        if worth := _worth_of_more_labels(results, rows):
-            sentences.append(f"More training rows changed its macro-F1 by {worth}.")
+        if step := _last_learning_step(results, rows):
+            sentences.append(f"More training rows changed its macro-F1 by {step}.")
         yield Finding(" ".join(sentences))
     elif by_dataset:
         if has_rival:
@@ -77,7 +78,7 @@ def _expected_row(results: Results, dataset: str, rows: pd.DataFrame) -> dict[st
         **{title: number(value) for title, value in _baselines(rows).items()},
         "Guessing": number(1 / _class_count(results, rows)),
         "Clearly ahead": "yes" if _is_ahead(results, rows) else "no",
-        MORE_ROWS: _worth_of_more_labels(results, rows) or MISSING,
+        MORE_ROWS: _last_learning_step(results, rows) or MISSING,
         "Best setting": _setting_title(results, rows).removeprefix("the method "),
     }
 
@@ -99,7 +100,7 @@ def _baselines(rows: pd.DataFrame) -> dict[str, float]:
 
 
 def _labels_seen(results: Results, chosen: pd.DataFrame) -> str:
-    """A baseline with a thousand labels and a prompt with eight are no even match."""
+    """Say how many labels the baselines and the chosen settings saw, since the numbers may be far apart."""
     available = _span(chosen["training_rows"])
     prompted = chosen[[not results.description.methods[name].is_learner for name in chosen["method"]]]
     if prompted.empty:
@@ -113,7 +114,7 @@ def _span(counts: pd.Series) -> str:
 
 
 def _setting_title(results: Results, rows: pd.DataFrame) -> str:
-    """The chosen method and its model, with whatever else there was a choice of."""
+    """Name the chosen method and model, and whatever else there was a choice of."""
     chosen, varied = rows[rows["kind"] == "chosen"].iloc[0], varying(rows[rows["kind"] == "setting"], CHOSEN_KEYS)
     title = f"the method {results.method_titles[chosen['method']]}"
     if chosen["method"] in TRIVIAL_BASELINES:
@@ -134,8 +135,8 @@ def _level(rows: pd.DataFrame, kind: str) -> Level:
     return Level(value=row["macro_f1"], low=row["low"], high=row["high"])
 
 
-def _worth_of_more_labels(results: Results, rows: pd.DataFrame) -> str | None:
-    """The last step of the chosen setting's learning curve, if it has one."""
+def _last_learning_step(results: Results, rows: pd.DataFrame) -> str | None:
+    """Describe the last step of the chosen setting's learning curve, if it has one."""
     curve = mean_curve(results["learning"], dict(rows[rows["kind"] == "chosen"].iloc[0]))
     if len(curve) < 2:
         return None
@@ -145,7 +146,7 @@ def _worth_of_more_labels(results: Results, rows: pd.DataFrame) -> str | None:
 
 @output(f"Macro-F1 by the number of labelled rows that a method learns from. {SPREAD}")
 def learning(results: Results) -> Figure:
-    """A panel for each dataset, and a line for each method that learns."""
+    """Draw a panel for each dataset, and a line for each method that learns."""
     points = one_setting(results, results["learning"])
     points = results.titled(few_panels(results, points, most=1))
     looks, datasets = style.method_looks(results.method_titles), points.groupby("dataset", sort=False)

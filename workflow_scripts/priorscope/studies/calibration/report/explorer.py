@@ -14,7 +14,7 @@ from priorscope.studies.calibration.selection import headline
 
 
 def explorer_data(results: Results) -> dict[str, Any] | None:
-    """JSON for page.js. A view's key is the position of its value in each of `choices`, and classes are numbers."""
+    """Return the JSON for page.js. A view's key is its position in each of `choices`, and classes are numbers."""
     results = results.with_new_footnotes()
     counts, words = one_setting(results, headline(results["confusions"])), class_words(results)
     if counts.empty:

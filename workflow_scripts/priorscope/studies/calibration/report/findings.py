@@ -48,7 +48,8 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
         rows.append(row)
     winners, models = ({row[key] for row in rows} for key in ("Best method", "Model"))
     whose = f" for {min(models)}" if results.description.uses_model and len(models) == 1 else ""
-    text = f"The best method{whose} {f'is {min(winners)}' if len(winners) == 1 else 'varies'} ({_size(results)})."
+    verdict = f"is {min(winners)}" if len(winners) == 1 else "varies"
+    text = f"The best method{whose} {verdict} ({_experiment_size(results)})."
     if len(gains):
         text += (
             f" Its lead is over {results.method_titles[UNCALIBRATED]}, the uncalibrated model. “Clear” allows for "
@@ -57,13 +58,13 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
     return Finding(text, as_table(rows, ["Model", "Labels", "Best method"]))
 
 
-def _size(results: Results) -> str:
+def _experiment_size(results: Results) -> str:
     experiment, each = results.description.experiment, f"{most_rows(results['metrics']['rows'])} rows"
     return f"{counted(len(experiment.datasets), 'dataset')}, {counted(len(experiment.seeds), 'seed')} of {each}"
 
 
 def _gain(gains: pd.DataFrame) -> tuple[str, str, str]:
-    """No calibration is not compared with itself, and an interval needs a spread over seeds."""
+    """Format the lead, its interval and whether it is significant, with a dash for what is undefined."""
     if gains.empty:
         return MISSING, MISSING, MISSING
     difference, low, high, p_holm = gains[["difference", "low", "high", "p_holm"]].iloc[0]

@@ -30,7 +30,7 @@ AXIS_PHRASES = {
 
 @output(f"Macro-F1 of each method. {SPREAD}")
 def methods(results: Results) -> Figure:
-    """By dataset if they are few, else by category."""
+    """Draw bars by dataset if the datasets are few, else by category."""
     runs = one_setting(results, headline(averaged(results)))
     x = "dataset" if runs["dataset"].nunique() <= MOST_DATASETS_SHOWN else "category"
     if runs[x].nunique() > 1:
@@ -134,7 +134,7 @@ def _by_label_space(
 
 
 def _with_sizes(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
-    """In order of family and size. A model is named by its size if that tells it from its family."""
+    """Add each model's `family` and `size`, and sort by them. A size that is unknown or shared is the model's title."""
     models = pd.DataFrame({name: dict(results.description.models[name]) for name in results.model_titles}).T
     models = models.astype({"billions": float})
     sizes = models["billions"].map(lambda size: f"{size:g}B" if size >= 1 else f"{size * 1000:g}M")

@@ -22,7 +22,7 @@ BARS_PER_INCH = 18
 
 @output(f"The prior that each method divides by, the uncalibrated mean prediction and the true shares. {SPREAD}")
 def priors(results: Results, datasets: list[str]) -> Figure:
-    """A dataset's models and label spaces stand in one row, as far as they fit."""
+    """Draw a row of panels per dataset, with as many models and label spaces as fit."""
     predicted = results["distributions"].rename(columns={"probability": "prior"})
     predicted = predicted[predicted["method"] == UNCALIBRATED]
     measured = pd.concat([predicted, headline(results["priors"])]) if len(results["priors"]) else predicted

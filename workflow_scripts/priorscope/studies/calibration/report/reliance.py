@@ -54,7 +54,7 @@ SLOPE = (
 
 @output(f"Macro-F1 as the demonstrations' labels turn wrong. Chance assigns the same predictions at random. {SPREAD}")
 def noise(results: Results) -> Figure:
-    """A panel for each model, label space and series of sets, with a line for each method."""
+    """Draw a panel for each model, label space and series of sets, with a line for each method."""
     points = results.titled(one_setting(results, _noise_points(results), free="demonstration_set"))
     keys, looks = _panel_keys(results, points, PANEL), style.method_looks(results.method_titles)
     cells, first = points.groupby(keys, sort=False), first_method(results)
@@ -113,7 +113,7 @@ def noise_table(results: Results, by: list[str]) -> pd.DataFrame:
 
 @output(f"How far macro-F1 and the answers move when the same demonstrations are shown in other orders. {SPREAD}")
 def orders(results: Results) -> Figure:
-    """A row for each label space and series of sets."""
+    """Draw a row of two panels for each label space and series of sets."""
     draws = results.titled(one_setting(results, _order_draws(results), free="demonstration_set"))
     cells = draws.groupby(_panel_keys(results, draws, PANEL[1:]), sort=False)
     values = {
@@ -124,7 +124,7 @@ def orders(results: Results) -> Figure:
     for (names, panel), *pair in zip(cells, axes[::2], axes[1::2], strict=True):
         for ax, (value, title) in zip(pair, values.items(), strict=True):
             charts.compare(ax, panel, "model", "method", value, style.method_looks(results.method_titles))
-            ax.set(title=f"{', '.join(names)}, {_orders(panel)}", ylabel=title)
+            ax.set(title=f"{', '.join(names)}, {_order_count(panel)}", ylabel=title)
             ax.set_ylim(0, max(0.05, ax.get_ylim()[1]))
         pair[1].set_ylim(0, 1)
         pair[1].yaxis.set_major_formatter(PercentFormatter(1))
@@ -154,7 +154,7 @@ def orders_table(results: Results) -> pd.DataFrame:
 
 @output(f"A class's share of the predictions against its share of the demonstrations. {SPREAD}")
 def class_shares(results: Results, datasets: list[str]) -> Figure:
-    """A panel for each class that `class_shares` names."""
+    """Draw a panel for each class that the config's `class_shares` names."""
     rows = one_setting(results, _shares(results), free="demonstration_set")
     rows = few_panels(results, rows[rows["dataset"].isin(datasets)], MOST_PANELS // len(datasets))
     rows = results.titled(_named_classes(results, rows))
@@ -188,7 +188,7 @@ def class_shares_table(results: Results) -> pd.DataFrame:
 
 
 def reliance_findings(results: Results) -> Iterator[str]:
-    """For each model before calibration, in the first label space and series of sets."""
+    """Yield each model's response to wrong labels, orders and class shares, uncalibrated and in the first setting."""
     results, sets = results.with_new_footnotes(), experiment_of(results).demonstrations
     if series_of(sets, "label_noise"):
         for subject, points in _by_model(results, _noise_points(results)):
@@ -202,7 +202,7 @@ def reliance_findings(results: Results) -> Iterator[str]:
 
 
 def _by_model(results: Results, runs: pd.DataFrame, free: str = "") -> Iterator[tuple[str, pd.DataFrame]]:
-    """The words that name each model's runs of the first method, and its runs of all methods."""
+    """Yield, for each model, the subject of a sentence about it and its runs in the first label space."""
     method, several = first_method(results), varying(runs, [key for key in AXES if key != free])
     for model, rows in one_setting(results, runs, free).groupby("model", sort=False):
         first = rows.iloc[0]
@@ -215,6 +215,7 @@ def _by_model(results: Results, runs: pd.DataFrame, free: str = "") -> Iterator[
 
 
 def _noise_effect(results: Results, subject: str, points: pd.DataFrame) -> str:
+    """Say how much of its lead over chance a model keeps with uninformative labels."""
     points = points[points["method"] == first_method(results)]
     leads = leads_over_chance(points, {name: len(words) for name, words in class_words(results).items()})
     if leads.isna().any(axis=None):
@@ -245,9 +246,9 @@ def _order_effect(results: Results, subject: str, draws: pd.DataFrame) -> str:
     changes = draws.groupby("method")["order_changes"].mean()
     draws = draws[draws["method"] == first_method(results)]
     sentence = (
-        f"{subject} changes its answer on {draws['order_changes'].mean():.1%} of the rows across {_orders(draws)} of "
-        f"the same demonstrations. Its macro-F1 is {draws['worst'].mean():.3f} in the worst order and "
-        f"{draws['best'].mean():.3f} in the best"
+        f"{subject} changes its answer on {draws['order_changes'].mean():.1%} of the rows across "
+        f"{_order_count(draws)} of the same demonstrations. Its macro-F1 is {draws['worst'].mean():.3f} in the worst "
+        f"order and {draws['best'].mean():.3f} in the best"
     )
     sentence += "." if draws["lead"].mean() >= SMALLEST_LEAD else ", which is hardly above chance."
     if changes.max() > changes[first_method(results)]:
@@ -256,7 +257,7 @@ def _order_effect(results: Results, subject: str, draws: pd.DataFrame) -> str:
 
 
 def _share_effect(subject: str, rows: pd.DataFrame) -> str:
-    """For the first dataset and class."""
+    """Say how the predictions follow the demonstrations' class shares, for the first dataset and class."""
     first = rows.iloc[0]
     rows = rows[(rows["dataset"] == first["dataset"]) & (rows["label"] == first["label"])]
     means = rows.groupby("demonstration_set")[["demonstrated", "predicted"]].mean().sort_values("demonstrated")
@@ -268,8 +269,8 @@ def _share_effect(subject: str, rows: pd.DataFrame) -> str:
     return f"{subject} answers {first['word']!r} on {', and on '.join(ends)}. {truth}"
 
 
-def _orders(draws: pd.DataFrame) -> str:
-    """Two orders may give one prompt, and then count once."""
+def _order_count(draws: pd.DataFrame) -> str:
+    """Say how many orders there were. Two that give the same prompt count once."""
     fewest, most = draws["orders"].min(), draws["orders"].max()
     return f"{most} orders" if fewest == most else f"{fewest} to {most} distinct orders"
 
@@ -278,17 +279,17 @@ def _interval(low: float, high: float, pattern: str) -> str:
     return "" if np.isnan(low) else f" (95% interval {low:{pattern}} to {high:{pattern}})"
 
 
-def _runs(results: Results) -> pd.DataFrame:
+def _runs_with_chance(results: Results) -> pd.DataFrame:
     return with_chance(headline(averaged(results)), headline(results["confusions"]))
 
 
 def _noise_points(results: Results) -> pd.DataFrame:
-    return by_noise(_runs(results), experiment_of(results).demonstrations)
+    return by_noise(_runs_with_chance(results), experiment_of(results).demonstrations)
 
 
 def _order_draws(results: Results) -> pd.DataFrame:
-    """A row for each draw of demonstrations, over its distinct orders."""
-    runs = in_series(_runs(results), experiment_of(results).demonstrations, "order")
+    """Return a row for each draw of demonstrations, with statistics over its distinct orders."""
+    runs = in_series(_runs_with_chance(results), experiment_of(results).demonstrations, "order")
     runs = runs.reindex(columns=[*DRAW, "macro_f1", "lead", *CHANGES]).dropna(subset=CHANGES)
     draws = runs.groupby(DRAW, sort=False)
     scores = draws["macro_f1"].agg(orders="size", mean="mean", worst="min", best="max", deviation="std")
@@ -296,7 +297,7 @@ def _order_draws(results: Results) -> pd.DataFrame:
 
 
 def _shares(results: Results) -> pd.DataFrame:
-    """The distributions of a plain set and those with `class_shares`, with each class's `word` and `true` share."""
+    """Return the distributions under a plain set and those with `class_shares`, adding `word` and the `true` share."""
     rows, words, sets = headline(results["distributions"]), class_words(results), experiment_of(results).demonstrations
     plain = [name for name, rule in sets.items() if rule == DemonstrationSet()][:1]
     rows = rows[rows["demonstration_set"].isin([*plain, *(name for name, rule in sets.items() if rule.class_shares)])]
@@ -305,7 +306,7 @@ def _shares(results: Results) -> pd.DataFrame:
 
 
 def _named_classes(results: Results, rows: pd.DataFrame) -> pd.DataFrame:
-    """Those that `class_shares` names. Of a dataset's two classes, the first that is named says it all."""
+    """Keep the classes that `class_shares` names. Of two classes, only the first named, since the other mirrors it."""
     given = [name for rule in experiment_of(results).demonstrations.values() for name in rule.class_shares or ()]
     shown = []
     for name, dataset in results.footer.datasets.items():
@@ -315,7 +316,7 @@ def _named_classes(results: Results, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _panel_keys(results: Results, rows: pd.DataFrame, keys: list[str]) -> list[str]:
-    """Those that vary, or else the first. A footnote has the others."""
+    """Return the keys that vary, or else the first, and state the constant ones in a footnote."""
     shown = varying(rows, keys) or keys[:1]
     note_datasets(results, rows)
     if len(rows) and "label_space" not in shown and experiment_of(results).label_spaces != [ORIGINAL_LABELS]:
@@ -326,7 +327,7 @@ def _panel_keys(results: Results, rows: pd.DataFrame, keys: list[str]) -> list[s
 
 
 def _lines(axes: Axes, rows: pd.DataFrame, x: str, y: str, looks: style.Looks) -> None:
-    """The mean over seeds with its standard deviation, a little apart for each method so that none hides another."""
+    """Draw each method's mean over seeds with its standard deviation, shifted a little so that none hides another."""
     seeds = per_seed(rows, ["method", x], y)
     present = [name for name in looks if (seeds["method"] == name).any()]
     for offset, name in zip(0.012 * (np.arange(len(present)) - (len(present) - 1) / 2), present, strict=True):

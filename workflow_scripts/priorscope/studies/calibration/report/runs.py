@@ -16,7 +16,7 @@ AXES = {"shots": "shots", "template": "template", "demonstration_set": "demonstr
 
 
 def averaged(results: Results) -> pd.DataFrame:
-    """The runs that may be averaged over datasets, with each dataset's category."""
+    """Return the runs that may be averaged over datasets, with each dataset's `category`."""
     metrics = results["metrics"]
     kept = complete(metrics)
     if dropped := sorted(set(metrics["dataset"]) - set(kept["dataset"])):
@@ -27,7 +27,7 @@ def averaged(results: Results) -> pd.DataFrame:
 
 
 def one_setting(results: Results, frame: pd.DataFrame, free: str = "") -> pd.DataFrame:
-    """One value of each axis that a figure does not show: 8 shots or the most, and the first of the others."""
+    """Keep one value of each axis but `free`, and note it: 8 shots or else the most, and the first of the others."""
     for axis, title in AXES.items():
         values = list(frame.loc[frame["shots"] > 0, axis].unique()) or list(frame[axis].unique())
         if axis != free and frame[axis].nunique() > 1:
@@ -39,14 +39,14 @@ def one_setting(results: Results, frame: pd.DataFrame, free: str = "") -> pd.Dat
 
 
 def set_names(frame: pd.DataFrame) -> pd.Series:
-    """Demonstration sets by name, with their size where sizes differ."""
+    """Return each row's set of demonstrations by name, with its size where sizes differ."""
     several = frame.loc[frame["shots"] > 0, "shots"].nunique() > 1
     names = frame["demonstration_set"] + (" (" + frame["shots"].astype("str") + ")" if several else "")
     return names.mask(frame["shots"] == 0, "zero-shot")
 
 
 def distributions(results: Results) -> pd.DataFrame:
-    """Uncalibrated mean probabilities (or the first method's), with each class under its word."""
+    """Return the first method's mean probabilities, with each class under its word."""
     frame = headline(results["distributions"])
     frame = frame[frame["method"] == first_method(results)]
     words = [results.footer.datasets[row.dataset].labels[row.label][0] for row in frame.itertuples()]
@@ -54,7 +54,7 @@ def distributions(results: Results) -> pd.DataFrame:
 
 
 def few_panels(results: Results, frame: pd.DataFrame, most: int) -> pd.DataFrame:
-    """Only the first label space, and then only the first model, until a dataset has at most `most` of them."""
+    """Keep only the first label space, and then only the first model, until a dataset has at most `most` panels."""
     for axis in ("label_space", "model"):
         if len(frame[["model", "label_space"]].drop_duplicates()) > most and frame[axis].nunique() > 1:
             frame = frame[frame[axis] == frame[axis].iloc[0]]
@@ -71,13 +71,13 @@ def note_datasets(results: Results, runs: pd.DataFrame) -> None:
 
 
 def first_method(results: Results) -> str:
-    """What stands for "before calibration"."""
+    """Return the method that stands for "before calibration"."""
     methods = results.description.experiment.methods
     return UNCALIBRATED if UNCALIBRATED in methods else methods[0]
 
 
 def class_words(results: Results) -> dict[str, dict[str, str]]:
-    """For each dataset, the word that each of its labels is shown as."""
+    """Return the word that each label is shown as, by dataset and label."""
     datasets = results.footer.datasets
     return {
         name: {label: dataset.labels[label][0] for label in results.in_order(dataset.labels)}
@@ -86,7 +86,7 @@ def class_words(results: Results) -> dict[str, dict[str, str]]:
 
 
 def true_shares(results: Results) -> pd.Series:
-    """Of the evaluation rows, by dataset and label."""
+    """Return each class's share of the evaluation rows, by dataset and label."""
     counts = results["confusions"].groupby(["dataset", "label"])["rows"].sum()
     return counts / counts.groupby("dataset").transform("sum")
 
@@ -101,12 +101,12 @@ def baselines(results: Results) -> list[str]:
 
 
 def setting_keys(runs: pd.DataFrame) -> list[str]:
-    """The columns of a table that tell its settings apart."""
+    """Return the columns that tell a table's settings apart."""
     return ["model", *varying(runs, list(AXES))]
 
 
 def with_method_titles(results: Results, runs: pd.DataFrame, versions: pd.Series | None = None) -> pd.DataFrame:
-    """Methods under their titles, with what each one sees."""
+    """Put titles in place of the methods' names, each followed by its `versions` entry, and add `sees`."""
     titles = results.method_titles
     names = runs["method"].map(titles).astype("str")
     if versions is not None:

@@ -112,7 +112,7 @@ def shortcut(results: Results) -> pd.DataFrame:
 
 
 def _overall(results: Results) -> pd.DataFrame:
-    """The headline runs, marked by their comparison over all datasets."""
+    """Return the headline runs, marked by their comparison over all datasets."""
     comparisons = results["comparisons"]
     return marked(results, headline(averaged(results)), comparisons[comparisons["dataset"] == ALL])
 
