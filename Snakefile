@@ -1,31 +1,29 @@
 # download -> dataset -> sample -> prompts -> score -> predictions -> metrics -> figures, tables -> report
 #
-# A rule's `settings` input holds what it depends on from the config, and changes only when that does.
+# A rule names the config keys that it reads under `settings`. Its job runs again when one of them changes, or one of
+# its inputs, or the code that it imports. rules/common.smk says how.
 
-from functools import partial
+from pathlib import Path
 
-from priorscope.workflow.launch import Launch
-from priorscope.workflow.layout import one_of
+from snakemake.utils import min_version
 
-launch = Launch(workflow, config)
-plan = launch.plan
-layout = launch.layout
+min_version("9.14")
+
+if not workflow.configfiles and Path("config.yaml").exists():
+
+    configfile: "config.yaml"
 
 
-wildcard_constraints:
-    dataset=one_of(plan.datasets),
-    model=one_of(plan.models),
-    experiment=one_of(plan.experiments),
-    name=r"\w+",
+include: "rules/common.smk"
 
 
 rule all:
-    default_target: True
     input:
         layout.all_results(),
         layout.drawn("figure"),
         layout.drawn("table"),
         "results/report.html",
+        [pin_path(model) for model in plan.needed_models],
     localrule: True
 
 
@@ -34,3 +32,15 @@ include: "rules/scoring.smk"
 include: "rules/calibration.smk"
 include: "rules/annotators.smk"
 include: "rules/figures.smk"
+
+
+onstart:
+    this_run.start()
+
+
+onsuccess:
+    this_run.end()
+
+
+onerror:
+    this_run.end()

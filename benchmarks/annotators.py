@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 import yaml
 from priorscope.config.plan import catalogue, load_plan
-from priorscope.workflow.direct import read_dataset
+from priorscope.workflow.project import read_dataset
 from sklearn.metrics import average_precision_score, cohen_kappa_score
 
 REPLICATES = 1000

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import transformers
 from priorscope.config.plan import load_plan, workflow_folder
-from priorscope.workflow.direct import read_config
+from priorscope.workflow.project import read_config
 
 SMALL = """
 experiments:

@@ -24,7 +24,7 @@ import pandas as pd
 import yaml
 from priorscope.config.plan import catalogue, load_plan
 from priorscope.data.corpora.loaders import EMOTIONS
-from priorscope.workflow.direct import read_config
+from priorscope.workflow.project import read_config
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))

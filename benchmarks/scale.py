@@ -21,14 +21,11 @@ import pyarrow as pa
 import yaml
 from priorscope.backends.requests import Request
 from priorscope.backends.service import Service
-from priorscope.cli.run import snakemake_arguments
+from priorscope.cli.arguments import snakemake_arguments
 from priorscope.common.tables import read_footer, read_table, write_tables
-from priorscope.config.plan import load_plan, resolve_model
+from priorscope.config.plan import resolve_model
 from priorscope.studies.annotators.groups import Overlap
 from priorscope.studies.records import PromptsFooter, ScoresFooter
-from priorscope.workflow.jobs import all_jobs
-from priorscope.workflow.steps.datasets import read_dataset
-from priorscope.workflow.steps.prompts import draw_samples, write_prompts
 
 RANDOM = np.random.default_rng(0)
 
@@ -77,10 +74,8 @@ def fake_scores(rows: int) -> None:
     config = config_for(27, eval_size=rows, label_spaces=["original", "numbers", "symbols", "permuted"])
     write_texts("texts.csv", 6 * rows)
     Path("config.yaml").write_text(yaml.safe_dump(config))
-    jobs, folder = all_jobs(load_plan(config)), Path("results/main")
-    read_dataset(jobs["datasets/d0"].settings, Path("d.parquet"))
-    draw_samples(jobs["main/sample"].settings, [Path("d.parquet")] * 27, folder / "samples.parquet")
-    write_prompts(jobs["main/prompts"].settings, folder / "samples.parquet", folder / "prompts.parquet")
+    folder = Path("results/main")
+    snakemake(str(folder / "prompts.parquet"))
     table = read_table(folder / "prompts.parquet").drop_columns(["prefix", "query"])
     scores = pa.FixedSizeListArray.from_arrays(RANDOM.normal(-3, 1, 3 * len(table)), 3).cast(pa.list_(pa.float64()))
     table = table.append_column("log_probabilities", [scores])
@@ -91,20 +86,30 @@ def fake_scores(rows: int) -> None:
 
 
 def after_scoring() -> None:
-    later = ["predictions", "calibration_metrics", "comparisons", "figure", "table", "report", "all"]
+    later = [
+        "predictions",
+        "calibration_metrics",
+        "comparisons",
+        "estimates",
+        "doubtful",
+        "figure",
+        "tables_main",
+        "report",
+    ]
     for rows in (500, 5000):
         subprocess.run([sys.executable, __file__, "fake-scores", str(rows)], check=True)
         snakemake(
-            "--allowed-rules", *later, title=f"27 datasets x 4 label spaces x 5 seeds x {rows} rows, after scoring"
+            "results/report.html",
+            "--allowed-rules",
+            *later,
+            title=f"27 datasets x 4 label spaces x 5 seeds x {rows} rows, after scoring",
         )
 
 
 def million_rows() -> None:
     write_texts("texts.csv", 1_000_000)
-    jobs = all_jobs(load_plan(config_for(1)))
-    with measured("Reading and sampling 1,000,000 rows"):
-        read_dataset(jobs["datasets/d0"].settings, Path("d.parquet"))
-        draw_samples(jobs["main/sample"].settings, [Path("d.parquet")], Path("samples.parquet"))
+    Path("config.yaml").write_text(yaml.safe_dump(config_for(1)))
+    snakemake("results/main/samples.parquet", title="Reading and sampling 1,000,000 rows")
 
 
 def groups() -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from priorscope.backends.requests import Request
 from priorscope.config.plan import load_plan
 from priorscope.fewshot.prompt import split_requests
-from priorscope.workflow.direct import draw_prompts, read_dataset
+from priorscope.workflow.project import draw_prompts, read_dataset
 
 
 @dataclass(frozen=True)

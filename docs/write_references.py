@@ -19,6 +19,7 @@ from priorscope.config.spelling import MOST_ALIASED, MOST_NESTING
 from priorscope.data import annotations, fields
 from priorscope.data.files import limits
 from priorscope.fewshot import prompt
+from priorscope.workflow.experiments import MOST_REQUESTS
 from pydantic.fields import FieldInfo
 
 FOLDER = Path(__file__).with_name("reference")
@@ -155,7 +156,7 @@ def limits_page() -> Iterator[str]:
         "Rows of a Parquet, SPSS or Stata file": limits.MOST_ROWS,
         "Labels": fields.MOST_LABELS,
         "Labels, with annotators or label sets": annotations.MOST_LABELS,
-        "Prompts per experiment and model": plan.MOST_REQUESTS,
+        "Prompts per experiment and model": MOST_REQUESTS,
         "Characters in a text that enters a prompt": prompt.MOST_TEXT_CHARACTERS,
         "Characters in the demonstrations of one prompt": prompt.MOST_DEMONSTRATION_CHARACTERS,
         "Held-out demonstrations (`held_out`) times their prompt's characters": prompt.MOST_HELD_OUT_CHARACTERS,

@@ -1,12 +1,12 @@
 rule annotators_metrics:
     """Score every run against its perspective's labels, and the perspectives against each other."""
     input:
-        settings="results/settings/{experiment}/metrics.json",
-        predictions=layout.predictions,
+        predictions=predictions_files,
         samples="results/{experiment}/samples.parquet",
+        stamp=stamp("results/{experiment}/metrics.parquet"),
     output:
         metrics="results/{experiment}/metrics.parquet",
-        csv="results/{experiment}/metrics.csv",
+        metrics_csv="results/{experiment}/metrics.csv",
         halves="results/{experiment}/halves.parquet",
         label_metrics="results/{experiment}/label_metrics.parquet",
         perspectives="results/{experiment}/perspectives.parquet",
@@ -19,22 +19,21 @@ rule annotators_metrics:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} metrics --log {log:q} --settings {input.settings:q} --predictions {input.predictions:q}"
-        " --samples {input.samples:q} --out {output:q}"
+        settings=settings("models"),
+    script:
+        "../workflow_scripts/compute_metrics.py"
 
 
 rule correlations:
-    """Fit and test the trends. Reruns for a dataset's `metric`."""
+    """Fit and test the trends."""
     input:
-        settings="results/settings/{experiment}/statistics.json",
         metrics="results/{experiment}/metrics.parquet",
         halves="results/{experiment}/halves.parquet",
         perspectives="results/{experiment}/perspectives.parquet",
+        stamp=stamp("results/{experiment}/correlations.parquet"),
     output:
-        out="results/{experiment}/correlations.parquet",
-        csv="results/{experiment}/correlations.csv",
+        correlations="results/{experiment}/correlations.parquet",
+        correlations_csv="results/{experiment}/correlations.csv",
     log:
         "results/logs/{experiment}/correlations.log",
     wildcard_constraints:
@@ -43,24 +42,23 @@ rule correlations:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} correlations --log {log:q} --settings {input.settings:q} --metrics {input.metrics:q}"
-        " --halves {input.halves:q} --perspectives {input.perspectives:q} --out {output.out:q}"
+        settings=settings("datasets.metric"),
+    script:
+        "../workflow_scripts/correlate.py"
 
 
 rule annotator_questions:
-    """Can a model stand in, whom does it side with, and which labels are doubtful? Reruns for `epsilon`."""
+    """Can a model stand in, whom does it side with, and which labels are doubtful?"""
     input:
-        settings="results/settings/{experiment}/questions.json",
-        datasets=layout.datasets,
-        predictions=layout.predictions,
+        datasets=dataset_files,
+        predictions=predictions_files,
+        stamp=stamp("results/{experiment}/stand_in.parquet"),
     output:
         stand_in="results/{experiment}/stand_in.parquet",
-        attributes="results/{experiment}/attributes.parquet",
-        doubtful="results/{experiment}/doubtful.parquet",
         stand_in_csv="results/{experiment}/stand_in.csv",
+        attributes="results/{experiment}/attributes.parquet",
         attributes_csv="results/{experiment}/attributes.csv",
+        doubtful="results/{experiment}/doubtful.parquet",
         doubtful_csv="results/{experiment}/doubtful.csv",
     log:
         "results/logs/{experiment}/questions.log",
@@ -70,33 +68,37 @@ rule annotator_questions:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} annotator_questions --log {log:q} --settings {input.settings:q} --datasets {input.datasets:q}"
-        " --predictions {input.predictions:q} --stand_in {output.stand_in:q} --attributes {output.attributes:q}"
-        " --doubtful {output.doubtful:q}"
+        settings=settings("datasets", "models", "epsilon"),
+    script:
+        "../workflow_scripts/answer_questions.py"
 
 
-rule demux:
-    """Fine-tune the encoder baseline on the aggregate labels. Reruns for the keys under `demux`."""
-    input:
-        settings="results/settings/{experiment}/demux.json",
-        samples="results/{experiment}/samples.parquet",
-        datasets=layout.datasets,
-    output:
-        out="results/{experiment}/demux.parquet",
-        csv="results/{experiment}/demux.csv",
-    log:
-        "results/logs/{experiment}/demux.log",
-    wildcard_constraints:
-        experiment=one_of(layout.experiments("annotators")),
-    conda:
-        "../envs/models.yaml"
-    threads: launch.demux_threads
-    resources:
-        **launch.demux_resources(),
-    params:
-        step=launch.step,
-    shell:
-        "{params.step} demux --log {log:q} --settings {input.settings:q} --samples {input.samples:q}"
-        " --datasets {input.datasets:q} --out {output.out:q}"
+# A rule for each experiment with `demux`, because its resources' names cannot depend on a wildcard.
+for experiment in plan.demux:
+
+    rule:
+        """Fine-tune the encoder baseline on the aggregate labels."""
+        name:
+            rule_name("demux", experiment, plan.demux)
+        input:
+            samples="results/{experiment}/samples.parquet",
+            datasets=dataset_files,
+            stamp=stamp("results/{experiment}/demux.parquet"),
+        output:
+            demux="results/{experiment}/demux.parquet",
+            demux_csv="results/{experiment}/demux.csv",
+        log:
+            "results/logs/{experiment}/demux.log",
+        wildcard_constraints:
+            experiment=one_of([experiment]),
+        conda:
+            "../envs/models.yaml"
+        threads: demux_threads
+        resources:
+            **resources_for(demux_model(experiment)),
+        params:
+            settings=settings(
+                *every_key("demux", DemuxTraining), "demux.resources.gpus", "checksums.demux", "cache_dir"
+            ),
+        script:
+            "../workflow_scripts/train_demux.py"

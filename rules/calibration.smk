@@ -1,12 +1,12 @@
 rule calibration_metrics:
     """Macro-F1, accuracy and diagnostics for every run."""
     input:
-        settings="results/settings/{experiment}/metrics.json",
-        predictions=layout.predictions,
+        predictions=predictions_files,
         samples="results/{experiment}/samples.parquet",
+        stamp=stamp("results/{experiment}/metrics.parquet"),
     output:
         metrics="results/{experiment}/metrics.parquet",
-        csv="results/{experiment}/metrics.csv",
+        metrics_csv="results/{experiment}/metrics.csv",
         distributions="results/{experiment}/distributions.parquet",
         confusions="results/{experiment}/confusions.parquet",
         priors="results/{experiment}/priors.parquet",
@@ -19,20 +19,19 @@ rule calibration_metrics:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} metrics --log {log:q} --settings {input.settings:q} --predictions {input.predictions:q}"
-        " --samples {input.samples:q} --out {output:q}"
+        settings=settings("models"),
+    script:
+        "../workflow_scripts/compute_metrics.py"
 
 
 rule comparisons:
     """Paired intervals for each method against the `baselines`, and between models, templates and shots."""
     input:
-        settings="results/settings/{experiment}/statistics.json",
         metrics="results/{experiment}/metrics.parquet",
+        stamp=stamp("results/{experiment}/comparisons.parquet"),
     output:
-        out="results/{experiment}/comparisons.parquet",
-        csv="results/{experiment}/comparisons.csv",
+        comparisons="results/{experiment}/comparisons.parquet",
+        comparisons_csv="results/{experiment}/comparisons.csv",
         contrasts="results/{experiment}/contrasts.parquet",
         contrasts_csv="results/{experiment}/contrasts.csv",
     log:
@@ -43,23 +42,22 @@ rule comparisons:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} comparisons --log {log:q} --settings {input.settings:q} --metrics {input.metrics:q}"
-        " --out {output.out:q} --contrasts {output.contrasts:q}"
+        settings=settings("baselines"),
+    script:
+        "../workflow_scripts/compare_methods.py"
 
 
 rule estimates:
-    """What to expect on new rows, beside the trivial baselines, and the learning curves."""
+    """What to expect on new rows, beside baselines that learn from `fit_size` rows, and the learning curves."""
     input:
-        settings="results/settings/{experiment}/estimates.json",
-        datasets=layout.datasets,
-        predictions=layout.predictions,
+        datasets=dataset_files,
+        predictions=predictions_files,
+        stamp=stamp("results/{experiment}/estimates.parquet"),
     output:
-        out="results/{experiment}/estimates.parquet",
-        csv="results/{experiment}/estimates.csv",
-        curves="results/{experiment}/learning.parquet",
-        curves_csv="results/{experiment}/learning.csv",
+        estimates="results/{experiment}/estimates.parquet",
+        estimates_csv="results/{experiment}/estimates.csv",
+        learning="results/{experiment}/learning.parquet",
+        learning_csv="results/{experiment}/learning.csv",
     log:
         "results/logs/{experiment}/estimates.log",
     wildcard_constraints:
@@ -68,20 +66,30 @@ rule estimates:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} estimates --log {log:q} --settings {input.settings:q} --datasets {input.datasets:q}"
-        " --predictions {input.predictions:q} --out {output.out:q} --curves {output.curves:q}"
+        settings=settings(
+            "datasets",
+            "models",
+            "methods.built_in",
+            "fit_size",
+            "folds",
+            "seeds",
+            "eval_size",
+            "eval_selection",
+            "retriever",
+            "demonstrations",
+        ),
+    script:
+        "../workflow_scripts/estimate_quality.py"
 
 
 rule doubtful:
     """The labelled rows whose label the best setting finds least likely."""
     input:
-        settings="results/settings/{experiment}/doubtful.json",
-        predictions=layout.predictions,
+        predictions=predictions_files,
+        stamp=stamp("results/{experiment}/doubtful.parquet"),
     output:
-        out="results/{experiment}/doubtful.parquet",
-        csv="results/{experiment}/doubtful.csv",
+        doubtful="results/{experiment}/doubtful.parquet",
+        doubtful_csv="results/{experiment}/doubtful.csv",
     log:
         "results/logs/{experiment}/doubtful.log",
     wildcard_constraints:
@@ -90,7 +98,6 @@ rule doubtful:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} doubtful --log {log:q} --settings {input.settings:q} --predictions {input.predictions:q}"
-        " --out {output.out:q}"
+        settings=settings("datasets", "models"),
+    script:
+        "../workflow_scripts/find_doubtful.py"

@@ -1,88 +1,117 @@
+DOWNLOADS = Path(plan.cache_dir, "downloads").expanduser()
+
+
 rule download:
-    """Fetch one file. It has no input, so that nothing but its absence fetches it again."""
+    """Fetch one file. The rule knows only those that are missing, so no rerun or clean-up touches a download."""
     output:
-        out=layout.download,
+        file=f"{DOWNLOADS}/{{file}}",
     log:
         "results/logs/downloads/{file}.log",
+    wildcard_constraints:
+        file="|".join(re.escape(file) for file in layout.downloads if not (DOWNLOADS / file).exists()) or "(?!)",
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-        settings=lambda wildcards: f"results/settings/datasets/downloads/{wildcards.file}.json",
-    shell:
-        "{params.step} download --log {log:q} --settings {params.settings:q} --out {output.out:q}"
+        settings=settings("download", "mirror"),
+    script:
+        "../workflow_scripts/download_file.py"
 
 
 rule dataset:
-    """Read, check and split one dataset. Reruns when one of its files changes, or a key that says how to read them."""
+    """Read, check and split one dataset. It reads all of its keys but those for prompts, figures and `groups`."""
     input:
-        settings="results/settings/datasets/{dataset}.json",
-        files=launch.dataset_files,
+        files=source_files,
+        stamp=stamp("results/datasets/{dataset}.parquet"),
     output:
-        out="results/datasets/{dataset}.parquet",
+        dataset="results/datasets/{dataset}.parquet",
     log:
         "results/logs/datasets/{dataset}.log",
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} dataset --log {log:q} --settings {input.settings:q} --out {output.out:q}"
+        settings=settings(*every_key("dataset", DatasetSource), "checksums.dataset", "cache_dir"),
+    script:
+        "../workflow_scripts/read_dataset.py"
 
 
 rule sample:
-    """Draw the demonstrations and the evaluation rows. Reruns for `seeds`, `shots`, `eval_size` and how rows are selected."""
+    """Draw the demonstrations and the evaluation rows."""
     input:
-        settings="results/settings/{experiment}/sample.json",
-        datasets=layout.datasets,
+        datasets=dataset_files,
+        stamp=stamp("results/{experiment}/samples.parquet"),
     output:
-        out="results/{experiment}/samples.parquet",
+        samples="results/{experiment}/samples.parquet",
     log:
         "results/logs/{experiment}/sample.log",
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} sample --log {log:q} --settings {input.settings:q} --datasets {input.datasets:q}"
-        " --out {output.out:q}"
+        settings=settings(
+            "datasets",
+            "seeds",
+            "shots",
+            "eval_size",
+            "folds",
+            "methods.learn",
+            if_training=["fit_size"],
+            calibration=["selection", "retriever", "demonstrations", "eval_selection"],
+            annotators=[
+                "prompting",
+                "cot_shots",
+                "groups",
+                "group_size",
+                "group_count",
+                "aggregates",
+                "replaced",
+                "max_candidates",
+            ],
+        ),
+    script:
+        "../workflow_scripts/draw_samples.py"
 
 
 rule prompts:
-    """Write every request: the test prompts and the calibration probes. Reruns for templates, label spaces and new kinds of probe."""
+    """Write every request: the test prompts and the probes. Methods count only by the kinds of prompt that they need."""
     input:
-        settings="results/settings/{experiment}/prompts.json",
         samples="results/{experiment}/samples.parquet",
+        stamp=stamp("results/{experiment}/prompts.parquet"),
     output:
-        out="results/{experiment}/prompts.parquet",
+        prompts="results/{experiment}/prompts.parquet",
     log:
         "results/logs/{experiment}/prompts.log",
     localrule: True
     conda:
-        lambda wildcards: f"../envs/{layout.prompts_environment(wildcards)}.yaml"
+        prompts_environment
     params:
-        step=launch.step,
-    shell:
-        "{params.step} prompts --log {log:q} --settings {input.settings:q} --samples {input.samples:q}"
-        " --out {output.out:q}"
+        settings=settings(
+            *WORDING,
+            "methods.demands",
+            "decoding",
+            "content_free",
+            "domain_samples",
+            "shuffles",
+            "held_out",
+            calibration=["label_spaces", "templates", "ablations", "checksums.retriever"],
+            annotators=["chain_tokens"],
+        ),
+    script:
+        "../workflow_scripts/write_prompts.py"
 
 
 rule texts:
     """List the texts that a sentence encoder is to read, for `embedding` and `blend`."""
     input:
-        settings="results/settings/{experiment}/sample.json",
         samples="results/{experiment}/samples.parquet",
+        stamp=stamp("results/{experiment}/texts.parquet"),
     output:
-        out="results/{experiment}/texts.parquet",
+        texts="results/{experiment}/texts.parquet",
     log:
         "results/logs/{experiment}/texts.log",
     localrule: True
     conda:
         "../envs/analysis.yaml"
-    params:
-        step=launch.step,
-    shell:
-        "{params.step} texts --log {log:q} --settings {input.settings:q} --samples {input.samples:q} --out {output.out:q}"
+    script:
+        "../workflow_scripts/list_texts.py"

@@ -1,11 +1,21 @@
+# `description` is every key of the experiment, with the titles and other descriptive keys of what it names.
+
+FORMATS = sorted(plan.figures.formats, key=lambda suffix: suffix != "png")  # Snakemake's report shows the first
+
+
 rule figure:
-    """Draw one figure, in each of `figures.formats` and for the report. Reruns for `figures` and for any key of its experiment."""
+    """Draw one figure, in each of `figures.formats` and for the report."""
     input:
-        settings="results/settings/{experiment}/figure.json",
-        results=layout.results,
+        results=metrics_files,
+        stamp=stamp("results/{experiment}/pictures/{name}.json"),
     output:
-        shown=report(layout.figure_files[0], caption="caption.rst", category="{experiment}", subcategory="Figures"),
-        others=layout.figure_files[1:],
+        shown=report(
+            f"results/{{experiment}}/figures/{{name}}.{FORMATS[0]}",
+            caption="caption.rst",
+            category="{experiment}",
+            subcategory="Figures",
+        ),
+        others=[f"results/{{experiment}}/figures/{{name}}.{suffix}" for suffix in FORMATS[1:]],
         picture="results/{experiment}/pictures/{name}.json",
     log:
         "results/logs/{experiment}/figures/{name}.log",
@@ -13,55 +23,54 @@ rule figure:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-        caption=partial(layout.caption, "figure"),
-    shell:
-        "{params.step} figure --log {log:q} --settings {input.settings:q} --results {input.results:q}"
-        " --out {output.shown:q} {output.others:q} --picture {output.picture:q}"
+        settings=settings("description", "figures"),
+        caption=this_run.caption,
+    script:
+        "../workflow_scripts/draw_figure.py"
 
 
-rule table:
-    """Write one table. Reruns for `figures.width` and for any key of its experiment."""
-    input:
-        settings="results/settings/{experiment}/table.json",
-        results=layout.results,
-    output:
-        csv=report(
-            "results/{experiment}/tables/{name}.csv",
-            caption="caption.rst",
-            category="{experiment}",
-            subcategory="Tables",
-        ),
-        md="results/{experiment}/tables/{name}.md",
-        tex="results/{experiment}/tables/{name}.tex",
-    log:
-        "results/logs/{experiment}/tables/{name}.log",
-    localrule: True
-    conda:
-        "../envs/analysis.yaml"
-    params:
-        step=launch.step,
-        caption=partial(layout.caption, "table"),
-    shell:
-        "{params.step} table --log {log:q} --settings {input.settings:q} --results {input.results:q}"
-        " --csv {output.csv:q} --md {output.md:q} --tex {output.tex:q}"
+# A rule for each experiment, because its grid decides which tables it has.
+for experiment in filter(lambda name: layout.outputs[name, "table"], plan.experiments):
+    tables = [f"results/{{experiment}}/tables/{name}" for name in layout.outputs[experiment, "table"]]
+
+    rule:
+        """Write all of an experiment's tables. Each takes far less time than starting a job does."""
+        name:
+            rule_name("tables", experiment, plan.experiments)
+        input:
+            results=metrics_files,
+            stamp=stamp(f"{tables[0]}.csv"),
+        output:
+            csv=[report(f"{table}.csv", category="{experiment}", subcategory="Tables") for table in tables],
+            md=[f"{table}.md" for table in tables],
+            tex=[f"{table}.tex" for table in tables],
+        log:
+            "results/logs/{experiment}/tables.log",
+        wildcard_constraints:
+            experiment=one_of([experiment]),
+        localrule: True
+        conda:
+            "../envs/analysis.yaml"
+        params:
+            settings=settings("description", "figures.width"),
+        script:
+            "../workflow_scripts/write_tables.py"
 
 
 rule report:
-    """One self-contained page. With `ancient` pictures, Snakemake would leave it stale whenever a figure reruns."""
+    """One self-contained page, which also shows the whole config."""
     input:
-        settings="results/settings/report.json",
         results=layout.all_results(),
         pictures=layout.pictures(),
+        stamp=stamp("results/report.html"),
     output:
-        out="results/report.html",
+        page="results/report.html",
     log:
         "results/logs/report.log",
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        step=launch.step,
-    shell:
-        "{params.step} report --log {log:q} --settings {input.settings:q} --results {input.results:q}"
-        " --pictures {input.pictures:q} --out {output.out:q}"
+        settings=settings("config"),
+    script:
+        "../workflow_scripts/write_report.py"

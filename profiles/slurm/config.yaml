@@ -5,7 +5,6 @@ jobs: 50
 local-cores: 4
 retries: 2 # a retry resumes from the score store
 keep-going: true
-rerun-incomplete: true
 latency-wait: 60
 
 # Your cluster's names go here, or per model under `resources.extra`. Jobs that only read stored replies ask for

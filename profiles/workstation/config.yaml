@@ -2,4 +2,3 @@
 # The rules see to it that a scoring job has its own GPUs and their share of the cores, or all cores.
 cores: all
 keep-going: true
-rerun-incomplete: true

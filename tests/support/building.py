@@ -1,58 +1,63 @@
 """The real workflow, with no process for Snakemake or for a job.
 
-Snakemake plans and schedules from the real rules. Only a job's command is not started: its step is called here, which
-saves the second that a job spends on imports, and lets a test's patches and exceptions through.
+Snakemake plans and schedules from the real rules. Only a job's script is run here and not in a process of its own,
+which saves its imports, and lets a test's patches and exceptions through.
 """
 
-import inspect
 import logging
-import os
+import runpy
 import signal
-import subprocess
+import sys
 from collections import Counter
-from contextlib import chdir, closing
+from contextlib import chdir, closing, contextmanager
 from pathlib import Path
 from unittest import mock
 
-import pytest
-from priorscope.workflow.steps.__main__ import find_step
-from priorscope.workflow.supervision.job import parse_arguments
+from priorscope.workflow import job as jobs_module
 from snakemake.api import SnakemakeApi
 from snakemake.exceptions import WorkflowError
-from snakemake.executors.local import Executor
 from snakemake.scheduling.greedy import SchedulerSettings
+from snakemake.script import PythonScript
 from snakemake.settings import types as settings
 from snakemake.settings.enums import Quietness
 
 from support.workflow import ROOT, Run
 
-STEPS = "priorscope.workflow.steps"
+NO_CONFIG = ROOT / "tests/support/empty.yaml"  # or the workflow would merge in a config.yaml of the folder
+QUIET = settings.OutputSettings(quiet={Quietness.ALL}, enable_file_logging=False)
 log = logging.getLogger("priorscope")
 
 
-def build(folder, config, *targets, force=False, shards=1, snakefile=ROOT / "Snakefile"):
-    """Without targets, it builds everything. It raises what the first step to fail has raised."""
-    if os.environ.get("PRIORSCOPE_TEST_QUICK"):
-        pytest.skip("it builds an experiment, which `make test` does")
-    jobs, errors, run_as_usual = Counter(), [], Executor.cached_or_run
+def build(folder, config, *targets, force=False, shards=1, snakefile=ROOT / "Snakefile", failing=None):
+    """Without targets, it builds everything. It raises what the first step to fail has raised.
 
-    def run_job(executor, job, *arguments):
-        jobs[job.rule.name] += 1
+    The job of the rule that is `failing` raises an error once it has written its outputs.
+    """
+    jobs, errors = Counter(), []
+
+    @contextmanager
+    def running(snakemake):
+        jobs[snakemake.rule] += 1
+        with _logging_to(snakemake.log[0]), jobs_module.recorded(snakemake) as job:
+            yield job
+            if snakemake.rule == failing:
+                raise RuntimeError(f"{failing} was made to fail")
+
+    def run_here(script, path, edit=False):
         try:
-            if STEPS in (job.shellcmd or ""):
-                _call_step(job.shellcmd)
-            else:
-                run_as_usual(executor, job, *arguments)
+            with mock.patch.object(jobs_module, "running", running), mock.patch.object(sys, "path", list(sys.path)):
+                runpy.run_path(path)
         except Exception as error:
             errors.append(error)
             raise
 
-    quiet = settings.OutputSettings(quiet={Quietness.ALL}, enable_file_logging=False)
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with chdir(folder), mock.patch.object(Executor, "cached_or_run", run_job), SnakemakeApi(quiet) as api:
+    with chdir(folder), mock.patch.object(PythonScript, "execute_script", run_here), SnakemakeApi(QUIET) as api:
         resources = settings.ResourceSettings(cores=1, overwrite_scatter={"score": shards})
-        workflow = api.workflow(resources, settings.ConfigSettings(config=config), snakefile=snakefile)
-        dag = workflow.dag(settings.DAGSettings(targets=set(map(str, targets)), forceall=force))
+        workflow = api.workflow(
+            resources, settings.ConfigSettings(config=config, configfiles=[NO_CONFIG]), snakefile=snakefile
+        )
+        dag = workflow.dag(settings.DAGSettings(targets=set(map(str, targets)), forceall=force, force_incomplete=True))
         try:
             dag.execute_workflow(
                 scheduling_settings=settings.SchedulingSettings(scheduler="greedy"),
@@ -69,18 +74,21 @@ def build(folder, config, *targets, force=False, shards=1, snakefile=ROOT / "Sna
     return Run(Path(folder), jobs)
 
 
-def _call_step(command):
-    """Bash splits the command, so that a rule's quoting is tested too."""
-    words = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {command}"], text=True).split("\0")[:-1]
-    name, *arguments = words[words.index(STEPS) + 1 :]
-    step = find_step(name)
-    given = parse_arguments(step, arguments)
-    read_settings = inspect.signature(step).parameters["settings"].annotation.read
-    with closing(logging.FileHandler(given.pop("log"), "w")) as handler:
+def rules_of(folder, config):
+    """The Snakefile's rules for this config, by name."""
+    with chdir(folder), SnakemakeApi(QUIET) as api:
+        configured = settings.ConfigSettings(config=config, configfiles=[NO_CONFIG])
+        workflow = api.workflow(settings.ResourceSettings(cores=1), configured, snakefile=ROOT / "Snakefile")
+        return {rule.name: rule for rule in workflow._workflow.rules}
+
+
+@contextmanager
+def _logging_to(path):
+    with closing(logging.FileHandler(path, "w")) as handler:
         log.addHandler(handler)
         log.setLevel(logging.INFO)
         try:
-            step(read_settings(given.pop("settings")), **given)
+            yield
         finally:
             log.setLevel(logging.NOTSET)
             log.removeHandler(handler)

@@ -17,7 +17,7 @@ from priorscope.data.guessing.guesses import Guesses, Hints
 from priorscope.data.loading import load_dataset
 from priorscope.labelling.init import starter
 from priorscope.workflow import cost
-from priorscope.workflow.direct import read_plan
+from priorscope.workflow.project import read_plan
 
 from support import scripted
 from support.exports import (

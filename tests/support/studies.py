@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 from priorscope.config.plan import load_plan
-from priorscope.workflow.direct import draw_prompts, read_dataset
+from priorscope.workflow.project import draw_prompts, read_dataset
 
 
 def samples_and_prompts(dataset, name="d", **experiment):

@@ -1,6 +1,6 @@
 """`priorscope run` when things go wrong. The model is a mock server, which a test can keep waiting."""
 
-import os
+import copy
 import shutil
 import signal
 import threading
@@ -62,7 +62,7 @@ def test_a_second_run_does_nothing_and_a_figure_rebuilds_alone(finished, done):
     assert set(snakemake(done, config | {"figures": {"dpi": 50}}, "--dry-run").jobs) == {"figure", "report", "all"}
 
 
-def test_a_live_run_keeps_its_folder_and_ctrl_c_stores_what_was_paid_for(tmp_path):
+def test_a_live_run_keeps_its_folder_and_a_signal_to_it_alone_stores_what_was_paid_for(tmp_path):
     asked, all_asked, may_answer = [], threading.Event(), threading.Event()
 
     def slow(request, body):
@@ -80,34 +80,18 @@ def test_a_live_run_keeps_its_folder_and_ctrl_c_stores_what_was_paid_for(tmp_pat
         with start_priorscope(tmp_path, "run", METRICS) as live:
             try:
                 assert all_asked.wait(200)
-                before = snapshot(tmp_path / "results/settings") | snapshot(tmp_path / ".snakemake/locks")
+                before = snapshot(tmp_path / "results/settings")
                 assert run_priorscope(tmp_path, "run", status=1).startswith(f"Error: Another run (process {live.pid} ")
-                assert "Another run" in run_priorscope(tmp_path, "run", "-n", "--configfile", "other.yaml", status=1)
+                assert "Another run" in snakemake(tmp_path, (tmp_path / "config.yaml").read_text(), fails=True).output
                 assert "still to compute" in run_priorscope(tmp_path, "check", "--configfile", "other.yaml")
-                assert snapshot(tmp_path / "results/settings") | snapshot(tmp_path / ".snakemake/locks") == before
+                assert snapshot(tmp_path / "results/settings") == before
             finally:
-                os.killpg(live.pid, signal.SIGINT)
+                live.send_signal(signal.SIGTERM)
                 threading.Timer(2, may_answer.set).start()
             output = live.communicate()[0]
     said = [line for line in output.splitlines() if " steps | " not in line]  # a slow machine shows its progress
     assert (live.returncode, said) == (130, [STOPPED])
     assert Store.all_in(tmp_path / "cache")[0].count() == len(asked) == 4
-
-
-def test_damaged_results_are_set_aside_and_made_again(done, capsys):
-    cut = ["models/tiny.json", "main/scores/tiny.parquet", "main/tables/summary.csv", "main/figures/methods.png"]
-    paths = [done / "results" / name for name in cut]
-    whole = [path.read_bytes() for path in paths]
-    for path, content in zip(paths, whole, strict=True):
-        path.write_bytes(content[: len(content) // 2])
-    samples = done / "results/main/samples.parquet"  # only the job that reads it can see this damage
-    samples.write_bytes(samples.read_bytes()[:30] + bytes(300) + samples.read_bytes()[330:])
-    output = run_priorscope(done, "run", *(f"results/{name}" for name in cut))
-    assert output.count("is damaged. It is set aside") == 5
-    assert [path.read_bytes() for path in paths[2:]] == whole[2:]
-    (done / "results/main/metrics.parquet").write_bytes(b"PAR1")
-    assert main(["summary"]) == 1
-    assert "results/main/metrics.parquet is damaged" in capsys.readouterr().err
 
 
 def test_commands_that_only_read_write_nothing(done, capsys):
@@ -134,7 +118,7 @@ def test_a_method_may_import_its_sibling_and_its_failure_shows_the_cause_and_the
     (done / "helper.py").write_text("def scale(scores):\n    return 1 / 0\n")
     cause, where = run_priorscope(done, "run", target, status=1).splitlines()
     assert cause.endswith("mine.py, line 4: ZeroDivisionError: division by zero")
-    assert where == f"(step predictions; its log is {log})"
+    assert where == f"(the log is {log})"
     assert 'helper.py", line 2' in (done / log).read_text()
 
 
@@ -153,7 +137,15 @@ def test_a_dataset_may_be_made_by_an_upstream_rule(tmp_path):
         "use rule * from priors\n"
         "rule clean:\n    input: 'raw.csv'\n    output: 'train.csv'\n    shell: 'cp {input} {output}'\n"
     )
-    assert build(tmp_path, config, target, snakefile=snakefile).jobs == {"clean": 1, "dataset": 1}
+    assert build(tmp_path, config, target, snakefile=snakefile).jobs == {"dataset": 1}
     assert not build(tmp_path, config, target, snakefile=snakefile).jobs
     write_rows(tmp_path / "raw.csv", reviews(30))
-    assert build(tmp_path, config, target, snakefile=snakefile).jobs == {"clean": 1, "dataset": 1}
+    assert build(tmp_path, config, target, snakefile=snakefile).jobs == {"dataset": 1}
+
+
+def test_touch_after_a_change_leaves_no_old_result_standing(finished, done):
+    config = copy.deepcopy(finished[1])
+    config["experiments"]["main"]["lambdas"] = [0.25]
+    snakemake(done, config, METRICS, "--touch")
+    assert main(["summary"]) == 1
+    assert "predictions" in build(done, config, METRICS).jobs

@@ -17,7 +17,6 @@ from priorscope.backends.local.backend import LocalBackend
 from priorscope.backends.requests import Request
 from priorscope.common.errors import PriorscopeError
 from priorscope.config.models import Model
-from priorscope.workflow.settings import PinSettings
 from safetensors.torch import load_file, save_file
 from support.models import DELTA, QWEN_VISION, plain_score, random_model, save_tiny_model, service_for, tiny_tokenizer
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
@@ -108,7 +107,7 @@ def test_changed_adapter_weights_are_rescored_and_no_adapter_changes_nothing(tin
         computed.append(service.computed)
     assert computed == [3, 3, 0]
     plain = service_for(tiny_model, tmp_path)
-    assert "adapter" not in f"{plain.identity} {plain.pin.to_json()} {PinSettings(model=Model(source='m')).to_json()}"
+    assert "adapter" not in f"{plain.identity} {plain.pin.to_json()}"
 
 
 def test_an_adapter_beside_the_weights_is_applied_once_or_ignored_as_the_user_says(tiny_model, tmp_path):

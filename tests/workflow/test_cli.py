@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 from priorscope.cli import summary
+from priorscope.cli.arguments import snakemake_arguments
 from priorscope.cli.main import main, preset_path
-from priorscope.cli.run import snakemake_arguments
 from priorscope.common.tables import read_frame
-from priorscope.workflow.direct import read_plan
+from priorscope.workflow.project import read_plan
 from support.models import save_tiny_encoder
 from support.workflow import ROOT, reviews, write_rows
 

@@ -12,7 +12,7 @@ import huggingface_hub
 import pandas as pd
 import pytest
 import yaml
-from priorscope.backends.local import backend
+from priorscope.backends.local import backend, gpus
 from priorscope.cli import check, presets
 from priorscope.cli.main import main
 from priorscope.common.errors import PriorscopeError
@@ -21,8 +21,7 @@ from priorscope.config.plan import catalogue
 from priorscope.config.spelling import load_yaml
 from priorscope.data.loading import load_dataset
 from priorscope.report.footers import MetricsFooter
-from priorscope.workflow import direct
-from priorscope.workflow.steps import scores
+from priorscope.workflow import project
 from support.building import build
 from support.hosted import well_behaved
 from support.models import save_tiny_model
@@ -53,9 +52,9 @@ def scored(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
         patch.setattr(backend, "cpu_has_bfloat16", lambda: True)
-        patch.setattr(scores, "leased_gpus", lambda count: nullcontext(leases.append(count)))
-        build(folder, config, "results/main/prompts.parquet", "results/again/prompts.parquet")
-        build(folder, config, FIGURE, "results/again/scores/tiny.parquet")
+        patch.setattr(gpus, "leased_gpus", lambda count: nullcontext(leases.append(count)))
+        build(folder, config, FIGURE)
+        build(folder, config, "results/again/scores/tiny.parquet")
     return folder, config, leases
 
 
@@ -71,7 +70,7 @@ def handed_over(scored, tmp_path, monkeypatch):
     return copy.deepcopy(scored[1])
 
 
-def test_a_job_that_another_has_made_needless_while_it_waited_takes_no_gpu(scored):
+def test_a_job_whose_replies_were_stored_before_the_run_takes_no_gpu(scored):
     assert scored[2] == [1, 0]
 
 
@@ -156,7 +155,7 @@ def test_methods_that_read_only_the_texts_need_no_model(models, tmp_path, monkey
     monkeypatch.setattr(backend.LocalBackend, "pin", Mock(side_effect=AssertionError("no model is needed")))
     config = small_config(tmp_path, "", methods=["majority", "tfidf"], **models) | {"models": {}}
     save(tmp_path, config)
-    build(tmp_path, config, "fetch", TABLE)
+    assert not [rule for rule in build(tmp_path, config, "fetch", TABLE).jobs if "score" in rule]
     assert pd.read_csv(METRICS).groupby("method")["accuracy"].mean().to_dict() == {"majority": 0.5, "tfidf": 1}
     assert (main(["check"]), main(["summary"])) == (0, 0)
     assert "gone/model" not in capsys.readouterr().out + (tmp_path / TABLE).read_text()
@@ -183,7 +182,7 @@ def test_check_works_on_every_preset_and_names_the_gated_models(
     Path("data").symlink_to(mirror.resolve())
     gated = huggingface_hub.errors.GatedRepoError("refused", response=Mock())
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", Mock(side_effect=gated))
-    monkeypatch.setattr(direct, "load_dataset", read_once)
+    monkeypatch.setattr(project, "load_dataset", read_once)
     monkeypatch.setattr(check, "without_torch", nullcontext)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     smaller = {

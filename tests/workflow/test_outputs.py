@@ -15,10 +15,11 @@ from priorscope.config.plan import FigureStyle
 from priorscope.fewshot.methods import METHODS
 from priorscope.report import style
 from priorscope.report.description import ReportSettings
+from priorscope.report.picture import Picture
 from priorscope.report.results import Results
 from priorscope.studies.calibration.report.published import published
-from priorscope.studies.outputs import draw, outputs
-from priorscope.workflow.steps.outputs import write_report
+from priorscope.studies.outputs import draw, outputs, render_page
+from priorscope.workflow.origin import Origin
 from sklearn.metrics import f1_score
 from support.building import build
 from support.models import save_tiny_model
@@ -280,8 +281,12 @@ def report_with_a_skipped_run(folder):
     for path in (folder / STUDY / f"{name}.parquet" for name in ("confusions", "changes")):
         table = pq.read_table(path)
         pq.write_table(table.filter((pc.field("model") != "half") | (pc.field("label_space") != "permuted")), path)
-    settings, out = ReportSettings.read(folder / "settings/report.json"), folder.with_name("alone.html")
-    write_report(settings, list(folder.glob("*/*.parquet")), list(folder.glob("*/pictures/*")), out)
+    settings = ReportSettings(**Origin.read(folder / "settings/report.json").settings["config"])
+    results, pictures = {}, {}
+    for name, description in settings.experiments.items():
+        results[name] = Results(description, {path.stem: path for path in (folder / name).glob("*.parquet")})
+        pictures[name] = {path.stem: Picture.read(path) for path in (folder / name).glob("pictures/*")}
+    (out := folder.with_name("alone.html")).write_text(render_page(results, pictures, settings))
     return out
 
 

@@ -1,19 +1,14 @@
-"""Windows, another Snakemake, and a folder that cannot be written to."""
+"""Windows, and a folder that cannot be written to."""
 
 import errno
 import re
 import subprocess
 import sys
 import tempfile
-import tomllib
-from types import SimpleNamespace
 from unittest.mock import Mock
 
-import pytest
 from priorscope.cli.main import main
-from priorscope.common.errors import PriorscopeError
-from priorscope.workflow.supervision.session import TESTED_VERSION, Session
-from support.workflow import ROOT, reviews, write_rows
+from support.workflow import reviews, write_rows
 
 # The standard library tries some of these itself, and would take this machine for Windows if they were gone by then.
 AS_ON_WINDOWS = """
@@ -36,15 +31,6 @@ def test_without_the_modules_of_unix_only_run_stops_and_it_names_wsl(tiny_model,
     )
     assert done.returncode == 0, done.stderr
     assert re.fullmatch("Error: .* On Windows, run it in WSL.*", done.stderr.splitlines()[-1])
-
-
-def test_snakemake_is_held_to_the_tested_version_and_another_is_one_error():
-    assert (
-        f"snakemake[reports]~={TESTED_VERSION}.0"
-        in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    )
-    with pytest.raises(PriorscopeError, match=rf"has no `_prepare_dag`.* 'snakemake=={TESTED_VERSION}"):
-        Session(SimpleNamespace(tear_down=None), Mock(), Mock())
 
 
 def test_a_read_only_folder_is_one_message_before_anything_starts(tmp_path, monkeypatch, capsys):

@@ -76,7 +76,7 @@ def test_an_edited_cell_or_template_rescores_what_it_affects(done):
 
 def test_a_run_from_scratch_in_shards_gives_the_same_metrics(finished, tmp_path, tiny_model):
     run = build(tmp_path, small_config(tmp_path, tiny_model), METRICS, shards=2)
-    assert {"score_tiny_1", "score_tiny_2"} <= set(run.jobs)
+    assert run.jobs["score_tiny"] == 2
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / METRICS), pd.read_csv(finished[0] / METRICS), atol=1e-5)
 
 

@@ -4,12 +4,20 @@ import os
 import re
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
+from priorscope.backends.backend import Pin
+from priorscope.backends.local import pinning
+from priorscope.cli import arguments
+from priorscope.cli.main import main
 from priorscope.common.files import file_name
+from priorscope.common.tables import read_footer
+from priorscope.data.record import DatasetRecord
 from support.building import build
 from support.models import save_tiny_model
-from support.workflow import BEFORE_SCORING, ROOT, small_config, snakemake
+from support.server import serving
+from support.workflow import BEFORE_SCORING, ROOT, reviews, run_priorscope, small_config, snakemake, write_rows
 
 LEASE = """
 import os, sys
@@ -58,7 +66,7 @@ def test_a_paper_preset_plans_without_a_network(tmp_path, preset, targets):
     assert not (tmp_path / "cache").exists()
 
 
-def test_gpu_jobs_are_limited_to_the_gpus_and_share_the_cores(tmp_path):
+def test_gpu_jobs_share_the_cores(tmp_path):
     config = small_config(tmp_path, "a/b")
     config["models"]["tiny"]["device"] = "auto"
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "0,1"}
@@ -67,7 +75,6 @@ def test_gpu_jobs_are_limited_to_the_gpus_and_share_the_cores(tmp_path):
     )
     job = run.output.partition("rule score_tiny:")[2].partition("\n\n")[0]
     assert "threads: 4" in job
-    assert "local_gpu=1" in job
 
 
 def test_demux_asks_for_its_own_experiments_resources(tmp_path):
@@ -75,9 +82,9 @@ def test_demux_asks_for_its_own_experiments_resources(tmp_path):
     own = {"resources": {"mem_mb": 1234, "threads": 1}}
     config = {"experiments": {"usual": study | {"demux": True}, "my own": study | {"demux": own}}}
     targets = ["results/usual/demux.csv", f"results/{file_name('my own')}/demux.csv"]
-    jobs = snakemake(tmp_path, config, *targets, "--dry-run").output.split("rule demux:")[1:]
-    asked = {"usual" in job.partition("\n\n")[0]: re.search(r"mem_mb=(\d+)", job)[1] for job in jobs}
-    assert asked == {True: "16000", False: "1234"}
+    jobs = snakemake(tmp_path, config, *targets, "--dry-run").output
+    asked = dict(re.findall(r"rule demux_(\w+):\n(?:.+\n)*? +resources: .*mem_mb=(\d+)", jobs))
+    assert asked == {"usual": "16000", "my_own": "1234"}
 
 
 def test_each_job_gets_its_own_gpu_or_waits(tmp_path):
@@ -96,11 +103,59 @@ def test_each_job_gets_its_own_gpu_or_waits(tmp_path):
     assert sorted(held) == ["3\n", "5\n"]
 
 
-def test_as_a_module_with_snakemakes_own_report(tmp_path, tiny_model):
-    config, options = small_config(tmp_path, tiny_model), {"snakefile": ROOT / "examples/module/Snakefile"}
-    config["experiments"] = {"calibration": config["experiments"]["main"]}
-    targets = ["best.txt", "results/calibration/figures/methods.png"]
-    build(tmp_path, config, *targets, "priors_fetch", **options)
-    assert (tmp_path / "best.txt").read_text() in config["experiments"]["calibration"]["methods"]
-    snakemake(tmp_path, config, *targets, "--report", tmp_path / "own.html", **options)
+def test_as_a_module_with_keys_and_a_default_target_of_ones_own_and_with_snakemakes_report(tmp_path, tiny_model):
+    ours, options = small_config(tmp_path, tiny_model), {"snakefile": ROOT / "examples/module/Snakefile"}
+    ours["experiments"] = {"calibration": ours["experiments"]["main"]}
+    config = {"rank_by": "accuracy", "priorscope": ours}
+    (tmp_path / "config.yaml").write_text("{}")
+    built = build(tmp_path, config, "results/calibration/figures/methods.png", "priors_fetch", **options)
+    assert built.jobs["priors_fetch_model"] == 1
+    snakemake(tmp_path, config, "results/calibration/figures/methods.png", "--report", tmp_path / "own.html", **options)
     assert "Macro-F1 of each method" in (tmp_path / "own.html").read_text()
+    assert run_priorscope(tmp_path, "run", "--snakefile", options["snakefile"]).startswith("Finished 2 of 2 steps")
+    assert (tmp_path / "best.txt").read_text().strip() in ours["experiments"]["calibration"]["methods"]
+
+
+def test_plain_snakemake_reads_the_folders_config_as_it_is_spelt(tmp_path):
+    write_rows(tmp_path / "d.csv", reviews(20, labels=("no", "00")))
+    config = "datasets: {d: {train: d.csv, labels: {no: a, 00: b}}}\n"
+    (tmp_path / "config.yaml").write_text(
+        config + "experiments: {e: {study: calibration, methods: tfidf, datasets: d}}"
+    )
+    command = [sys.executable, "-m", "snakemake", "results/datasets/d.parquet", "-s", ROOT / "Snakefile", "-c1"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert read_footer(tmp_path / "results/datasets/d.parquet", DatasetRecord).labels == {"no": ["a"], "00": ["b"]}
+
+
+def test_no_rerun_or_clean_up_touches_a_download_or_a_hub_models_pin(tmp_path, monkeypatch):
+    config, fetched = small_config(tmp_path, "a/b"), []
+    targets = ["results/models/tiny.json", "results/datasets/reviews.parquet"]
+
+    def answer(request, body):
+        fetched.append(request.path)
+        return 200, (tmp_path / "train.csv").read_bytes(), {}
+
+    monkeypatch.setattr(pinning, "_hub_commit", Mock(side_effect=["first", "moved"]))
+    with serving(answer) as url:
+        config["datasets"]["reviews"]["train"] = f"{url}/train.csv"
+        assert build(tmp_path, config, *targets).jobs == {"download": 1, "dataset": 1, "pin_model": 1}
+        assert build(tmp_path, config, *targets, force=True).jobs == {"dataset": 1, "pin_model": 1}
+    snakemake(tmp_path, config, "--delete-all-output")
+    assert [(tmp_path / target).exists() for target in targets] == [True, False]
+    assert (len(fetched), len(list(tmp_path.glob("cache/downloads/*/train.csv")))) == (1, 1)
+    assert Pin.read(tmp_path / targets[0]).weights.commit == "first"
+    config["models"]["tiny"]["revision"] = "later"
+    build(tmp_path, config, targets[0])
+    assert Pin.read(tmp_path / targets[0]).weights.commit == "moved"
+
+
+def test_a_target_that_an_option_swallows_is_explained(tmp_path):
+    output = run_priorscope(tmp_path, "run", "--set-scatter", "score=2", "results/report.html", status=1)
+    assert output.splitlines()[1:] == ["Targets go before the options, which may swallow them."]
+
+
+def test_the_slurm_profile_without_its_plug_in_is_one_message(monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(arguments, "find_spec", lambda name: None)
+    assert main(["run", "--profile", "slurm"]) == 1
+    assert capsys.readouterr().err.startswith("Error: This profile needs the extra `slurm`")

@@ -36,9 +36,9 @@ def test_a_hub_pin_is_kept_until_the_revision_changes(monkeypatch):
         pin(monkeypatch, None, first, revision="v2")
 
 
-def test_a_released_pin_is_kept_without_a_network(monkeypatch):
+def test_a_pin_that_records_no_revision_does_not_move(monkeypatch):
     released = Pin(weights=PinnedFiles(source="a/b", commit="old"))
-    assert [pin(monkeypatch, hub, released).weights.commit for hub in (None, "moved")] == ["old", "moved"]
+    assert [pin(monkeypatch, hub, released).weights.commit for hub in (None, "moved")] == ["old", "old"]
 
 
 def test_a_folder_is_pinned_anew_only_if_it_has_weights(tiny_model, tmp_path):

@@ -5,7 +5,7 @@ import yaml
 from priorscope.common.errors import PriorscopeError
 from priorscope.config.plan import catalogue, load_plan, resolve_dataset, resolve_model
 from priorscope.config.spelling import load_yaml
-from priorscope.workflow.jobs import all_jobs
+from priorscope.workflow.project import check_plan
 from support.workflow import ROOT
 
 MAIN = {"study": "calibration", "models": ["gpt2"], "datasets": ["sst2"]}
@@ -33,6 +33,7 @@ MAIN = {"study": "calibration", "models": ["gpt2"], "datasets": ["sst2"]}
         ({}, {"seeds": [1, 1]}, "1 is listed twice"),
         ({}, {"datasets": ["mfrc"]}, "needs `study: annotators`"),
         ({}, {"eval_size": 10**9}, "the limit is 50,000,000"),
+        ({}, {"seeds": list(range(2600)), "domain_samples": 10_000}, "probes included, and the limit is 50,000,000"),
         ({"models": {"m": {"source": "a/b", "dtyp": "auto"}}}, {}, "`models.m`: unknown key 'dtyp'"),
         ({"datasets": {"d": {"test": "a.csv"}}}, {}, "`train` is required"),
         ({"datasets": {"sst2": {"template": "{text}"}}}, {}, "`datasets.sst2.template`: a template needs"),
@@ -56,7 +57,7 @@ MAIN = {"study": "calibration", "models": ["gpt2"], "datasets": ["sst2"]}
 )
 def test_errors_name_the_key_and_the_nearest_valid_one(config, experiment, message):
     with pytest.raises(PriorscopeError, match=re.escape(message)):
-        all_jobs(load_plan({"experiments": {"main": MAIN | experiment}} | config))
+        check_plan(load_plan({"experiments": {"main": MAIN | experiment}} | config))
 
 
 def test_yaml_labels_and_annotators_stay_as_spelt(tmp_path):
@@ -96,7 +97,8 @@ def test_every_catalogue_entry_and_preset_is_valid():
     assert all(resolve_model(name).family != "Other" for name in catalogue("models"))
     assert all(resolve_dataset(name).citation and resolve_dataset(name).licence for name in catalogue("datasets"))
     plans = {path.stem: load_plan(load_yaml(path)) for path in (ROOT / "presets").glob("*.yaml")}
-    assert all(all_jobs(plan) for plan in plans.values())
+    for plan in plans.values():
+        check_plan(plan)
     assert (len(plans["calibration-paper"].models), len(plans["calibration-paper"].datasets)) == (13, 27)
 
 

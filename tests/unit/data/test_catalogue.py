@@ -11,7 +11,6 @@ from priorscope.config.spelling import load_yaml
 from priorscope.data.annotations import names_in
 from priorscope.data.corpora.loaders import EMOTION_CLUSTERS, EMOTIONS
 from priorscope.studies.annotators import aggregation, samples
-from priorscope.studies.annotators.settings import Sampling
 from priorscope.studies.study import Rows
 from support.data import load_from_mirror
 from support.workflow import ROOT, write_rows
@@ -111,9 +110,8 @@ def test_goemotions_in_its_upstream_layout(load, mirror):
     pooled = official.set_index(["split", "example_id"])["labels"]
     assert (pooled["chains"] == pooled["train"][pooled["chains"].index]).all()  # as the paper's authors pooled them
     experiment = Annotators(models="m", datasets="goemotions")
-    settings = Sampling.taken_from(experiment, shots={"icl": experiment.shots}, learning=None)
     with pytest.raises(PriorscopeError, match=r"too few texts.*The best groups are .*\(\d+ training"):
-        samples.draw_samples(settings, Rows("goemotions", frame, about))
+        samples.draw_samples(experiment, Rows("goemotions", frame, about), learns=False)
 
 
 def test_mfrc_in_its_upstream_layout(tmp_path):

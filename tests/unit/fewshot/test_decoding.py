@@ -14,7 +14,7 @@ from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.demonstrations import FixedDemonstrations
 from priorscope.fewshot.generation import ClassReader
 from priorscope.fewshot.template import Template
-from priorscope.workflow.jobs import all_jobs
+from priorscope.workflow.project import check_plan
 from support import scripted, services
 from support.steps import run_steps, stated
 from support.workflow import reviews, small_config, write_rows
@@ -149,4 +149,4 @@ def test_what_cannot_work_is_refused_before_any_request(tmp_path, monkeypatch, k
     monkeypatch.chdir(tmp_path)
     model = {"source": "mock", "api": {"base_url": "http://127.0.0.1:1", "scoring": "none"}}
     with pytest.raises(PriorscopeError, match=message):
-        all_jobs(load_plan(small_config(tmp_path, "mock", **keys) | {"models": {"tiny": model}}))
+        check_plan(load_plan(small_config(tmp_path, "mock", **keys) | {"models": {"tiny": model}}))

@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,6 @@ from priorscope.stats.stand_in import FEWEST_ITEMS
 from priorscope.studies.calibration.breakdown import divided_prior
 from priorscope.studies.calibration.report.explorer import explorer_data
 from priorscope.studies.outputs import draw, tabulate
-from priorscope.workflow.fingerprint import Code
-from priorscope.workflow.jobs import all_jobs
 from priorscope.workflow.layout import Layout
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from support import scripted
@@ -223,15 +220,6 @@ def test_a_bad_style_gets_one_clear_error(results, keys, message):
         drawn(results, "methods", **keys)
 
 
-def test_a_style_key_reruns_only_the_figures_and_the_report():
-    config, code = {"experiments": {"e": {"study": "calibration", "models": "gpt2", "datasets": "sst2"}}}, Code()
-    keys = {"font": "serif", "height": 2, "formats": "svg", "colours": "red", "names": {"a": "b"}, "order": "a"}
-    before, plan = all_jobs(load_plan(config), code), load_plan(config | {"figures": keys | {"notes": False}})
-    changed = [name for name, job in all_jobs(plan, code).items() if job.to_json() != before[name].to_json()]
-    assert changed == ["e/figure", "report"]
-    assert {path.rpartition(".")[2] for path in Layout(plan).drawn("figure")} == {"svg"}
-
-
 @pytest.mark.parametrize(
     ("name", "experiment", "more"),
     [
@@ -249,4 +237,4 @@ def test_a_figure_with_nothing_to_show_is_made_only_by_name(name, experiment, mo
         Layout(load_plan({"experiments": {"e": {"models": "gpt2"} | experiment | each}})) for each in ({}, more)
     )
     assert f"results/e/figures/{name}.pdf" in set(having.drawn("figure")) - set(lacking.drawn("figure"))
-    assert lacking.caption("figure", SimpleNamespace(experiment="e", name=name))
+    assert lacking.figure("e", name).caption

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from priorscope.config.models import Model
 from priorscope.config.spelling import load_yaml
-from priorscope.workflow.launch import cluster_resources
+from priorscope.workflow.resources import resources_for, resources_for_reading, threads_for
 
 plugin = pytest.importorskip("snakemake_executor_plugin_slurm")
 
@@ -16,7 +16,7 @@ class Resources(dict):
 
 def sbatch_options(tmp_path, resources):
     (tmp_path / "model.yaml").write_text(f"source: a/b\nresources: {resources}")
-    asked = cluster_resources(Model(**load_yaml(tmp_path / "model.yaml")))
+    asked = resources_for(Model(**load_yaml(tmp_path / "model.yaml")))
     job = SimpleNamespace(resources=Resources({key: value for key, value in asked.items() if value}), threads=4)
     names = ("run_uuid", "slurm_logfile", "comment_str", "account", "partition", "workdir")
     command = plugin.submit_string.get_submit_command(job, dict.fromkeys(names, ""))
@@ -41,3 +41,30 @@ def test_a_job_asks_for_its_gpus_once_and_on_one_node(tmp_path, resources, wante
     options = sbatch_options(tmp_path, resources)
     assert wanted <= options
     assert not [option for option in options if option.startswith(unwanted)]
+
+
+def test_a_job_that_only_reads_keeps_its_account_but_nothing_that_leads_to_a_gpu():
+    extra = {"gres": "gpu:a100:2", "gpu_model": "h100", "cpus_per_gpu": 8, "constraint": "80gb", "slurm_account": "lab"}
+    asked = resources_for_reading(Model(source="a/b", resources={"mem_mb": 192000, "extra": extra}), attempt=2)
+    assert {name: value for name, value in asked.items() if value} == {
+        "slurm_account": "lab",
+        "mem_mb": 8000,
+        "runtime": 120,
+        "nodes": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("keys", "cores", "threads"),
+    [
+        ({}, 8, 2),
+        ({"resources": {"gpus": 2}}, 8, 4),
+        ({"device": "cpu"}, 8, 8),
+        ({}, None, 4),
+        ({"resources": {"threads": 3}}, None, 3),
+        ({"api": {}}, 8, 1),
+    ],
+)
+def test_a_job_has_its_gpus_share_of_the_cores(keys, cores, threads, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,2,3")
+    assert threads_for(Model(source="a/b", **keys), cores) == threads

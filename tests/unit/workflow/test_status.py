@@ -5,19 +5,15 @@ import time
 from pathlib import Path
 
 import pytest
-from priorscope.cli.main import main
-from priorscope.cli.run import snakemake_arguments
+from priorscope.cli.arguments import snakemake_arguments
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import write_text
 from priorscope.common.process import STOPPED
 from priorscope.config.plan import load_plan
-from priorscope.workflow.jobs import settings_path
-from priorscope.workflow.launch import amount_for_reading
-from priorscope.workflow.status import model_of, state_of
-from priorscope.workflow.supervision.display import Failure
-from priorscope.workflow.supervision.job import KILLED, JobLog
-from priorscope.workflow.supervision.lock import RunLock
-from priorscope.workflow.workload import Workload
+from priorscope.workflow.lock import RunLock, live_run
+from priorscope.workflow.logs import KILLED, JobLog
+from priorscope.workflow.origin import Origin
+from priorscope.workflow.status import Status
 
 EXPERIMENT = {"study": "calibration", "models": ["opt-2.7b"], "datasets": "sst2"}
 LOG = Path("results/logs/e/score/opt-2.7b.1-of-2.log")
@@ -28,30 +24,28 @@ def write(path, text, age):
     os.utime(path, (time.time() - age,) * 2)
 
 
-@pytest.fixture(scope="module")
-def workload():
-    return Workload(load_plan({"experiments": {"e": EXPERIMENT}}))
-
-
 @pytest.fixture
-def state(workload, tmp_path, monkeypatch):
-    """In a folder whose run was planned an hour ago."""
+def state(tmp_path, monkeypatch):
+    """Of a scoring job that has begun, under the config's own `on_overflow`."""
     monkeypatch.chdir(tmp_path)
-    for name, job in workload.jobs.items():
-        settings_path(name).parent.mkdir(parents=True, exist_ok=True)
-        settings_path(name).write_text(job.to_json())
-        os.utime(settings_path(name), (time.time() - 3600,) * 2)
-    return lambda: state_of(workload, "e", "opt-2.7b")[:2]
+    names, settings = {"experiment": "e", "model": "opt-2.7b"}, {"on_overflow": "error"}
+    origin = Origin(names=names, settings=settings, inputs={}, code={}, log=str(LOG), finished=False)
+    origin.write(Path("results/settings/e/shards/opt-2.7b/1-of-2.json"))
+
+    def state(**keys):
+        status = Status(load_plan({"experiments": {"e": EXPERIMENT | keys}}))
+        return status.state_of("e", "opt-2.7b"), *(failure.cause for failure in status.failures())
+
+    return state
 
 
 @pytest.mark.parametrize(
     ("text", "age", "expected"),
     [
-        ("Loading.\n", 5, ("running", "")),
+        ("Loading.\n", 5, ("running",)),
         ("Loading.\n", 120, ("failed", KILLED)),
-        (f"Loading.\n{STOPPED}\n", 5, ("waiting", "")),
+        (f"Loading.\n{STOPPED}\n", 5, ("waiting",)),
         ("ValueError: x\nError: two\n\tlines\nprinted at exit\n", 120, ("failed", "two\nlines")),
-        ("Error: of an earlier config\n", 7200, ("waiting", "")),
     ],
 )
 def test_a_jobs_state_is_read_from_its_log(state, text, age, expected):
@@ -59,25 +53,20 @@ def test_a_jobs_state_is_read_from_its_log(state, text, age, expected):
     assert state() == expected
 
 
-def test_a_failure_waits_once_a_new_run_has_begun(state):
+def test_a_failure_waits_under_another_config_or_once_a_new_run_has_begun(state):
     write(LOG, "Error: gated\n", 120)
+    assert state(on_overflow="skip") == ("waiting",)
     lock = RunLock()
     lock.acquire()
-    assert state() == ("waiting", "")
+    assert (state(), live_run().pid) == (("waiting",), os.getpid())
     lock.release()
-    assert state() == ("failed", "gated")
+    assert (state(), live_run()) == (("failed", "gated"), None)
 
 
-def test_the_executors_words_reach_the_log_of_a_job_that_ran_out_of_time(state):
+def test_the_executors_words_count_for_a_job_that_ran_out_of_time(state):
     write(LOG, f"{STOPPED}\n", 5)
-    assert Failure("score", "SLURM status is: 'TIMEOUT'.").cause(JobLog(LOG)) == "SLURM status is: 'TIMEOUT'."
-    assert (state(), model_of(LOG)) == (("failed", "SLURM status is: 'TIMEOUT'."), "opt-2.7b")
-
-
-def test_a_job_that_only_reads_keeps_its_account_but_nothing_that_leads_to_a_gpu():
-    usual = {"gres": "gpu:a100:2", "gpu_model": "h100", "cpus_per_gpu": 8, "constraint": "80gb", "slurm_account": "lab"}
-    asked = {name: amount_for_reading(name, value, 2, True) for name, value in (usual | {"mem_mb": 192000}).items()}
-    assert {name: value for name, value in asked.items() if value} == {"slurm_account": "lab", "mem_mb": 8000}
+    JobLog(LOG).add_failure("SLURM status is: 'TIMEOUT'.")
+    assert state() == ("failed", "SLURM status is: 'TIMEOUT'.")
 
 
 def test_without_drops_models_and_the_experiments_that_it_empties():
@@ -88,12 +77,6 @@ def test_without_drops_models_and_the_experiments_that_it_empties():
         load_plan({"experiments": experiments, "without": "a/c"})
     with pytest.raises(PriorscopeError, match="leaves no experiment a model"):
         load_plan({"experiments": experiments, "without": ["opt-2.7b", "a/b"]})
-
-
-def test_a_target_that_an_option_swallows_is_one_line(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    assert main(["run", "--set-scatter", "score=2", "results/report.html"]) == 1
-    assert capsys.readouterr().err.endswith("Put targets before the options, which may swallow them.\n")
 
 
 def test_the_flag_adds_to_the_key_and_to_the_users_own_overrides(tmp_path, monkeypatch):

@@ -87,7 +87,7 @@ class Backend(Protocol):
         """The local files whose change makes it another model."""
 
     def pin(self, model: ModelSource, earlier: Pin | None = None) -> Pin:
-        """What still holds of the project's `earlier` pin is kept, so that its stored replies are found."""
+        """Fix which files the model is. What still holds of an `earlier` pin is kept, so its replies are found."""
 
     def fetch(self, pin: Pin) -> None:
         """Download what `open` will need, for compute nodes without a network."""

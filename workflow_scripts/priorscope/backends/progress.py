@@ -4,21 +4,34 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
-
-from priorscope.common import runs
 
 LOG_FILE_SECONDS = 30
 CURSOR_UP = "\x1b[A"
 
 
+_file: Path | None = None
+
+
+def report_to(path: Path) -> None:
+    """Keep this process's latest line of progress in a file, for another process to show."""
+    global _file
+    _file = path
+
+
+def report(line: str) -> bool:
+    """Put a line into that file. Return whether there is one."""
+    return _file is not None and bool(_file.write_text(line))
+
+
 def progress_bar(description: str, total: int, unit: str) -> Any:
-    """Shows the time left. Outside a terminal it writes a plain line now and then, to keep cluster logs short."""
+    """Return a bar that shows the time left. Outside a terminal it writes a plain line now and then."""
     common = {"desc": description, "total": total, "unit": unit, "maxinterval": 60, "smoothing": 0.05, "leave": None}
-    if runs.progress_file:
-        lines, interval = _Lines(runs.progress_file.write_text), 1
+    if _file:
+        lines, interval = _Lines(report), 1
     elif not sys.stderr.isatty():
         lines, interval = _Lines(lambda line: print(line, file=sys.stderr)), LOG_FILE_SECONDS
     else:

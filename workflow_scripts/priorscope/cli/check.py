@@ -23,8 +23,8 @@ from priorscope.fewshot.prompt import ALL_QUERIES, LABEL_ALONE, LABEL_AND_TEXT, 
 from priorscope.studies.records import PromptedDataset
 from priorscope.studies.study import Rows
 from priorscope.workflow.cost import Grid, JobCost, ModelCost, other_steps, seeds_to_count, with_seeds
-from priorscope.workflow.direct import draw_prompts, is_finished, read_dataset, read_plan
 from priorscope.workflow.experiments import methods_of
+from priorscope.workflow.project import draw_prompts, is_finished, read_dataset, read_plan
 
 TOTALS = ("model", "tokens left", "hours", "disk", "weights to download", "paid tokens")
 UNKNOWN = "?"
@@ -229,8 +229,7 @@ def _describe_dataset(dataset: Rows[DatasetRecord], record: PromptedDataset) -> 
 def _first_prompts(tables: list[pa.Table], record: PromptedDataset) -> list[str]:
     """One for each template."""
     prompts: dict[str, str] = {}
-    for table in tables:
-        [row] = table.slice(0, 1).to_pylist()
+    for row in (row for table in tables for row in table.slice(0, 1).to_pylist()):
         prompts.setdefault(row.get("template", DEFAULT), row["prefix"] + row["query"])
     lines = ["The first prompt is the prior's, so its labels are random on purpose."] if record.is_priors_prompt else []
     for template, prompt in prompts.items():

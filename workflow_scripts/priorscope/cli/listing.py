@@ -7,8 +7,8 @@ from priorscope.cli import CONFIG, presets
 from priorscope.config.plan import Plan, catalogue, load_plan, resolve_dataset, resolve_model
 from priorscope.fewshot.registry import built_in_methods, find_methods
 from priorscope.report.outputs import Kind
-from priorscope.workflow.direct import read_config
 from priorscope.workflow.layout import TABLE_FORMATS, Layout
+from priorscope.workflow.project import read_config
 
 Row = tuple[str, str]  # a name, and a few words on it
 

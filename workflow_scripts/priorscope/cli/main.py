@@ -11,8 +11,7 @@ from pathlib import Path
 
 from priorscope.cli import CONFIG, presets
 from priorscope.common.errors import PriorscopeError, suggest
-from priorscope.common.process import STOPPED, STOPPED_STATUS, importing, interrupts_as_ctrl_c
-from priorscope.common.runs import require_unix
+from priorscope.common.process import STOPPED, STOPPED_STATUS, importing, interrupts_as_ctrl_c, require_unix
 
 MODULES = {"list": "listing"}  # any other command is the function `run` of the module of its name
 PRESET_HELP = f"a packaged config, such as calibration-small, in place of {CONFIG}"

@@ -11,7 +11,7 @@ from priorscope.labelling.groups import clearest_difference, differences_tested
 from priorscope.labelling.output import Destination, Labelled
 from priorscope.labelling.predict.choosing import labelled_file
 from priorscope.labelling.record import Labelling
-from priorscope.workflow.direct import input_files, read_plan
+from priorscope.workflow.project import input_files, read_plan
 
 
 def run(file: Path, out: Path | None, configs: list[Path], **flags: Any) -> None:

@@ -9,7 +9,7 @@ from priorscope.backends.store.replies import OverflowStore, StateStore, Store
 from priorscope.cli import CONFIG
 from priorscope.common.errors import PriorscopeError
 from priorscope.config.base import Section, validated
-from priorscope.config.plan import Config
+from priorscope.config.plan import Config, our_section
 from priorscope.config.spelling import load_yaml
 
 
@@ -43,7 +43,7 @@ def _stores_in(cache_dir: str | Path) -> list[ModelFolder]:
 
 
 def _configured_folder() -> str:
-    config = load_yaml(CONFIG) if CONFIG.exists() else {}
+    config = our_section(load_yaml(CONFIG)) if CONFIG.exists() else {}
     return validated(StoreLocation, {"cache_dir": config.get("cache_dir")}, "").cache_dir
 
 

@@ -11,13 +11,11 @@ from priorscope.config.plan import Plan
 from priorscope.report.footers import MetricsFooter
 from priorscope.report.results import Results
 from priorscope.studies.outputs import findings
-from priorscope.workflow.direct import is_finished, read_plan
+from priorscope.workflow.currency import Currency
 from priorscope.workflow.experiments import describe
-from priorscope.workflow.layout import Layout
-from priorscope.workflow.status import describe_failures, failed_models
-from priorscope.workflow.workload import Workload
-
-REPORT = Path("results/report.html")
+from priorscope.workflow.layout import REPORT, Layout
+from priorscope.workflow.project import read_plan
+from priorscope.workflow.status import Status, describe_failures
 
 
 def run(configs: list[Path], without: Sequence[str] = (), details: bool = False) -> None:
@@ -30,7 +28,7 @@ def run(configs: list[Path], without: Sequence[str] = (), details: bool = False)
 
 
 def _why_no_results(plan: Plan, configs: list[Path], without: Sequence[str]) -> str:
-    failed = failed_models(Workload(plan))
+    failed = Status(plan).failures()
     absent = [*without, *_not_in_results(plan)]
     if len(absent) > len(without) and may_go_on(plan, absent) and has_results(read_plan(configs, absent)):
         hint = f"The results are of a run that left models out: {command('summary', configs, absent)}"
@@ -38,7 +36,8 @@ def _why_no_results(plan: Plan, configs: list[Path], without: Sequence[str]) -> 
     if failed:
         return advice_on_failures(plan, failed, configs, without)
     named = ", ".join(path.stem if path in presets().values() else str(path) for path in configs)
-    return f"The results are missing, or older than {named} or its data. Run `{command('run', configs, without)}`."
+    older = f"older than {named or 'the default config'}, its data or priorscope's code"
+    return f"The results are missing, or {older}. Run `{command('run', configs, without)}`."
 
 
 def _not_in_results(plan: Plan) -> list[str]:
@@ -50,7 +49,7 @@ def _not_in_results(plan: Plan) -> list[str]:
 
 
 def has_results(plan: Plan) -> bool:
-    return all(is_finished(plan, name) for name in plan.experiments)
+    return all(map(Currency(plan).is_finished, plan.experiments))
 
 
 def summary_lines(plan: Plan, details: bool = False) -> list[str]:
@@ -61,6 +60,6 @@ def summary_lines(plan: Plan, details: bool = False) -> list[str]:
         lines += [line for each in findings(results) if details or not each.is_detail for line in each.lines()]
     if emptied := [name for name in plan.left_out if name not in plan.experiments]:
         lines.append(f"Experiments that were left without a model: {', '.join(emptied)}.")
-    if REPORT.exists():
+    if REPORT.exists() and Currency(plan).is_current(REPORT):
         lines.append(f"Everything on one page: {REPORT}")
     return lines

@@ -11,9 +11,9 @@ class PriorscopeError(Exception):
     """Something the user can put right; the message says what."""
 
 
-class DamagedFileError(PriorscopeError):
+class DamagedFileError(PriorscopeError, ValueError):
     def __init__(self, path: object) -> None:
-        super().__init__(f"{path} is damaged. `priorscope run` makes it again; if it does not, delete it first.")
+        super().__init__(f"{path} is damaged. Delete it, and `priorscope run` makes it again.")
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:

@@ -58,13 +58,14 @@ def _temporary_name() -> str:
 
 
 def require_writable(folder: Path) -> None:
-    """By trying, since permissions say nothing of a read-only disk. For a new folder, its parent counts."""
+    """Raise an error unless a file can be written there, or in a new folder's parent. The disk may be full."""
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     try:
-        tempfile.TemporaryFile(dir=existing).close()
+        with tempfile.TemporaryFile(dir=existing) as file:
+            file.write(b"room")
     except OSError as error:
         raise PriorscopeError(
-            f"Cannot write to {existing}: {error.strerror}. Use a folder that you may write to."
+            f"Cannot write to {existing}: {error.strerror}. Use a folder that you may write to, with room."
         ) from None
 
 

@@ -6,10 +6,23 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from priorscope.common.errors import PriorscopeError
+
 # Ctrl-C, a closed terminal and a cancelled cluster job.
 SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGHUP", "SIGTERM")]
 STOPPED = "Stopped. What was scored is stored, and the same command goes on from there."
 STOPPED_STATUS = 130
+RUN_ID = "PRIORSCOPE_RUN"  # in the environment of one run's jobs
+
+
+def require_unix() -> None:
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        raise PriorscopeError(
+            "The workflow needs Linux or macOS. On Windows, run it in WSL, the Windows Subsystem for Linux. "
+            "`init`, `check` and `predict` do not need that."
+        ) from None
 
 
 @contextmanager

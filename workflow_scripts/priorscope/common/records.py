@@ -1,10 +1,11 @@
-"""Frozen, typed records for everything that is kept as JSON: file footers, pins and each step's settings."""
+"""Frozen, typed records for everything that is kept as JSON: file footers, pins and origins."""
 
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from priorscope.common.errors import DamagedFileError
 from priorscope.common.files import to_json, write_text
 
 Scalar = str | bool | int | float | None
@@ -19,7 +20,10 @@ class Record(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls.model_validate_json(path.read_bytes())
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise DamagedFileError(path) from error
 
     @classmethod
     def taken_from(cls, source: BaseModel, /, **changes: object) -> Self:

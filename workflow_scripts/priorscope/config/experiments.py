@@ -241,10 +241,18 @@ class Calibration(Experiment):
 
     @model_validator(mode="after")
     def _retriever_is_used(self) -> Self:
-        selections = [self.selection, *(rule.selection for rule in self.demonstrations.values())]
-        if self.retriever != BM25 and NEAREST not in selections:
+        if self.retriever != BM25 and not self.retrieves:
             raise ValueError(f"`retriever` needs `selection: {NEAREST}`.")
         return self
+
+    @property
+    def retrieves(self) -> bool:
+        return NEAREST in (self.selection, *(rule.selection for rule in self.demonstrations.values()))
+
+    @property
+    def uses_training_rows(self) -> bool:
+        """Whether `fit_size` rows are drawn even if no method learns: to retrieve from, or to cross-validate on."""
+        return self.retrieves or self.folds is not None
 
     @property
     def retrieving_model(self) -> str | None:
@@ -358,6 +366,11 @@ class Annotators(Experiment):
         if unknown := self.groups.keys() - set(self.datasets):
             raise ValueError(f"`groups` names {min(unknown)!r}, which is not in `datasets`.")
         return self
+
+    @property
+    def uses_training_rows(self) -> bool:
+        """Whether `fit_size` rows are drawn even if no method learns: with no groups, they describe the annotators."""
+        return not self.prompting
 
     def decodings_for(self, prompting: str) -> Sequence[str]:
         """A chain of thought can only be generated."""

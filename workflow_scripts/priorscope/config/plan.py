@@ -35,7 +35,6 @@ ARCHIVES = (".zip", ".whl", ".tar", ".tgz", ".tar.gz")
 PINS = Path("results/models")
 WITHOUT_LANGUAGE_MODEL = (*TRIVIAL_BASELINES, EMBEDDING)
 NO_MODEL = "none"  # stands in the `model` column of an experiment that names no model and needs none
-MOST_REQUESTS = 50_000_000  # per experiment and model
 
 Entries = dict[str, dict[str, Any]]
 Study = TypeVar("Study", Calibration, Annotators)
@@ -183,10 +182,18 @@ def workflow_folder() -> Path:
     return PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 
 
+def our_section(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the keys under `priorscope`, where another workflow's config keeps ours, or else all of them."""
+    if not isinstance(section := config.get("priorscope"), Mapping):
+        return config
+    return {**section, **{key: config[key] for key in ["without"] if key in config}}  # which `--without` sets
+
+
 def load_plan(config: Mapping[str, Any], files: Iterable[str | Path] = ()) -> Plan:
     """Resolve `config` over the defaults. `files` are those it was parsed from, if any."""
     for file in reversed(list(files)):
         config = respelt(config, Path(file))
+    config = our_section(config)
     defaults = load_yaml(workflow_folder() / "config.yaml")
     merged = {**defaults, **config}
     for key in ("models", "datasets", "methods", "templates", "figures"):
@@ -236,6 +243,9 @@ def load_plan(config: Mapping[str, Any], files: Iterable[str | Path] = ()) -> Pl
             resolved = datasets.get(dataset) or resolve_dataset(dataset)
             used_datasets[dataset] = resolved.model_copy(update={"templates": given.templates | resolved.templates})
             _check_fit(experiment, dataset, used_datasets[dataset], where)
+        if isinstance(experiment, Annotators):
+            usual = {each: groups for each in experiment.datasets if (groups := used_datasets[each].groups)}
+            experiments[name] = experiment.model_copy(update={"groups": usual | experiment.groups})
     mirror = given.mirror or os.environ.get("PRIORSCOPE_MIRROR") or None
     return Plan(
         mirror, given.cache_dir, used_models, used_datasets, given.methods, experiments, given.figures, left_out
@@ -328,16 +338,7 @@ def _experiment(name: str, entry: Mapping[str, Any]) -> Calibration | Annotators
     if names_none and all(method in WITHOUT_LANGUAGE_MODEL for method in as_list(entry.get("methods"))):
         unprompted: dict[str, Any] = {"prompting": []} if entry["study"] == "annotators" else {}
         entry = {**unprompted, **entry, "models": [NO_MODEL]}
-    experiment = validated(EXPERIMENTS[entry["study"]], entry, where)
-    size = len(experiment.datasets) * len(experiment.seeds) * len(experiment.shots) * experiment.eval_size
-    size *= len(experiment.label_spaces) * len(experiment.templates) * (len(experiment.demonstrations) or 1)
-    if size > MOST_REQUESTS:
-        raise config_error(
-            where,
-            f"this grid has up to {size:,} prompts per model, and the limit is {MOST_REQUESTS:,}. "
-            "Lower `eval_size`, or split the experiment.",
-        )
-    return experiment
+    return validated(EXPERIMENTS[entry["study"]], entry, where)
 
 
 def _check_fit(experiment: Calibration | Annotators, name: str, dataset: Dataset, where: str) -> None:

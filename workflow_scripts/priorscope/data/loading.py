@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from priorscope.common.errors import DamagedFileError
 from priorscope.common.files import sha256_of
 from priorscope.config.datasets import DatasetSource
 from priorscope.data.annotations import load_annotations
@@ -20,10 +21,13 @@ ANNOTATION_COLUMNS = ["split", "example_id", "text", "key", "annotator", "labels
 
 
 def load_dataset(dataset: DatasetSource, cache_dir: str, by: Sequence[str] = ()) -> tuple[pd.DataFrame, DatasetRecord]:
-    """The `by` columns are kept, if the files have them."""
+    """Read a dataset's files into one table. The `by` columns are kept, if the files have them."""
     reader = Reader(cache_dir, dropped_labels=dataset.drop_labels, by=by, allow_long_cells=bool(dataset.max_characters))
     paths = {file.address: file.local_path(cache_dir) for file in dataset.all_files()}
     with unchanged(paths.values()):
+        for file in dataset.all_files():
+            if file.download_name and file.sha256 and sha256_of(paths[file.address]) != file.sha256:
+                raise DamagedFileError(paths[file.address])
         frame, words = (load_annotations if dataset.has_annotators else load_classification)(dataset, reader)
         checksums = {address: sha256_of(path) for address, path in paths.items()}
     frame = with_design(frame, dataset)
@@ -35,6 +39,7 @@ def load_dataset(dataset: DatasetSource, cache_dir: str, by: Sequence[str] = ())
         multilabel=dataset.multilabel,
         files=checksums,
         notes=list(dict.fromkeys([*reader.notes, *stand_ins, *sanity_notes(frame, list(words), dataset)])),
+        has_evaluation_files=dataset.has_evaluation_files,
         ordinal=dataset.ordinal,
         seed_name=dataset.seed_name,
         machines=machine_names(frame, dataset) if dataset.has_annotators else [],

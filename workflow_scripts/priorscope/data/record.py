@@ -12,6 +12,7 @@ class DatasetRecord(Record):
     multilabel: bool
     files: dict[str, str]  # each file's address and sha256
     notes: list[str]  # what the user should know, such as rows that were left out
+    has_evaluation_files: bool = False  # or else its test rows were split off
     ordinal: bool = False  # the labels are ordered, as listed
     seed_name: str | None = None
     machines: list[str] = Field(default_factory=list)  # annotators that are models

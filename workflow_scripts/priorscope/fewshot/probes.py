@@ -32,6 +32,10 @@ class Probing(Record):
         """Only the largest number of shuffles is scored: a smaller number uses the first of those."""
         return cls.taken_from(experiment, kinds=sorted(set(kinds)), shuffles=max(experiment.shuffles))
 
+    def held_out_of(self, shots: int) -> int:
+        """Return how many of so many demonstrations are held out."""
+        return min(shots, self.held_out or shots)
+
 
 class Probe(NamedTuple):
     prefix: str
@@ -69,28 +73,30 @@ class Context:
         `held_out: n` takes the last n, because those share the most of their prefix with the test prompts.
         """
         count = len(self.demonstrations)
-        held_out = min(count, self.settings.held_out or count)
+        held_out = self.settings.held_out_of(count)
         check_held_out(held_out, len(self.cell.prefix(self.demonstrations)), self.cell.dataset)
         for position in range(count - held_out, count):
             yield position, self.cell.prefix([*self.demonstrations[:position], *self.demonstrations[position + 1 :]])
 
 
 Maker = Callable[[Context], Iterable[Probe]]
+Count = Callable[[Probing, int], int]  # the most probes that a cell with so many shots has
 
 
 class Kind(NamedTuple):
     make: Maker
+    most: Count
     needs_demonstrations: bool
 
 
 KINDS: dict[str, Kind] = {}
 
 
-def probe(name: str, needs_demonstrations: bool = True) -> Callable[[Maker], Maker]:
+def probe(name: str, most: Count, needs_demonstrations: bool = True) -> Callable[[Maker], Maker]:
     """Register a function as a kind of probe, which methods can then ask for by name."""
 
     def register(make: Maker) -> Maker:
-        KINDS[name] = Kind(make, needs_demonstrations)
+        KINDS[name] = Kind(make, most, needs_demonstrations)
         return make
 
     return register
@@ -141,31 +147,31 @@ def _words(texts: tuple[str, ...]) -> list[str]:
     return [word for text in texts for word in WORD.findall(text.lower())] or " ".join(texts).split() or [""]
 
 
-@probe("content_free", needs_demonstrations=False)
+@probe("content_free", lambda keys, shots: len(keys.content_free), needs_demonstrations=False)
 def _content_free(context: Context) -> Iterable[Probe]:
     return context.after_all(context.settings.content_free)
 
 
-@probe("domain_demo")
+@probe("domain_demo", lambda keys, shots: keys.domain_samples)
 def _random_demonstration_words(context: Context) -> Iterable[Probe]:
     texts = [context.demonstrations[position].text for position in context.as_drawn]
     return context.after_all(random_texts(texts, context.settings.domain_samples, *context.cell.purpose, "demo"))
 
 
-@probe("domain_test", needs_demonstrations=False)
+@probe("domain_test", lambda keys, shots: keys.domain_samples, needs_demonstrations=False)
 def _random_test_words(context: Context) -> Iterable[Probe]:
     count = context.settings.domain_samples
     return context.after_all(random_texts(context.test_texts, count, *context.cell.purpose, "test"))
 
 
-@probe("held_out")
+@probe("held_out", Probing.held_out_of)
 def _held_out(context: Context) -> Iterable[Probe]:
     """Each demonstration as the query, after the others."""
     for position, prefix in context.held_out():
         yield Probe(prefix, context.demonstrations[position].text, demonstration=position)
 
 
-@probe("shuffled")
+@probe("shuffled", lambda keys, shots: keys.held_out_of(shots) * keys.shuffles)
 def _shuffled(context: Context) -> Iterable[Probe]:
     """The same, with the query's words in a random order."""
     for position, prefix in context.held_out():
@@ -175,18 +181,18 @@ def _shuffled(context: Context) -> Iterable[Probe]:
             yield Probe(prefix, text, repeat, position)
 
 
-@probe("held_out_content_free")
+@probe("held_out_content_free", lambda keys, shots: keys.held_out_of(shots) * len(keys.content_free))
 def _held_out_content_free(context: Context) -> Iterable[Probe]:
     return (Probe(prefix, text) for _, prefix in context.held_out() for text in context.settings.content_free)
 
 
-@probe("held_out_random_words")
+@probe("held_out_random_words", Probing.held_out_of)
 def _held_out_random_words(context: Context) -> Iterable[Probe]:
     texts = random_texts(context.test_texts, len(context.demonstrations), *context.cell.purpose, "ablation")
     return (Probe(prefix, texts[context.as_drawn.index(position)]) for position, prefix in context.held_out())
 
 
-@probe("subcontext")
+@probe("subcontext", lambda keys, shots: SUBCONTEXTS * (shots - shots // 2))
 def _subcontext(context: Context) -> Iterable[Probe]:
     """A random half of the demonstrations as the prefix, and each of the rest as the query."""
     demonstrations, half = context.demonstrations, len(context.demonstrations) // 2
@@ -197,7 +203,7 @@ def _subcontext(context: Context) -> Iterable[Probe]:
             yield Probe(prefix, demonstrations[position].text, repeat, position)
 
 
-@probe("bare_cue", needs_demonstrations=False)
+@probe("bare_cue", lambda keys, shots: 1, needs_demonstrations=False)
 def _bare_cue(context: Context) -> Iterable[Probe]:
     """Nothing but the words before the label, such as `Sentiment:`."""
     return [Probe("", "", query=context.cell.template.cue.lstrip())]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from priorscope.backends.backend import Overflow
 from priorscope.backends.requests import Request
@@ -97,6 +98,12 @@ def split_requests(tables: Iterable[pa.Table]) -> tuple[pa.Table, list[Request]]
     return pa.concat_tables(rows), requests
 
 
+def in_shard(shard_keys: NDArray[np.uint64], shard: str) -> NDArray[np.bool_]:
+    """Return which prompts belong to a shard such as `1-of-4`."""
+    number, count = map(int, shard.split("-of-"))
+    return np.asarray(shard_keys % count == number - 1)
+
+
 def skipped_rows(
     cells: pa.ChunkedArray, too_long: Mapping[int, Overflow], model: str, on_overflow: str
 ) -> tuple[frozenset[int], list[str]]:
@@ -113,6 +120,11 @@ def skipped_rows(
         )
     rows = np.flatnonzero(pc.is_in(cells, pa.array(longest, pa.string())))
     return frozenset(rows.tolist()), [f"Skipped {problem}" for problem in problems]
+
+
+def was_skipped(rows: pa.Table) -> bool:
+    """Whether these rows of a scores file lack replies, because a prompt of their cell was too long."""
+    return "finished" in rows.column_names and rows["finished"].null_count > 0
 
 
 # These are checked from lengths alone, before a prompt is built or a tokenizer is loaded.

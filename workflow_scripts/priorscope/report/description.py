@@ -44,16 +44,6 @@ class ExperimentDescription(Record):
         return any(method.is_learner for method in self.methods.values())
 
 
-class TableSettings(Record):
-    description: ExperimentDescription
-    width: float  # inches
-
-
-class FigureSettings(Record):
-    description: ExperimentDescription
-    style: FigureStyle
-
-
 class ReportSettings(Record):
     experiments: dict[str, ExperimentDescription]
     models: dict[str, Model]

@@ -12,13 +12,6 @@ class ReportedDataset(Record):
     is_priors_prompt: bool = False
 
 
-class Origin(Record):
-    """Hashes of all that a result was made from, by which a command can tell whether it is still current."""
-
-    inputs: str  # the config, the data files, the weights and the user's own methods
-    code: str  # priorscope's
-
-
 class NotesFooter(Record):
     notes: list[str]
 
@@ -30,4 +23,3 @@ class MetricsFooter(NotesFooter):
     datasets: dict[str, ReportedDataset]
     # By model, the settings in which the labels get almost no probability. Models without any are left out.
     unlikely: dict[str, list[str]] = Field(default_factory=dict)
-    origin: Origin | None = None  # the first release did not record it

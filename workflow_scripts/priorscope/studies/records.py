@@ -47,10 +47,12 @@ class PromptedDataset(SampledDataset):
 
     @classmethod
     def of(cls, sampled: SampledDataset, wording: DatasetWording, first_prompts: "pa.Table") -> Self:
+        """Add the dataset's first prompt, if it has any, and notes on its templates."""
+        [first] = first_prompts.slice(0, 1).to_pylist() or [{"prefix": "", "query": ""}]
         return cls.taken_from(
             sampled,
-            prompt=first_prompts["prefix"][0].as_py() + first_prompts["query"][0].as_py(),
-            is_priors_prompt=first_prompts.slice(0, 1).to_pylist()[0].get("stage") == "prior",
+            prompt=first["prefix"] + first["query"],
+            is_priors_prompt=first.get("stage") == "prior",
             notes=sampled.notes + stray_fields(wording),
         )
 
@@ -70,8 +72,10 @@ class PromptsFooter(Record):
 
 
 class ScoresFooter(PromptsFooter):
-    model: Details
-    notes: list[str]
+    """A prompts file reads as one too, with no model."""
+
+    model: Details = Field(default_factory=dict)
+    notes: list[str] = Field(default_factory=list)
 
 
 class PredictionsFooter(Record):

@@ -1,31 +1,29 @@
 """What the workflow needs of a study: a package, named as in a config, with these modules and functions.
 
-settings          step_settings(plan, experiment, methods): what each of the next three reads from the config
-samples           draw_samples(sampling, dataset): the demonstrations and the evaluation rows
-prompts           prompt_tables(prompting, wording, samples): a table for each cell
-predictions       predict_runs(predicting, wording, methods, samples, scores): one table or more, and their record
+samples           draw_samples(experiment, dataset, learns): the demonstrations and the evaluation rows
+prompts           prompt_tables(experiment, demands, wording, samples): a table for each cell
+predictions       predict_runs(experiment, wording, methods, samples, scores): one table or more, and their record
 evaluation        evaluate_runs(predictions, samples): the metrics
 report.outputs    list_figures(experiment, description), and list_tables likewise
 report.findings   findings(results): the sentences and small tables of the summary
 """
 
-from __future__ import annotations
-
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
+import pandas as pd
+import pyarrow as pa
+
+from priorscope.common.tables import read_footer, read_frame
 from priorscope.data.record import DatasetRecord
-
-if TYPE_CHECKING:  # planning a run uses the studies, and should not wait for pandas
-    import pandas as pd
-    import pyarrow as pa
-
-    from priorscope.studies.records import PredictedDataset
+from priorscope.studies.records import PredictedDataset, SampledDataset, SamplesFooter
 
 Known = TypeVar("Known", bound=DatasetRecord, covariant=True)
-Part = Literal["settings", "samples", "prompts", "predictions", "evaluation", "report.outputs", "report.findings"]
+Part = Literal["samples", "prompts", "predictions", "evaluation", "report.outputs", "report.findings"]
 
 # What figures and tables are made from.
 RESULT_FILES = {
@@ -54,6 +52,14 @@ class Rows(Generic[Known]):
         return self.record.seed_name or self.name
 
 
+class Demands(NamedTuple):
+    """What an experiment's methods need of a model. Prompts depend on this, and never on the methods' names."""
+
+    probes: list[str]  # the kinds
+    reads: str | None  # the most that a learner reads of a training row: its "texts", "scores" or "states"
+    label_first: bool  # whether the noisy channel's prompts are needed
+
+
 class Predictions(NamedTuple):
     """One model's predictions on one dataset."""
 
@@ -67,10 +73,18 @@ class Evaluation(NamedTuple):
     notes: list[str]
 
 
-def module_name(study: str, part: Part) -> str:
-    return f"{__package__}.{study}.{part}"
+def read_datasets(names: Iterable[str], paths: Iterable[Path]) -> Iterator[Rows[DatasetRecord]]:
+    """Yield each dataset from its file under results/datasets."""
+    for name, path in zip(names, paths, strict=True):
+        yield Rows(name, read_frame(path), read_footer(path, DatasetRecord))
+
+
+def read_samples(path: Path) -> Iterator[Rows[SampledDataset]]:
+    """Yield each dataset's rows of a samples file."""
+    for name, record in read_footer(path, SamplesFooter).datasets.items():
+        yield Rows(name, read_frame(path, dataset=name), record)
 
 
 def study_module(study: str, part: Part) -> ModuleType:
-    """Imported only when its step runs, so that planning is quick."""
-    return import_module(module_name(study, part))
+    """Import one of a study's modules. A job pays only for its own."""
+    return import_module(f"{__package__}.{study}.{part}")

@@ -1,1 +1,13 @@
-"""What the Snakefile needs to know: targets, each job's settings, and resources."""
+"""What the Snakefile and the commands need to know about a project. In reading order:
+
+layout       where each result is
+settings     the value of each config key that a rule names
+origin       the record of what a result was made from, which every job writes
+currency     whether a result's origin still holds. It decides what reruns, and what `summary` may show
+job          what surrounds each script: its settings, its log and its origin
+resources    what a scoring job asks for
+lock         one run at a time in a folder
+display      what `priorscope run` shows
+
+`project`, `workload`, `status` and `cost` serve the commands that start no Snakemake.
+"""

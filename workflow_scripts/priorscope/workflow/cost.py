@@ -30,9 +30,9 @@ from priorscope.config.models import Model
 from priorscope.config.plan import Plan
 from priorscope.fewshot.prompt import TEST, skipped_rows, split_requests
 from priorscope.studies.outputs import outputs
-from priorscope.workflow.direct import open_model
 from priorscope.workflow.experiments import describe
-from priorscope.workflow.workload import Holdings, Mask, Needs, ShortKeys, short_keys
+from priorscope.workflow.project import open_model
+from priorscope.workflow.workload import Mask, RequestKeys, ShortKeys, StoredKeys, short_keys
 
 MOST_EXACT_ROWS = 30_000  # an experiment's datasets times its seeds times `eval_size`; of more, some seeds may do
 MOST_EXACT_CHARACTERS = 5_000_000  # of one experiment's prompts; more are not all tokenised
@@ -66,14 +66,14 @@ class Grid:
 
     table: pa.Table
     requests: list[Request]
-    needs: Needs
+    keys: RequestKeys
     scale: float  # from these to all of them
     _samples: dict[bytes, TokenSample] = field(default_factory=dict)
 
     @classmethod
     def of(cls, tables: list[pa.Table], scale: float) -> Self:
         table, requests = split_requests(tables)
-        return cls(table, requests, Needs.of([(pa.concat_tables(tables), requests)]), scale)
+        return cls(table, requests, RequestKeys.of([(pa.concat_tables(tables), requests)]), scale)
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -84,7 +84,7 @@ class Grid:
         return self.scale > 1 or bool(self.lengths.sum() > MOST_EXACT_CHARACTERS)
 
     def count(self, rows: Mask) -> int:
-        return round(self.scale * self.needs.count(rows))
+        return round(self.scale * self.keys.count(rows))
 
     @cached_property
     def label_examples(self) -> list[tuple[str, Request]]:
@@ -97,7 +97,7 @@ class Grid:
         return [(dataset, request) for (dataset, _), request in examples.items()]
 
     def distinct(self, rows: Mask) -> list[Request]:
-        firsts = np.unique(self.needs.work_keys[rows], return_index=True)[1]
+        firsts = np.unique(self.keys.work_keys[rows], return_index=True)[1]
         return [self.requests[row] for row in np.flatnonzero(rows)[firsts]]
 
     def sample(self, rows: Mask) -> TokenSample:
@@ -108,7 +108,7 @@ class Grid:
 
     def longest_of_cells(self, rows: Mask) -> np.ndarray:
         longest_first = np.flatnonzero(rows)[np.argsort(-self.lengths[rows], kind="stable")]
-        firsts: np.ndarray = longest_first[np.unique(self.needs.cells[longest_first], return_index=True)[1]]
+        firsts: np.ndarray = longest_first[np.unique(self.keys.cells[longest_first], return_index=True)[1]]
         return firsts
 
 
@@ -132,7 +132,7 @@ class ModelCost:
     service: Service | None = None
     responder: Responder | None = None
     problem: str | None = None  # why it cannot compute here
-    holdings: Holdings = field(default_factory=Holdings)
+    stored: StoredKeys = field(default_factory=StoredKeys)
     counted: ShortKeys = field(default_factory=lambda: short_keys([]))
     jobs: list[JobCost] = field(default_factory=list)
     store_bytes: int = 0
@@ -143,7 +143,7 @@ class ModelCost:
         cost = cls(plan, name)
         try:
             cost.service = open_model(plan, name)
-            cost.holdings = Holdings.of(cost.service)
+            cost.stored = StoredKeys.of(cost.service)
             cost.responder = cost.service.responder
         except PriorscopeError as error:
             cost.problem = str(error)
@@ -160,19 +160,19 @@ class ModelCost:
         return self.plan.models[self.name]
 
     def add(self, grid: Grid) -> JobCost:
-        needs, lacking = grid.needs, self.holdings.lacks(grid.needs)
-        skipped, too_long = skipped_rows(grid.table["cell"], self._too_long(grid, lacking), self.model.source, "skip")
-        wanted = ~self.holdings.skips(needs)
+        keys, absent = grid.keys, self.stored.missing(grid.keys)
+        skipped, too_long = skipped_rows(grid.table["cell"], self._too_long(grid, absent), self.model.source, "skip")
+        wanted = ~self.stored.skipped(keys)
         wanted[list(skipped)] = False
-        new = wanted & lacking & ~np.isin(needs.work_keys, self.counted)
-        self.counted = np.concatenate([self.counted, needs.work_keys[new]])
+        new = wanted & absent & ~np.isin(keys.work_keys, self.counted)
+        self.counted = np.concatenate([self.counted, keys.work_keys[new]])
         requests = grid.distinct(new)
         generated = round(grid.scale * most_generated(requests))
         replies = sum(REPLY_BYTES + SCORE_BYTES * len(request.continuations) for request in requests)
         self.store_bytes += (
             round(grid.scale * (replies + self.states_bytes(requests))) + CHARACTERS_PER_TOKEN * generated
         )
-        needed, unstored, missing = map(grid.count, (wanted, wanted & lacking, new))
+        needed, unstored, missing = map(grid.count, (wanted, wanted & absent, new))
         self.jobs.append(
             JobCost(needed - unstored, missing, unstored - missing, self.tokens(grid, new), generated, too_long)
         )
@@ -194,11 +194,11 @@ class ModelCost:
             return grid.sample(rows).estimate(self.responder.tokens)
         return self.responder.tokens(grid.distinct(rows))
 
-    def _too_long(self, grid: Grid, lacking: Mask) -> dict[int, Overflow]:
+    def _too_long(self, grid: Grid, absent: Mask) -> dict[int, Overflow]:
         """With the cells that a job has found too long before, which are not among those that it lacks."""
         if not self.service or not self.responder:
             return {}
-        candidates = lacking | self.holdings.skips(grid.needs)
+        candidates = absent | self.stored.skipped(grid.keys)
         rows = grid.longest_of_cells(candidates) if grid.is_large else np.flatnonzero(candidates)
         found = self.service.too_long([grid.requests[row] for row in rows])
         return {int(rows[index]): sizes for index, sizes in found.items()}

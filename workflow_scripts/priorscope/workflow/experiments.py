@@ -1,20 +1,27 @@
 """An experiment of the plan, with its methods looked up."""
 
 from collections.abc import Callable
+from math import prod
+from typing import get_args
 
 from priorscope.backends.choice import backend_for, require_text_scores
 from priorscope.config.base import config_error
 from priorscope.config.experiments import BASELINES, GENERATE, SCORE, UNCALIBRATED, Annotators, Calibration
 from priorscope.config.plan import Plan
-from priorscope.fewshot.learners import LEARNERS
+from priorscope.fewshot.learners import LEARNERS, Reads
 from priorscope.fewshot.methods import METHODS, NEEDS_PROBABILITIES, AnyMethod, takes_answers
+from priorscope.fewshot.probes import KINDS, Probing, ablation_probe
 from priorscope.fewshot.registry import decoded_methods, find_methods
 from priorscope.report.description import ExperimentDescription, MethodDescription, ModelDescription
+from priorscope.studies.study import Demands
 
 Methods = dict[str, AnyMethod]
 
+MOST_REQUESTS = 50_000_000  # per experiment and model
+
 
 def methods_of(plan: Plan, name: str) -> Methods:
+    """Return the methods that an experiment runs, or raise an error if it cannot run as it is written."""
     experiment, where = plan.experiments[name], f"experiments.{name}"
     methods = find_methods(experiment.methods, plan.methods, f"{where}.methods")
     methods = USABLE_METHODS[experiment.study](plan, experiment, methods, where)
@@ -24,7 +31,34 @@ def methods_of(plan: Plan, name: str) -> Methods:
         instead = "` or `".join(key for key, learner in LEARNERS.items() if learner.reads == "scores")
         problem = f"`{readers[0]}` reads hidden states, and the server of {hosted[0]} gives none."
         raise config_error(f"{where}.methods", f"{problem} Use `{instead}` with that model.")
+    _check_size(experiment, methods, where)
     return methods
+
+
+def demands_of(plan: Plan, name: str) -> Demands:
+    methods = methods_of(plan, name).values()
+    return Demands(
+        probes=sorted({kind for method in methods for kind in method.probes}),
+        reads=max((method.reads for method in methods if method.reads), key=get_args(Reads).index, default=None),
+        label_first=any(method.label_first for method in methods),
+    )
+
+
+def _check_size(experiment: Calibration | Annotators, methods: Methods, where: str) -> None:
+    """Refuse a grid with too many prompts, before any is made."""
+    kinds = {kind for method in methods.values() for kind in method.probes}
+    kinds |= set(map(ablation_probe, getattr(experiment, "ablations", [])))
+    probes = sum(KINDS[kind].most(Probing.of(experiment, kinds), shots) for kind in kinds for shots in experiment.shots)
+    if getattr(experiment, "retrieves", False):  # each test row then has probes of its own
+        probes *= experiment.eval_size
+    axes = (experiment.datasets, experiment.seeds, experiment.label_spaces, experiment.templates)
+    cells = prod(len(axis) for axis in axes) * (len(experiment.demonstrations) or 1)
+    if (size := cells * (experiment.eval_size * len(experiment.shots) + probes)) > MOST_REQUESTS:
+        raise config_error(
+            where,
+            f"this grid has up to {size:,} prompts per model, probes included, and the limit is {MOST_REQUESTS:,}. "
+            "Lower `eval_size`, `seeds` or the numbers of probes, or split the experiment.",
+        )
 
 
 def _for_calibration(plan: Plan, experiment: Calibration, methods: Methods, where: str) -> Methods:
@@ -39,7 +73,7 @@ def _for_calibration(plan: Plan, experiment: Calibration, methods: Methods, wher
 
 
 def _decodable(plan: Plan, experiment: Calibration, methods: Methods, where: str) -> Methods:
-    """An experiment that only generates leaves out the methods that need probabilities."""
+    """Return the methods that the decoding allows: one that only generates leaves out those that need probabilities."""
     usable = {key: method for key, method in methods.items() if takes_answers(method)}
     if GENERATE in experiment.decoding and not usable:
         raise config_error(f"{where}.methods", f"`{experiment.methods[0]}` {NEEDS_PROBABILITIES}")
@@ -70,7 +104,7 @@ USABLE_METHODS: dict[str, Callable[..., Methods]] = {"calibration": _for_calibra
 
 
 def describe(plan: Plan, name: str) -> ExperimentDescription:
-    """With the methods that are run, under the names of their runs."""
+    """Return what figures and tables are told about an experiment. Its methods have the names of their runs."""
     experiment = plan.experiments[name]
     unused = {} if plan.needs_model(name) else {"title": "No model", "family": "No model", "billions": None}
     methods = decoded_methods(methods_of(plan, name), experiment.method_decodings)

@@ -4,6 +4,7 @@ It loads no model and writes nothing. A key is cut to 64 bits here, which is amp
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,20 +15,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from priorscope.backends.backend import Pin
 from priorscope.backends.requests import Request
 from priorscope.backends.service import Service
 from priorscope.backends.store.folder import ModelFolder
 from priorscope.common.errors import PriorscopeError
-from priorscope.common.files import file_name
 from priorscope.common.tables import row_groups
 from priorscope.config.plan import Plan
-from priorscope.data.loading import load_dataset
-from priorscope.fewshot.prompt import split_requests, text_table
-from priorscope.studies.study import Rows
-from priorscope.workflow.direct import draw_prompts, open_model
-from priorscope.workflow.jobs import Job, all_jobs, settings_path
+from priorscope.fewshot.prompt import in_shard, split_requests, text_table
+from priorscope.workflow.currency import Currency
 from priorscope.workflow.layout import Layout, pin_path
+from priorscope.workflow.project import draw_prompts, open_model, read_dataset
 
 ShortKeys = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
@@ -39,8 +36,8 @@ def short_keys(keys: Iterable[bytes]) -> ShortKeys:
 
 
 @dataclass(frozen=True)
-class Needs:
-    """A row for each prompt of an experiment."""
+class RequestKeys:
+    """The keys of an experiment's requests, with a row for each prompt."""
 
     keys: ShortKeys
     states_keys: ShortKeys  # 0 where no states are wanted
@@ -49,7 +46,7 @@ class Needs:
 
     @classmethod
     def of(cls, parts: Iterable[tuple[pa.Table, Sequence[Request]]]) -> Self:
-        """From tables of prompts, each with its requests. No text is kept."""
+        """Return the keys of these tables of prompts, each given with its requests. No text is kept."""
         keys, states_keys, tables = [], [], []
         for table, requests in parts:
             keys.append(short_keys(request.key() for request in requests))
@@ -61,7 +58,7 @@ class Needs:
 
     @property
     def work_keys(self) -> ShortKeys:
-        """Rows with the same one are computed once."""
+        """A key that is equal for the rows that are computed as one."""
         return np.where(self.states_keys == 0, self.keys, self.states_keys)
 
     @cached_property
@@ -69,6 +66,7 @@ class Needs:
         return np.unique(self.keys, return_inverse=True)[1]
 
     def count(self, rows: Mask) -> int:
+        """Return the number of distinct requests among these rows."""
         return int(np.count_nonzero(np.bincount(self._numbers[rows])))
 
     def in_cells_of(self, rows: Mask) -> Mask:
@@ -76,7 +74,7 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Holdings:
+class StoredKeys:
     """The keys that the store has for one model."""
 
     replies: ShortKeys = field(default_factory=lambda: short_keys([]))
@@ -90,85 +88,57 @@ class Holdings:
 
         return cls(*map(read, service.stores))
 
-    def skips(self, needs: Needs) -> Mask:
-        """The rows of the cells in which a job has found a prompt that is too long."""
-        return needs.in_cells_of(np.isin(needs.keys, self.overflows))
+    def skipped(self, requests: RequestKeys) -> Mask:
+        """Return the rows of the cells in which a job has found a prompt that is too long."""
+        return requests.in_cells_of(np.isin(requests.keys, self.overflows))
 
-    def lacks(self, needs: Needs) -> Mask:
-        has_states = (needs.states_keys == 0) | np.isin(needs.states_keys, self.states)
-        return np.asarray(~(np.isin(needs.keys, self.replies) & has_states) & ~self.skips(needs))
+    def missing(self, requests: RequestKeys) -> Mask:
+        """Return the rows that have yet to be computed."""
+        has_states = (requests.states_keys == 0) | np.isin(requests.states_keys, self.states)
+        return np.asarray(~(np.isin(requests.keys, self.replies) & has_states) & ~self.skipped(requests))
 
 
 @dataclass
 class Workload:
+    """The requests of a config's experiments, beside what the store holds."""
+
     plan: Plan
-    # True in a run, which asks about a job only once its pin and its prompts are up to date.
-    trusts_files: bool = False
-    _needs: dict[Path, Needs | None] = field(default_factory=dict)
-    _services: dict[str, Service | None] = field(default_factory=dict)
+    _keys: dict[Path, RequestKeys] = field(default_factory=dict)
+    _must_compute: dict[tuple[str, str, str], bool] = field(default_factory=dict)
 
-    @cached_property
-    def jobs(self) -> dict[str, Job]:
-        return all_jobs(self.plan, is_made_by_a_rule=lambda path: not path.exists())
-
-    def is_current(self, path: Path, *jobs: str) -> bool:
-        """Whether a file was written after these jobs' settings, and those are the config's."""
-        return path.exists() and all(
-            self.jobs[job].is_written_to(settings_path(job))
-            and settings_path(job).stat().st_mtime <= path.stat().st_mtime
-            for job in jobs
-        )
-
-    def jobs_up_to_prompts(self, name: str, model: str) -> list[str]:
-        datasets = [f"datasets/{file_name(dataset)}" for dataset in self.plan.experiments[name].datasets]
-        steps = ["sample"] if self.plan.models[model].is_encoder else ["sample", "prompts"]
-        return [*datasets, *(f"{file_name(name)}/{step}" for step in steps)]
-
-    def needs(self, name: str, model: str) -> Needs | None:
-        """None if finding out would take a download or a sentence encoder."""
-        if (path := Layout(self.plan).requests_of(name, model)) not in self._needs:
-            tables = self._prompts(name, model, path)
-            self._needs[path] = (
-                None if tables is None else Needs.of((each, split_requests([each])[1]) for each in tables)
-            )
-        return self._needs[path]
+    def request_keys(self, name: str, model: str) -> RequestKeys | None:
+        """Return what an experiment asks a model, or None if finding out takes a download or a sentence encoder."""
+        path = Layout(self.plan).requests_of(name, model)
+        if path not in self._keys and (tables := self._prompts(name, model, path)):
+            self._keys[path] = RequestKeys.of((table, split_requests([table])[1]) for table in tables)
+        return self._keys.get(path)
 
     def service(self, model: str) -> Service | None:
-        """None for a model that no run has pinned yet."""
-        if model not in self._services and pin_path(model).exists():
-            try:
-                if self.trusts_files:
-                    service = Service(self.plan.models[model], Pin.read(pin_path(model)), self.plan.cache_dir)
-                else:
-                    service = open_model(self.plan, model)
-                self._services[model] = service
-            except PriorscopeError:
-                self._services[model] = None
-        return self._services.get(model)
+        """Return the model, or None if no run has pinned it, or if it cannot be had."""
+        with suppress(PriorscopeError):
+            return open_model(self.plan, model) if pin_path(model).exists() else None
+        return None
 
-    def must_compute(self, name: str, model: str, shard: int, shards: int) -> bool:
-        """Whether a scoring job has a request that is not stored. In doubt it has."""
-        if model not in self.plan.asked(name):
-            return False
-        try:
-            service = self.service(model)
-            service = service and service.afresh()  # a job may have scored since the last call
-            if service is None or service.depends_on_machine or not any(store.files() for store in service.stores):
-                return True
-            needs = self.needs(name, model)
-            return needs is None or bool(Holdings.of(service).lacks(needs)[needs.shard_keys % shards == shard].any())
-        except (PriorscopeError, OSError):  # the job will meet it too, and report it
-            return True
+    def must_compute(self, name: str, model: str, shard: str) -> bool:
+        """Whether a scoring job, for a shard such as `1-of-4`, has a request that is not stored. In doubt it has."""
+        job = name, model, shard
+        if job not in self._must_compute:
+            with suppress(PriorscopeError, OSError):  # the job will meet it too, and report it
+                service = self.service(model)
+                has_store = service and not service.depends_on_machine and any(each.files() for each in service.stores)
+                if service and has_store and (keys := self.request_keys(name, model)):
+                    missing = StoredKeys.of(service).missing(keys)
+                    self._must_compute[job] = bool(missing[in_shard(keys.shard_keys, shard)].any())
+        return self._must_compute.get(job, True)
 
     def _prompts(self, name: str, model: str, path: Path) -> Iterator[pa.Table] | None:
+        """Return the prompts from their file if that is current, and otherwise draw them here."""
         plan, is_encoder = self.plan, self.plan.models[model].is_encoder
-        if self.trusts_files or self.is_current(path, *self.jobs_up_to_prompts(name, model)):
+        if path.exists() and Currency(plan).is_current(path):
             return row_groups(path)
-        datasets = {dataset: plan.datasets[dataset] for dataset in plan.experiments[name].datasets}
-        files = [file.local_path(plan.cache_dir) for each in datasets.values() for file in each.all_files()]
+        datasets = plan.experiments[name].datasets
+        files = [file.local_path(plan.cache_dir) for each in datasets for file in plan.datasets[each].all_files()]
         if name in plan.retrievers or not all(path.exists() for path in files):
             return None
-        drawn = (
-            draw_prompts(plan, name, Rows(key, *load_dataset(each, plan.cache_dir))) for key, each in datasets.items()
-        )
+        drawn = (draw_prompts(plan, name, read_dataset(plan, dataset)) for dataset in datasets)
         return (text_table(rows.name, rows.frame) if is_encoder else pa.concat_tables(tables) for rows, tables in drawn)

@@ -6,7 +6,7 @@ import pytest
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import read_frame
 from priorscope.config.plan import load_plan
-from priorscope.workflow.jobs import all_jobs
+from priorscope.workflow.project import check_plan
 from support import scripted
 from support.steps import run_steps
 from support.workflow import reviews, write_rows
@@ -90,7 +90,7 @@ def test_too_few_rows_for_the_shots_is_one_error(run):
 def test_a_server_gives_no_states():
     experiment = {"study": "calibration", "models": "gpt-4o-mini", "datasets": "sst2", "methods": ["affine", "hidden"]}
     with pytest.raises(PriorscopeError, match=r"`hidden` reads hidden states.*Use `affine`"):
-        all_jobs(load_plan({"experiments": {"e": experiment}}))
+        check_plan(load_plan({"experiments": {"e": experiment}}))
 
 
 def test_a_users_method_keeps_a_name_that_a_learner_has_now(run, tmp_path):

@@ -129,7 +129,6 @@ def test_sets_that_differ_in_one_key_are_a_series():
     assert series_of(sets, "order") == {"moved": ["plain", "moved=reversed", "moved=4"]}
 
 
-def test_settings_are_written_as_before_unless_they_use_the_new_keys():
+def test_sets_of_demonstrations_can_be_written_and_read_back():
     given = experiment({"old": {"like": "a"}, "new": {"order": [0], "label_noise": "random", "class_shares": {"a": 1}}})
-    assert given.pick()["demonstrations"]["old"] == {"rows": None, "like": "a", "selection": None}
     assert validated(Calibration, given.pick(), "e") == given

@@ -17,8 +17,8 @@ from pydantic import JsonValue, ValidationError
 from priorscope.backends.hosted import advice
 from priorscope.backends.hosted.responses import Response
 from priorscope.backends.store.files import writing_to
-from priorscope.common import runs
-from priorscope.common.errors import PriorscopeError, shortened
+from priorscope.common.errors import DamagedFileError, PriorscopeError, shortened
+from priorscope.common.process import RUN_ID
 from priorscope.common.records import Record
 from priorscope.config.models import OPENAI_URL, Api
 
@@ -55,11 +55,11 @@ class Ledger:
     """The jobs of one run share a file, so that the cap holds across experiments."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / f"{runs.current() or uuid.uuid4().hex}.json"
+        self.path = folder / f"{os.environ.get(RUN_ID) or uuid.uuid4().hex}.json"
         self._lock = Lock()
         try:
             self.spending = Spending.read(self.path)
-        except (FileNotFoundError, ValidationError):
+        except (FileNotFoundError, DamagedFileError):
             self.spending = Spending()
 
     @property

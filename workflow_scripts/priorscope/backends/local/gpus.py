@@ -15,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from priorscope.common import runs
+from priorscope.backends import progress
 from priorscope.common.files import file_name
 
 log = logging.getLogger(__name__)
@@ -75,9 +75,7 @@ def held_gpus(count: int) -> Iterator[list[str]]:
 
 def _say_waiting() -> None:
     message = "Waiting for a GPU that another priorscope process holds, such as a run or a notebook."
-    if runs.progress_file:
-        runs.progress_file.write_text(message)
-    else:
+    if not progress.report(message):
         log.warning("%s Set `device: cpu` to do without.", message)
 
 

@@ -34,11 +34,11 @@ def model_files(source: str | None) -> list[Path]:
 
 
 def pin_source(source: str, revision: str | None, needed: str, earlier: PinnedFiles | None = None) -> PinnedFiles:
-    """An `earlier` pin of the same source is kept, unless a whole folder is here to be fingerprinted again."""
+    """Return a Hub id's commit or a folder's fingerprint. `needed` is a file that the source must have."""
     folder = Path(source).expanduser()
-    earlier = earlier if earlier and _is_same_source(source, earlier.source) else None
-    if earlier and earlier.fingerprint and not _is_whole(folder, needed):
-        log.warning("The model in %s is not on this machine. Its stored replies are used.", source)
+    if earlier and _is_kept(earlier, source, revision, needed):
+        if earlier.fingerprint:
+            log.warning("The model in %s is not on this machine. Its stored replies are used.", source)
         return earlier
     if folder.is_file() or (folder.suffix == ".gguf" and not folder.is_dir()):
         _refuse_other_formats(source, [folder.suffix], needed)
@@ -51,17 +51,24 @@ def pin_source(source: str, revision: str | None, needed: str, earlier: PinnedFi
             advice = f"Did you mean {newest}?" if newest else "Is it what `save_pretrained` wrote?"
             raise PriorscopeError(f"The folder {source} has no {needed}. {advice}")
         return PinnedFiles(source=str(folder), fingerprint=_fingerprint(_stamps(source)))
-    knows_revision = earlier is not None and "revision" in earlier.model_fields_set
-    if earlier and knows_revision and earlier.revision == revision:
-        return earlier
     try:
         return PinnedFiles(source=source, commit=_hub_commit(source, revision, needed), revision=revision)
     except UnreachableError as error:
-        if not earlier or knows_revision:
-            _refuse_slips(source, error)
-            raise
-        log.warning("%s cannot be fetched. It stays at the commit that it was pinned to.", source)
-        return earlier
+        if earlier and _is_same_source(source, earlier.source) and "revision" not in earlier.model_fields_set:
+            log.warning("%s cannot be fetched. It stays at the commit that it was pinned to.", source)
+            return earlier
+        _refuse_slips(source, error)
+        raise
+
+
+def _is_kept(earlier: PinnedFiles, source: str, revision: str | None, needed: str) -> bool:
+    """Whether an earlier pin stays: a commit of this source and revision, or a folder that is not here in full."""
+    if not _is_same_source(source, earlier.source):
+        return False
+    folder = Path(source).expanduser()
+    return (
+        not _is_whole(folder, needed) if earlier.fingerprint else earlier.revision == revision and not folder.is_dir()
+    )
 
 
 def is_at_hand(pinned: PinnedFiles) -> bool:

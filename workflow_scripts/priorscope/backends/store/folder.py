@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 import pyarrow as pa
-from pydantic import ValidationError
 
 from priorscope.backends.store.files import KeyedFiles, writing_to
-from priorscope.common.errors import PriorscopeError
+from priorscope.common.errors import DamagedFileError, PriorscopeError
 from priorscope.common.files import digest
 from priorscope.common.records import Details, Record
 
@@ -94,5 +93,5 @@ class ModelFolder:
 def _read_description(folder: Path) -> Description | None:
     try:
         return Description.read(folder / "model.json")
-    except (FileNotFoundError, NotADirectoryError, ValidationError):
+    except (FileNotFoundError, NotADirectoryError, DamagedFileError):
         return None

@@ -51,7 +51,7 @@ from priorscope.studies.annotators.aggregation import with_items
 from priorscope.studies.annotators.everyone import FEWEST_TEXTS
 from priorscope.studies.annotators.groups import FEWEST_EVALUATED, Overlap
 from priorscope.studies.study import Rows
-from priorscope.workflow.direct import draw_prompts
+from priorscope.workflow.project import draw_prompts
 
 log = logging.getLogger(__name__)
 

@@ -15,13 +15,14 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.common.records import Keys
 from priorscope.common.seeding import generator
 from priorscope.common.tables import read_frame
-from priorscope.config.experiments import ANNOTATOR_LEARNERS, Annotators
+from priorscope.config.experiments import ANNOTATOR_LEARNERS, DEFAULT_FOLDS, Annotators
 from priorscope.config.plan import Plan, resolve_model
 from priorscope.data.annotations import AGGREGATE
 from priorscope.data.fields import text_keys
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.learners import LEARNERS, Encode
 from priorscope.fewshot.models import NO_MODEL, LiveModel
+from priorscope.fewshot.probes import Probing
 from priorscope.fewshot.training import labelled_texts, units
 from priorscope.labelling.labellers import AnnotatorLabeller, chosen_labels
 from priorscope.stats.agreement import Values, disagreement, to_bits, to_masks
@@ -41,7 +42,6 @@ from priorscope.studies.annotators.headline import KAPPAS
 from priorscope.studies.annotators.learning import make_predictor, predicted_rows
 from priorscope.studies.annotators.references import people_scores
 from priorscope.studies.annotators.samples import draw_samples
-from priorscope.studies.annotators.settings import Learning, step_settings
 from priorscope.studies.records import SampledDataset
 from priorscope.studies.study import Rows
 
@@ -96,7 +96,7 @@ class Chooser:
         if (key := tuple(setting.values())) not in self._labellers:
             learner, probing = (
                 LEARNERS[str(setting["method"])],
-                step_settings(self.plan, self.experiment, {})[1].probing,
+                Probing.of(self.experiment, []),
             )
             model = NO_MODEL if learner.reads == "texts" else LiveModel(self.open_model(str(setting["model"])), probing)
             predictor = make_predictor(
@@ -121,7 +121,7 @@ class Chooser:
                 labeller = self.labeller(setting)
                 said.append(labeller.decide(labeller.predictor.held_out_for(rows["text"], rows["perspective"])))
         draws, numbers = pd.factorize(rows["perspective"])[0], pd.factorize(units(rows))[0]
-        folds = np.where(rows["fold"] < 0, numbers % self._learning.folds, rows["fold"])
+        folds = np.where(rows["fold"] < 0, numbers % (self.experiment.folds or DEFAULT_FOLDS), rows["fold"])
         common = (draws, np.arange(len(rows)), numbers, folds, row_weights(rows), rows["labels"].to_numpy())
         return [Outcomes(*common, to_masks(labels)) for labels in said]
 
@@ -141,13 +141,8 @@ class Chooser:
 
     @cached_property
     def samples(self) -> Rows[SampledDataset]:
-        sampling = step_settings(self.plan, self.experiment, {})[0]
-        only_learning = {"shots": {}, "aggregates": [], "learning": self._learning}
-        return draw_samples(sampling.model_copy(update=only_learning), self.dataset)
-
-    @property
-    def _learning(self) -> Learning:
-        return Learning.of(self.plan, self.experiment)
+        only_learning = self.experiment.model_copy(update={"prompting": [], "aggregates": []})
+        return draw_samples(only_learning, self.dataset, learns=True)
 
     @cached_property
     def _labelled(self) -> tuple[pd.DataFrame, pd.DataFrame]:

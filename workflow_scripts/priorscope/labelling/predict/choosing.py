@@ -41,8 +41,8 @@ from priorscope.stats.quality import (
     chosen_without_peeking,
 )
 from priorscope.studies.study import Rows
-from priorscope.workflow.direct import is_finished, open_model, read_dataset
 from priorscope.workflow.layout import Layout
+from priorscope.workflow.project import is_finished, open_model, read_dataset
 
 SETTING_FLAGS = ("model", "method", "label_space", "template", "demonstration_set", "shots", "seed", "lambda")
 READING_FLAGS = ("encoding", "delimiter", "sheet")

@@ -46,7 +46,6 @@ from priorscope.studies.calibration.learning import learning_curve, mean_curve
 from priorscope.studies.calibration.predictions import held_out_prediction
 from priorscope.studies.calibration.samples import draw_samples
 from priorscope.studies.calibration.selection import CHOICES, choosable, controls, main_lambda, main_shuffles
-from priorscope.studies.calibration.settings import Sampling
 from priorscope.studies.records import SampledDataset
 from priorscope.studies.study import Rows
 
@@ -192,7 +191,7 @@ class Chooser:
         grid = {"seeds": setting.seed, "shots": setting.shots, "label_spaces": setting.label_space}
         grid |= {"lambdas": setting.lambda_, "shuffles": main_shuffles(experiment.shuffles)}
         one_cell, method = validated(Calibration, experiment.pick() | grid, ""), self._method(setting.method)
-        samples = draw_samples(Sampling.of(self.plan, one_cell, learns=True), self.dataset)
+        samples = draw_samples(one_cell, self.dataset, learns=True)
         drawn = {cell.demonstration_set: cell for cell in samples.record.cells}
         set_name = one_of("demonstration-set", setting.demonstration_set if setting.shots else DEFAULT, drawn)
         completed = setting.model_copy(update=dict(drawn[set_name]))
@@ -236,7 +235,7 @@ class Chooser:
     def _evaluator(self, seed: int) -> Evaluator:
         """Of the experiment's seeds and this one."""
         if (seeds := tuple(dict.fromkeys([*self.experiment.seeds, seed]))) not in self._evaluators:
-            sampling = Sampling.of(self.plan, self.experiment, learns=True).model_copy(update={"seeds": seeds})
+            sampling = self.experiment.model_copy(update={"seeds": seeds})
             self._evaluators[seeds] = Evaluator(sampling, self.dataset)
         return self._evaluators[seeds]
 

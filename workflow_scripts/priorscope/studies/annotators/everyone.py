@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, counted, listing
+from priorscope.config.experiments import DEFAULT_FOLDS, Annotators
 from priorscope.data import sampling
 from priorscope.data.annotations import AGGREGATE
 from priorscope.data.names import natural_order
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.training import TRAINING, near_copy_notes, training_rows
-from priorscope.studies.annotators.settings import Learning
 from priorscope.studies.records import GroupRecord
 from priorscope.studies.study import Rows
 
@@ -23,17 +23,17 @@ FEWEST_TEXTS = 4
 
 
 def draw_texts(
-    settings: Learning, dataset: Rows[DatasetRecord], items: pd.DataFrame, votes: pd.Series
+    experiment: Annotators, dataset: Rows[DatasetRecord], items: pd.DataFrame, votes: pd.Series
 ) -> tuple[pd.DataFrame, list[str]]:
     """Items with their `part` (`query`, `training` or `reviewed`) and `fold`, and notes.
 
     With cross-validation each training text is there twice, the second time as a query.
     """
-    name, cross_validated = dataset.seed_name, dataset.name in settings.cross_validated
+    name, cross_validated = dataset.seed_name, bool(experiment.folds) and not dataset.record.has_evaluation_files
     if cross_validated:
         items = items.assign(split=items["split"].replace("test", "train"))
     train, evaluated = sampling.pools(items)
-    training = training_rows(items.assign(label=votes), settings.fit_size, settings.folds, name)
+    training = training_rows(items.assign(label=votes), experiment.fit_size, experiment.folds or DEFAULT_FOLDS, name)
     sample, notes = training[training["part"] == TRAINING], []
     if (count := sample["key"].nunique()) < FEWEST_TEXTS:
         raise PriorscopeError(f"It takes {FEWEST_TEXTS} texts to learn from, and {dataset.name!r} has {count}.")
@@ -43,7 +43,7 @@ def draw_texts(
         queries = sample.drop(columns="fold")
         notes += near_copy_notes(queries)
     else:
-        queries = sampling.draw(evaluated, settings.eval_size, "random", name, EVERYONE, "evaluation").sort_index()
+        queries = sampling.draw(evaluated, experiment.eval_size, "random", name, EVERYONE, "evaluation").sort_index()
     return pd.concat([queries.assign(part="query"), training]), notes
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from priorscope.common.records import Keys
 from priorscope.common.tables import groups
 from priorscope.config.datasets import DatasetWording
-from priorscope.config.experiments import UNCALIBRATED
+from priorscope.config.experiments import UNCALIBRATED, Annotators
 from priorscope.data.annotations import AGGREGATE
 from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.demonstrations import Answer
@@ -19,24 +19,26 @@ from priorscope.fewshot.learners import Learner
 from priorscope.fewshot.methods import METHODS, AnyMethod
 from priorscope.fewshot.models import RecordedModel
 from priorscope.fewshot.predictor import Options, Predictor
-from priorscope.fewshot.prompt import TEST
+from priorscope.fewshot.prompt import TEST, was_skipped
 from priorscope.studies.annotators.cells import KEYS, SCHEMA, cells, is_calibrated, predictions_table
 from priorscope.studies.annotators.everyone import EVERYONE
 from priorscope.studies.annotators.learning import learnt_runs, make_predictor, run_keys
 from priorscope.studies.annotators.samples import CELL_IN_DATASET
-from priorscope.studies.annotators.settings import Predicting
 from priorscope.studies.records import PredictedDataset, PromptedDataset
 from priorscope.studies.study import Rows
 
 
 def predict_runs(
-    settings: Predicting,
+    experiment: Annotators,
     wording: DatasetWording,
     methods: Mapping[str, AnyMethod],
     samples: Rows[PromptedDataset],
     scores: pa.Table,
 ) -> tuple[list[pa.Table], PredictedDataset]:
-    options = Options(settings.lambdas[0], settings.shuffles[0], None, settings.normalise_probes, restore_rates=True)
+    """Return one dataset's predictions, a table for each run, and their record."""
+    options = Options(
+        experiment.lambdas[0], experiment.shuffles[0], None, experiment.normalise_probes, restore_rates=True
+    )
     queries = samples.frame[samples.frame["part"] == "query"]
     truth = dict(iter(queries.groupby(["group", "perspective"], sort=False)["labels"]))
     cell_at = {_place(keys): cell for keys, cell in cells(wording, samples)}
@@ -52,7 +54,7 @@ def predict_runs(
         perspectives = _compared_with(keys, queries, samples.record)
         for name, method in (calibrations if is_calibrated(keys) else uncalibrated).items():
             runs = [keys | {"perspective": perspective, "method": name} for perspective in perspectives]
-            if rows["finished"].null_count:
+            if was_skipped(rows):
                 skipped += runs
                 continue
             if keys["decoding"] == "generate":
@@ -68,7 +70,7 @@ def predict_runs(
                 tables.append(predictions_table(columns, answers, probabilities, samples.record.label_names))
     rows = _learning_rows(scores)
     for name, learner in learners.items():
-        if learner.reads != "texts" and rows["finished"].null_count:
+        if learner.reads != "texts" and was_skipped(rows):
             skipped += run_keys(samples, name)
         else:
             predictor = make_predictor(wording, samples, RecordedModel(rows, []), learner)

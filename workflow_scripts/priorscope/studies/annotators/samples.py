@@ -11,12 +11,12 @@ import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, counted
 from priorscope.common.seeding import generator, shuffled
+from priorscope.config.experiments import Annotators
 from priorscope.data import sampling
 from priorscope.data.annotations import AGGREGATE
 from priorscope.data.record import DatasetRecord
 from priorscope.studies.annotators import aggregation, everyone
 from priorscope.studies.annotators.groups import Group, Overlap, Panel
-from priorscope.studies.annotators.settings import Sampling
 from priorscope.studies.records import GroupRecord, SampledDataset
 from priorscope.studies.study import Rows
 
@@ -26,16 +26,18 @@ COLUMNS = ["dataset", "part", *CELL_IN_DATASET, "example_id", "text", "labels", 
 NO_CELL = {"prompting": "", "shots": 0, "seed": -1, "stage": "", "replaced": 0.0, "chain": ""}
 
 
-def draw_samples(settings: Sampling, dataset: Rows[DatasetRecord]) -> Rows[SampledDataset]:
+def draw_samples(experiment: Annotators, dataset: Rows[DatasetRecord], learns: bool) -> Rows[SampledDataset]:
+    """Draw one dataset's rows for each group that is prompted, and for all annotators if some method `learns`."""
+    learns = learns or experiment.uses_training_rows
     name, annotations = dataset.name, aggregation.by_people(dataset.frame, dataset.record)
     items = aggregation.items_of(annotations)
     train_or_chained, _ = sampling.pools(items.assign(split=items["split"].replace("chains", "train")))
-    aggregates, aggregate_notes = _aggregates(settings, dataset.seed_name, annotations, dataset.record)
+    aggregates, aggregate_notes = _aggregates(experiment, dataset.seed_name, annotations, dataset.record)
     drawn = Drawn(notes=[*dataset.record.notes, *aggregate_notes])
-    if settings.shots:
-        _add_groups(drawn, settings, Rows(name, annotations, dataset.record), items, aggregates, train_or_chained)
-    if settings.learning:
-        texts, notes = everyone.draw_texts(settings.learning, dataset, items, aggregates[AGGREGATE])
+    if experiment.prompting:
+        _add_groups(drawn, experiment, Rows(name, annotations, dataset.record), items, aggregates, train_or_chained)
+    if learns:
+        texts, notes = everyone.draw_texts(experiment, dataset, items, aggregates[AGGREGATE])
         rows = everyone.with_labels(texts, annotations, aggregates)
         drawn.parts.append(rows.assign(**NO_CELL))
         group = drawn.groups[everyone.EVERYONE] = everyone.describe(rows, aggregates)
@@ -44,7 +46,7 @@ def draw_samples(settings: Sampling, dataset: Rows[DatasetRecord]) -> Rows[Sampl
         dataset.record,
         groups=drawn.groups,
         training_answers=_training_answers(annotations, aggregates, train_or_chained.index),
-        cross_validated=bool(settings.learning and name in settings.learning.cross_validated),
+        cross_validated=learns and bool(experiment.folds) and not dataset.record.has_evaluation_files,
         notes=drawn.notes,
     )
     frame = pd.concat(drawn.parts).assign(dataset=name).reindex(columns=COLUMNS)
@@ -60,7 +62,7 @@ class Drawn:
 
 def _add_groups(
     drawn: Drawn,
-    settings: Sampling,
+    experiment: Annotators,
     dataset: Rows[DatasetRecord],
     items: pd.DataFrame,
     aggregates: pd.DataFrame,
@@ -68,27 +70,27 @@ def _add_groups(
 ) -> None:
     """The groups whose members are shown to the model, in the same texts."""
     train, evaluated = sampling.pools(items)
-    groups, notes = _groups(settings, dataset, train.index, evaluated.index)
+    groups, notes = _groups(experiment, dataset, train.index, evaluated.index)
     drawn.notes += notes
     for members in groups:
         panel = Panel.of(dataset.seed_name, members, dataset.frame, aggregates)
         pools = {"icl": panel.among(train), "cot": train_or_chained[train_or_chained.index.isin(panel.chains.index)]}
         demonstrations: list[pd.DataFrame] = []
-        for prompting, shots in settings.shots.items():
-            if (count := len(pools[prompting])) < max(shots):
+        for prompting in experiment.prompting:
+            if (count := len(pools[prompting])) < max(experiment.shots_for(prompting)):
                 drawn.notes.append(f"Group {panel.name} has chains for {count} texts, too few for chain of thought.")
             else:
-                demonstrations += _demonstrations(settings, panel, prompting, pools[prompting])
+                demonstrations += _demonstrations(experiment, panel, prompting, pools[prompting])
         if demonstrations:
-            drawn.parts.append(_queries(settings, panel, evaluated).assign(part="query", group=panel.name))
+            drawn.parts.append(_queries(experiment, panel, evaluated).assign(part="query", group=panel.name))
             drawn.parts.append(pd.concat(demonstrations).assign(part="demonstration", group=panel.name))
             drawn.groups[panel.name] = panel.describe(
-                pools["icl"].index, panel.among(evaluated).index, dataset.record, settings.max_candidates
+                pools["icl"].index, panel.among(evaluated).index, dataset.record, experiment.max_candidates
             )
-    if "cot" in settings.shots and not any((part["prompting"] == "cot").any() for part in drawn.parts):
+    if "cot" in experiment.prompting and not any((part["prompting"] == "cot").any() for part in drawn.parts):
         raise PriorscopeError(
-            f"Dataset {dataset.name!r} has no group with {max(settings.shots['cot'])} training texts for which every "
-            "member has a reasoning chain. Name a `chain` column, lower `cot_shots`, or remove `cot`."
+            f"Dataset {dataset.name!r} has no group with {max(experiment.shots_for('cot'))} training texts for which "
+            "every member has a reasoning chain. Name a `chain` column, lower `cot_shots`, or remove `cot`."
         )
 
 
@@ -101,28 +103,28 @@ def _training_answers(
 
 
 def _groups(
-    settings: Sampling, dataset: Rows[DatasetRecord], train: pd.Index, evaluated: pd.Index
+    experiment: Annotators, dataset: Rows[DatasetRecord], train: pd.Index, evaluated: pd.Index
 ) -> tuple[list[Group], list[str]]:
     """The groups that the config names or else those that a search finds, and notes."""
-    name, shots = dataset.name, max(settings.shots.get("icl", [1]))
-    overlap = Overlap.of(name, dataset.frame, train, evaluated, shots, settings.eval_size)
-    if named := settings.groups.get(name):
+    name, shots = dataset.name, max(experiment.shots) if "icl" in experiment.prompting else 1
+    overlap = Overlap.of(name, dataset.frame, train, evaluated, shots, experiment.eval_size)
+    if named := experiment.groups.get(name):
         if machines := [member for group in named for member in group if member in dataset.record.machines]:
             raise PriorscopeError(f"Dataset {name!r} has {machines[0]!r} in `groups` and in `machines`. Choose one.")
         return overlap.checked(named), []
-    found = overlap.search(settings.group_size, settings.group_count)
+    found = overlap.search(experiment.group_size, experiment.group_count)
     return found, overlap.left_out(found)
 
 
 def _aggregates(
-    settings: Sampling, name: str, annotations: pd.DataFrame, record: DatasetRecord
+    experiment: Annotators, name: str, annotations: pd.DataFrame, record: DatasetRecord
 ) -> tuple[pd.DataFrame, list[str]]:
     """A column of label sets for each way of aggregating, and notes."""
     count, multilabel = len(record.labels), record.multilabel
     vote, ties = aggregation.aggregate(annotations, count, multilabel, name, record.ordinal)
     notes = [f"A seeded draw decided {counted(ties, 'tied vote')}."] if ties else []
     columns = {AGGREGATE: vote}
-    for kind in settings.aggregates:
+    for kind in experiment.aggregates:
         if (annotations["annotator"] == kind).any():
             raise PriorscopeError(f"Dataset {name!r} has an annotator called {kind!r}, which is also in `aggregates`.")
         if (annotations["annotator"] == AGGREGATE).all():
@@ -136,14 +138,16 @@ def _aggregates(
     return pd.DataFrame(filled), notes
 
 
-def _queries(settings: Sampling, panel: Panel, evaluated: pd.DataFrame) -> pd.DataFrame:
-    rows = sampling.draw(panel.among(evaluated), settings.eval_size, "random", panel.dataset, panel.name, "evaluation")
+def _queries(experiment: Annotators, panel: Panel, evaluated: pd.DataFrame) -> pd.DataFrame:
+    rows = sampling.draw(
+        panel.among(evaluated), experiment.eval_size, "random", panel.dataset, panel.name, "evaluation"
+    )
     return pd.concat(rows.assign(perspective=name, labels=panel.labels[name], **NO_CELL) for name in panel.labels)
 
 
-def _demonstrations(settings: Sampling, panel: Panel, prompting: str, pool: pd.DataFrame) -> Iterator[pd.DataFrame]:
+def _demonstrations(experiment: Annotators, panel: Panel, prompting: str, pool: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """The demonstrations of each cell: the prior's, each perspective's, and those with labels replaced."""
-    for shots, seed in product(settings.shots[prompting], settings.seeds):
+    for shots, seed in product(experiment.shots_for(prompting), experiment.seeds):
         purpose = (panel.dataset, panel.name, seed)
         rows = sampling.draw(pool, shots, "random", *purpose, "demonstrations")
         rows = rows.assign(prompting=prompting, shots=shots, seed=seed, stage="posterior", replaced=0.0, chain="")
@@ -161,7 +165,7 @@ def _demonstrations(settings: Sampling, panel: Panel, prompting: str, pool: pd.D
         for name in panel.labels:
             yield rows.assign(perspective=name, labels=panel.labels[name])
         if len(panel.members) > 1:
-            for name, share in product(panel.members, settings.replaced):
+            for name, share in product(panel.members, experiment.replaced):
                 mixed = _mixed(panel, rows.index, name, share, purpose)
                 yield rows.assign(perspective=name, replaced=share, labels=mixed)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from priorscope.common.records import Keys
 from priorscope.common.tables import read_frame
-from priorscope.config.experiments import TRIVIAL_BASELINES
+from priorscope.config.experiments import TRIVIAL_BASELINES, Calibration
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.crossfit import CrossFit
 from priorscope.fewshot.evidence import TIE, Classes, decide
@@ -28,7 +28,6 @@ from priorscope.stats.quality import (
 from priorscope.studies.calibration.predictions import RUN
 from priorscope.studies.calibration.samples import draw_samples
 from priorscope.studies.calibration.selection import CHOICES, choosable, controls
-from priorscope.studies.calibration.settings import Sampling
 from priorscope.studies.study import Rows
 
 Setting = tuple[Keys, Outcomes]  # the values of `CHOICES`, and what the runs with those predicted
@@ -39,11 +38,11 @@ COLUMNS = ["dataset", "kind", *CHOICES, "macro_f1", "low", "high", "rows", "trai
 class Evaluator:
     """One dataset's evaluation rows, on which every setting is measured."""
 
-    def __init__(self, sampling: Sampling, dataset: Rows[DatasetRecord]) -> None:
+    def __init__(self, experiment: Calibration, dataset: Rows[DatasetRecord]) -> None:
         """It draws the training rows too, which the baselines need even where the experiment does not."""
-        no_prompts = {"shots": [0], "demonstrations": {}, "learns": True}
-        self.samples = draw_samples(sampling.model_copy(update=no_prompts), dataset)
-        self.controls = controls(sampling.demonstrations)
+        no_prompts = {"shots": [0], "demonstrations": {}}
+        self.samples = draw_samples(experiment.model_copy(update=no_prompts), dataset, learns=True)
+        self.controls = controls(experiment.demonstrations)
         self.labels = pd.Index(dataset.record.label_names)
         queries = self.samples.frame[self.samples.frame["part"] == "query"].drop_duplicates("example_id")
         self.rows = dataset.frame.loc[queries.index].assign(fold=queries["fold"]).set_index("example_id")

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from priorscope.common.records import Keys
 from priorscope.common.tables import groups
 from priorscope.config.datasets import DatasetWording
-from priorscope.config.experiments import DEFAULT, GENERATE, SCORE, Decoding
+from priorscope.config.experiments import DEFAULT, GENERATE, SCORE, Calibration, Decoding
 from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.crossfit import Prediction
 from priorscope.fewshot.evidence import TIE, Classes, Scores, decide
@@ -18,14 +18,13 @@ from priorscope.fewshot.learners import Learner
 from priorscope.fewshot.methods import AnyMethod
 from priorscope.fewshot.models import RecordedModel
 from priorscope.fewshot.predictor import Options, Predictor, can_run
-from priorscope.fewshot.prompt import TEST
+from priorscope.fewshot.prompt import TEST, was_skipped
 from priorscope.fewshot.registry import decoded_methods
 from priorscope.fewshot.tally import Tally
 from priorscope.fewshot.training import make_training
 from priorscope.studies.calibration.cells import CELL, CellKeys, make_cell, set_aside
 from priorscope.studies.calibration.learning import learning_curve
 from priorscope.studies.calibration.selection import main_lambda, main_shuffles
-from priorscope.studies.calibration.settings import Predicting
 from priorscope.studies.records import PredictedDataset, PromptedDataset
 from priorscope.studies.study import Rows
 
@@ -40,15 +39,16 @@ SCHEMA = pa.schema(
 
 
 def predict_runs(
-    settings: Predicting,
+    experiment: Calibration,
     wording: DatasetWording,
     methods: Mapping[str, AnyMethod],
     samples: Rows[PromptedDataset],
     scores: pa.Table,
 ) -> tuple[list[pa.Table], PredictedDataset]:
+    """Return one dataset's predictions, a table for each cell, and their record."""
     labels, training = pa.array(samples.record.label_names), make_training(samples.frame)
     cross_validated = samples.record.cross_validated
-    decoded, tally = decoded_methods(methods, settings.decoding), Tally()
+    decoded, tally = decoded_methods(methods, experiment.decoding), Tally()
     tables, skipped, learning, left_out = [SCHEMA.empty_table()], [], [], set[str]()
     for keys, rows in groups(scores, CELL.names):
         place = CellKeys.model_validate(keys)
@@ -58,15 +58,15 @@ def predict_runs(
             (keys | {"method": name} | variant, method, decoding, options)
             for name, (method, decoding) in decoded.items()
             if can_run(method, cell)
-            for variant, options in _variants(settings, method)
+            for variant, options in _variants(experiment, method)
         ]
-        if rows["finished"].null_count:
+        if was_skipped(rows):
             skipped += [run for run, *_ in runs]
             continue
-        models = _recorded_models(rows, cell, settings.decoding)
+        models = _recorded_models(rows, cell, experiment.decoding)
         if any(each.reads_answers for each in decoded.values()):
             tally.count_answers(models[GENERATE].written, read_answers(cell, models[GENERATE].written))
-        tests = models[settings.decoding[0]].rows.select(["example_id", "text", "label", "role"])
+        tests = models[experiment.decoding[0]].rows.select(["example_id", "text", "label", "role"])
         tests = tests.filter(pc.equal(tests["role"], TEST))
         texts, cell_tables = tests["text"].to_pylist(), [SCHEMA.empty_table()]
         learnable = training.without(set_aside(samples, place.seed, cell))
@@ -105,21 +105,24 @@ def held_out_prediction(predictor: Predictor, texts: Sequence[str], cross_valida
     return predictor.predict(texts)
 
 
-def _variants(settings: Predicting, method: AnyMethod) -> Iterator[tuple[Keys, Options]]:
+def _variants(experiment: Calibration, method: AnyMethod) -> Iterator[tuple[Keys, Options]]:
     """The `lambda` and `variant` of each of a method's runs. A parameter that it does not declare has one value."""
-    main = Options(main_lambda(settings.lambdas), main_shuffles(settings.shuffles), None, settings.normalise_probes)
+    main = Options(
+        main_lambda(experiment.lambdas), main_shuffles(experiment.shuffles), None, experiment.normalise_probes
+    )
     variants = {DEFAULT: main}
     if "shuffles" in method.parameters:
         variants = {
-            DEFAULT if count == 1 else f"shuffles={count}": replace(main, shuffles=count) for count in settings.shuffles
+            DEFAULT if count == 1 else f"shuffles={count}": replace(main, shuffles=count)
+            for count in experiment.shuffles
         }
     if "ablation" in method.parameters:
-        variants |= {ablation: replace(main, ablation=ablation) for ablation in settings.ablations}
+        variants |= {ablation: replace(main, ablation=ablation) for ablation in experiment.ablations}
     for variant, options in variants.items():
         if "lambda" not in method.parameters:
             yield {"lambda": None, "variant": variant}, options
             continue
-        for value in settings.lambdas:
+        for value in experiment.lambdas:
             yield {"lambda": value, "variant": variant}, replace(options, lambda_=value)
 
 

@@ -8,42 +8,48 @@ import pandas as pd
 import pyarrow as pa
 
 from priorscope.config.datasets import DatasetWording
+from priorscope.config.experiments import Calibration
 from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.channel import channel_prompts
 from priorscope.fewshot.folds import are_demonstrations
-from priorscope.fewshot.probes import answered_probes
+from priorscope.fewshot.probes import Probing, ablation_probe, answered_probes
 from priorscope.fewshot.prompt import NOT_A_DEMONSTRATION, TEST, TRAIN, Prompt, prompt_table
 from priorscope.fewshot.training import rows_to_learn
 from priorscope.studies.calibration.cells import CELL, CellKeys, evaluation_rows, make_cell
-from priorscope.studies.calibration.settings import Prompting
 from priorscope.studies.records import SampledDataset
-from priorscope.studies.study import Rows
+from priorscope.studies.study import Demands, Rows
 
 KEYS = pa.schema([*CELL, ("word_counts", pa.list_(pa.int32()))])  # how many continuations each class has
 
 
-def prompt_tables(settings: Prompting, wording: DatasetWording, samples: Rows[SampledDataset]) -> Iterator[pa.Table]:
+def prompt_tables(
+    experiment: Calibration, demands: Demands, wording: DatasetWording, samples: Rows[SampledDataset]
+) -> Iterator[pa.Table]:
+    """Yield a table of prompts for each cell."""
     for drawn in samples.record.cells:
-        for space, template in product(settings.label_spaces, settings.templates):
+        for space, template in product(experiment.label_spaces, experiment.templates):
             keys = CellKeys.taken_from(drawn, dataset=samples.name, label_space=space, template=template)
-            yield _table(settings, keys, make_cell(keys, wording, samples), samples)
+            yield _table(experiment, demands, keys, make_cell(keys, wording, samples), samples)
 
 
-def _table(settings: Prompting, keys: CellKeys, cell: Cell, samples: Rows[SampledDataset]) -> pa.Table:
-    """The `label` column holds the true class of a labelled row or of a held-out demonstration, and otherwise -1."""
+def _table(
+    experiment: Calibration, demands: Demands, keys: CellKeys, cell: Cell, samples: Rows[SampledDataset]
+) -> pa.Table:
+    """Return one cell's prompts. `label` is the true class of a labelled row or held-out demonstration, or -1."""
     queries = evaluation_rows(samples, keys.seed, cell)
     rows = queries.assign(role=TEST)
-    if settings.reads != "texts":
+    if demands.reads in ("scores", "states"):
         training = rows_to_learn(samples.frame)
         needless = are_demonstrations(training["text"].tolist(), cell.demonstrations.shared)
         rows = pd.concat([rows, training[~(needless | training["text"].isin(queries["text"]))].assign(role=TRAIN)])
-    tests, labels = [], rows["label"].tolist() * len(settings.decoding)
-    for decoding in settings.decoding:
-        requests = replace(cell, decoding=decoding).requests(rows["text"].tolist(), settings.reads == "states")
+    tests, labels = [], rows["label"].tolist() * len(experiment.decoding)
+    for decoding in experiment.decoding:
+        requests = replace(cell, decoding=decoding).requests(rows["text"].tolist(), demands.reads == "states")
         tagged = zip(requests, rows["role"], rows["text"], rows["example_id"], strict=True)
         tests += [Prompt(request, role, text, example_id=example_id) for request, role, text, example_id in tagged]
-    others = list(answered_probes(cell, settings.probing, queries["text"].tolist()))
-    if settings.label_first:
+    probing = Probing.of(experiment, [*demands.probes, *map(ablation_probe, experiment.ablations)])
+    others = list(answered_probes(cell, probing, queries["text"].tolist()))
+    if demands.label_first:
         others += [(prompt, None) for prompt in channel_prompts(cell, queries["text"].tolist())]
     return prompt_table(
         [*tests, *(prompt for prompt, _ in others)],

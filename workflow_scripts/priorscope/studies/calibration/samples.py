@@ -18,6 +18,7 @@ from priorscope.config.experiments import (
     NEAREST,
     RANDOM_LABELS,
     SHARE_TOLERANCE,
+    Calibration,
     DemonstrationSet,
     Selection,
     label_called,
@@ -26,7 +27,6 @@ from priorscope.data import sampling
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.demonstrations import wrong_count
 from priorscope.fewshot.training import near_copy_notes, training_rows, units
-from priorscope.studies.calibration.settings import Sampling
 from priorscope.studies.records import DrawnCell, SampledDataset
 from priorscope.studies.study import Rows
 
@@ -34,37 +34,42 @@ COLUMNS = ["dataset", "seed", "part", "shots", "demonstration_set", "example_id"
 NO_CELL = {"shots": 0, "demonstration_set": ""}
 
 
-def draw_samples(settings: Sampling, dataset: Rows[DatasetRecord]) -> Rows[SampledDataset]:
+def draw_samples(experiment: Calibration, dataset: Rows[DatasetRecord], learns: bool) -> Rows[SampledDataset]:
+    """Draw one dataset's evaluation rows and demonstrations, and the training rows if some method `learns`."""
     name, labels, frame = dataset.seed_name, dataset.record.label_names, dataset.frame
-    cross_validated, fold_count = dataset.name in settings.cross_validated, settings.folds or DEFAULT_FOLDS
+    cross_validated = bool(experiment.folds) and not dataset.record.has_evaluation_files
+    fold_count = experiment.folds or DEFAULT_FOLDS
     if cross_validated:
         frame = frame.assign(split=frame["split"].replace("test", "train"))
     train, test = sampling.pools(frame)
-    training = training_rows(frame, settings.fit_size, fold_count, name)
+    if learns or experiment.uses_training_rows:
+        training = training_rows(frame, experiment.fit_size, fold_count, name)
     parts, cells, drawn = [], [], []
-    for seed in settings.seeds:
+    for seed in experiment.seeds:
         if cross_validated:
             queries = training[training["part"] == "training"]
         else:
-            queries = _evaluation_rows(settings, name, test, seed).sort_index()
+            queries = _evaluation_rows(experiment, name, test, seed).sort_index()
             queries = queries.assign(fold=(units(queries) % fold_count).astype(int))
         parts.append(queries.assign(seed=seed, part="query", **NO_CELL))
-        for set_name, shots, rows in _demonstration_sets(settings, name, train, dataset.record, seed, cross_validated):
+        for set_name, shots, rows in _demonstration_sets(
+            experiment, name, train, dataset.record, seed, cross_validated
+        ):
             cells.append(DrawnCell(seed=seed, shots=shots, demonstration_set=set_name))
             drawn.append(rows)
             parts.append(rows.assign(part="demonstration", fold=-1, **dict(cells[-1])))
-    notes = [*dataset.record.notes, *_lacking_classes(drawn, dataset.record), *_rounded_noise(settings, cells)]
-    if len(queries) + len(labels) <= min(settings.eval_size, len(test)):
+    notes = [*dataset.record.notes, *_lacking_classes(drawn, dataset.record), *_rounded_noise(experiment, cells)]
+    if len(queries) + len(labels) <= min(experiment.eval_size, len(test)):
         rarest = labels[test["label"].value_counts().idxmin()]
         notes.append(f"Balancing leaves {len(queries)} evaluation rows, for lack of {rarest!r}.")
     retrieves = any(cell.shots and rows.empty for cell, rows in zip(cells, drawn, strict=True))
-    if settings.learns or retrieves:
+    if learns or retrieves:
         parts.append(training.assign(seed=-1, **NO_CELL))
-    if settings.learns or retrieves or cross_validated:
+    if learns or retrieves or cross_validated:
         notes += _training_notes(training, len(train), drawn, labels, fold_count, cross_validated)
     if cross_validated:
         notes += near_copy_notes(queries)
-    if cross_validated and retrieves and settings.learns:
+    if cross_validated and retrieves and learns:
         notes.append(
             "With `selection: nearest` and `folds`, the prompts of the rows that a method learns from show labels of "
             "the held-out fold. That can flatter `affine`, `hidden`, `readout` and `blend`; a `test` file rules it out."
@@ -72,10 +77,10 @@ def draw_samples(settings: Sampling, dataset: Rows[DatasetRecord]) -> Rows[Sampl
     record = SampledDataset.taken_from(
         dataset.record,
         cells=cells,
-        demonstration_sets=settings.demonstrations,
+        demonstration_sets=experiment.demonstrations,
         notes=notes,
         cross_validated=cross_validated,
-        retriever=settings.retriever,
+        retriever=experiment.retriever,
     )
     return Rows(dataset.name, pd.concat(parts).assign(dataset=dataset.name)[COLUMNS], record)
 
@@ -99,23 +104,23 @@ def _training_notes(
         yield f"There are fewer rows of {listing(scarce)} than folds, so figures for them are rough. Label more."
 
 
-def _evaluation_rows(settings: Sampling, name: str, test: pd.DataFrame, seed: int) -> pd.DataFrame:
-    if settings.eval_selection == "balanced":
-        return sampling.draw_evenly(test, settings.eval_size, name, seed, "evaluation")
-    return sampling.draw(test, settings.eval_size, "random", name, seed, "evaluation")
+def _evaluation_rows(experiment: Calibration, name: str, test: pd.DataFrame, seed: int) -> pd.DataFrame:
+    if experiment.eval_selection == "balanced":
+        return sampling.draw_evenly(test, experiment.eval_size, name, seed, "evaluation")
+    return sampling.draw(test, experiment.eval_size, "random", name, seed, "evaluation")
 
 
 def _demonstration_sets(
-    settings: Sampling, name: str, train: pd.DataFrame, record: DatasetRecord, seed: int, cross_validated: bool
+    experiment: Calibration, name: str, train: pd.DataFrame, record: DatasetRecord, seed: int, cross_validated: bool
 ) -> Iterator[tuple[str, int, pd.DataFrame]]:
     """Each one's name, number of shots and rows."""
-    sets = settings.demonstrations or {DEFAULT: DemonstrationSet()}
-    if 0 in settings.shots:
+    sets = experiment.demonstrations or {DEFAULT: DemonstrationSet()}
+    if 0 in experiment.shots:
         yield DEFAULT, 0, train.iloc[:0]
     for set_name, rule in sets.items():
         if rule.rows:
             yield set_name, len(rule.rows), _named_rows(train, rule.rows, name)
-    for (set_name, rule), shots in product(sets.items(), [shots for shots in settings.shots if shots]):
+    for (set_name, rule), shots in product(sets.items(), [shots for shots in experiment.shots if shots]):
         if rule.like is not None:
             toward = record.label_names.index(_label(rule.like, "like", record, name))
             yield set_name, shots, sampling.draw_leaning(train, shots, toward, name, seed)
@@ -126,7 +131,7 @@ def _demonstration_sets(
             yield (
                 set_name,
                 shots,
-                _selected(rule.selection or settings.selection, name, train, shots, seed, cross_validated),
+                _selected(rule.selection or experiment.selection, name, train, shots, seed, cross_validated),
             )
 
 
@@ -179,8 +184,8 @@ def _lacking_classes(demonstration_sets: list[pd.DataFrame], record: DatasetReco
         yield f"{share} draws of demonstrations have no row of the class {listing(names[index] for index in absent)}."
 
 
-def _rounded_noise(settings: Sampling, cells: list[DrawnCell]) -> Iterator[str]:
+def _rounded_noise(experiment: Calibration, cells: list[DrawnCell]) -> Iterator[str]:
     for name, shots in dict.fromkeys((cell.demonstration_set, cell.shots) for cell in cells):
-        noise = settings.demonstrations.get(name, DemonstrationSet()).label_noise
+        noise = experiment.demonstrations.get(name, DemonstrationSet()).label_noise
         if noise != RANDOM_LABELS and not np.isclose(wrong := wrong_count(noise, shots), noise * shots):
             yield f"The set {name!r} shows {wrong} of {shots} labels wrong, the nearest to a share of {noise:g}."

@@ -23,7 +23,7 @@ TILE_ROWS = 32  # smaller tiles waste less on masked keys, and larger ones gathe
 WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-class Output(NamedTuple):
+class Forward(NamedTuple):
     logits: Tensor  # (wanted rows, vocabulary)
     hidden: list[Tensor]  # (all rows, width), for each of the runner's layers
 
@@ -35,7 +35,7 @@ class Runner(Protocol):
     def __init__(self, model: Any, layers: Sequence[int] = ()) -> None:
         """`layers` are the entries of transformers' `hidden_states` to return."""
 
-    def run(self, nodes: Nodes, wanted: Indices, unfinished: NDArray[np.bool_] | None = None) -> Output:
+    def run(self, nodes: Nodes, wanted: Indices, unfinished: NDArray[np.bool_] | None = None) -> Forward:
         """Run the next nodes. `wanted` are the rows, in ascending order, whose logits are read."""
 
     def step(self, nodes: Nodes, unfinished: NDArray[np.bool_]) -> Tensor:
@@ -52,12 +52,12 @@ class TreeRunner:
         self.model, self.layers = model, layers
         self.cache = KeyValueCache()
 
-    def run(self, nodes: Nodes, wanted: Indices, unfinished: NDArray[np.bool_] | None = None) -> Output:
+    def run(self, nodes: Nodes, wanted: Indices, unfinished: NDArray[np.bool_] | None = None) -> Forward:
         self.cache.begin_pass(nodes, TILE_ROWS, unfinished)
         self.cache.wanted = None if self.layers else torch.as_tensor(wanted, dtype=torch.long)
         # A list, because accelerate would move a tensor to the first card, and the states are on the last.
         output = self._forward(nodes, logits_to_keep=wanted.tolist(), output_hidden_states=list(self.layers) or False)
-        return Output(output.logits[0], [layer[0] for layer in layer_states(self.model, output, self.layers)])
+        return Forward(output.logits[0], [layer[0] for layer in layer_states(self.model, output, self.layers)])
 
     def step(self, nodes: Nodes, unfinished: NDArray[np.bool_]) -> Tensor:
         self.cache.begin_pass(nodes, 1, unfinished)
@@ -87,7 +87,7 @@ class PlainRunner:
         self.path = np.empty(0, dtype=np.int32)
         self.skips_logits = "logits_to_keep" in inspect.signature(type(model).forward).parameters
 
-    def run(self, nodes: Nodes, wanted: Indices, unfinished: NDArray[np.bool_] | None = None) -> Output:
+    def run(self, nodes: Nodes, wanted: Indices, unfinished: NDArray[np.bool_] | None = None) -> Forward:
         logits, hidden = [], []
         starts = np.flatnonzero(np.diff(nodes[list(self.ranges)]).any(axis=0)) + 1
         for rows in np.split(np.arange(nodes.shape[1]), starts):
@@ -97,7 +97,7 @@ class PlainRunner:
                 output = self._forward(nodes[:, rows], output_hidden_states=bool(self.layers), **options)
             logits.append(output.logits[0, torch.from_numpy(from_end)])
             hidden.append([layer[0, -len(rows) :].clone() for layer in layer_states(self.model, output, self.layers)])
-        return Output(torch.cat(logits), [torch.cat(parts) for parts in zip(*hidden, strict=True)])
+        return Forward(torch.cat(logits), [torch.cat(parts) for parts in zip(*hidden, strict=True)])
 
     def step(self, nodes: Nodes, unfinished: NDArray[np.bool_]) -> Tensor:
         return self.run(nodes, np.arange(nodes.shape[1], dtype=np.int32)).logits

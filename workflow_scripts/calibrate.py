@@ -1,0 +1,20 @@
+"""Apply each of an experiment's methods to one model's replies."""
+
+from priorscope.config.datasets import DatasetWording
+from priorscope.config.plan import OwnMethod
+from priorscope.fewshot.registry import find_methods
+from priorscope.studies.predicting import write_predictions
+from priorscope.workflow.job import running
+
+with running(snakemake) as job:
+    experiment = job.experiment
+    own = {name: OwnMethod(**entry) for name, entry in job.settings["methods.own"].items()}
+    write_predictions(
+        job.output.predictions,
+        experiment,
+        wording={name: DatasetWording(**job.keys_of_dataset(name)) for name in experiment.datasets},
+        methods=find_methods(experiment.methods, own),
+        samples=job.input.samples,
+        replies=job.input.replies,
+        encoded=job.input.encoded,
+    )

@@ -1,0 +1,8 @@
+"""Download the encoders that have no pin: Demux's, and those that retrieve demonstrations."""
+
+from priorscope.backends.local.pinning import fetch_files, pin_source
+from priorscope.workflow.job import running
+
+with running(snakemake):
+    for encoder in snakemake.params.encoders:
+        fetch_files(pin_source(encoder, None, "config.json"), with_weights=True)
