@@ -12,10 +12,10 @@ from priorscope.cli.main import main
 from priorscope.config.models import Model
 from priorscope.config.plan import resolve_dataset
 from priorscope.data.annotations import names_in
-from priorscope.data.guessing.entry import guess_entry
-from priorscope.data.guessing.guesses import Guesses, Hints
 from priorscope.data.loading import load_dataset
 from priorscope.labelling.init import starter
+from priorscope.labelling.init.guessing.entry import guess_entry
+from priorscope.labelling.init.guessing.guesses import Guesses, Hints
 from priorscope.workflow import cost
 from priorscope.workflow.direct import read_plan
 

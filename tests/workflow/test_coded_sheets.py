@@ -14,10 +14,10 @@ from openpyxl import Workbook, load_workbook
 from priorscope.cli.main import main
 from priorscope.common.errors import PriorscopeError
 from priorscope.config.files import DataFile
-from priorscope.data.guessing.entry import guess_entry
-from priorscope.data.guessing.guesses import Guesses, Hints
 from priorscope.data.loading import load_dataset
-from priorscope.data.new_rows import open_new_rows
+from priorscope.labelling.init.guessing.entry import guess_entry
+from priorscope.labelling.init.guessing.guesses import Guesses, Hints
+from priorscope.labelling.new_rows import open_new_rows
 from support.data import load
 from support.exports import CLASSES, RATED, SINGLE, TEXTS, TOPICS, as_csv
 from support.init import enter_folder_with_a_model, guessed, init, judgements

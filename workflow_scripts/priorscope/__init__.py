@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any
 from priorscope.common.errors import PriorscopeError
 
 if TYPE_CHECKING:
-    from priorscope.api import FewShotClassifier, calibrate, estimate_shares, stand_in
-    from priorscope.labelling.estimates import estimate
-    from priorscope.labelling.predict.frames import label
+    from priorscope.api import FewShotClassifier, calibrate, estimate, estimate_shares, label, stand_in
 
 __all__ = [
     "FewShotClassifier",
@@ -23,7 +21,6 @@ __all__ = [
     "snakefile",
     "stand_in",
 ]
-_MODULES = {"label": "labelling.predict.frames", "estimate": "labelling.estimates"}  # every other name is in `api`
 
 
 def snakefile() -> str:
@@ -34,7 +31,7 @@ def snakefile() -> str:
 
 
 def __getattr__(name: str) -> Any:
-    """The API imports scikit-learn, which no workflow step should wait for."""
+    """Import the API on first use, so that no workflow step waits for it."""
     if name in __all__:
-        return getattr(import_module(f"priorscope.{_MODULES.get(name, 'api')}"), name)
+        return getattr(import_module("priorscope.api"), name)
     raise AttributeError(name)

@@ -15,7 +15,7 @@ from priorscope.cli.main import main
 from priorscope.config.plan import resolve_encoder
 from priorscope.fewshot import regression
 from priorscope.fewshot.models import LiveEncoder
-from priorscope.labelling import labellers, pipeline
+from priorscope.labelling.predict import labellers, pipeline
 from scipy.sparse import csr_matrix
 from sklearn.linear_model import Ridge
 from sklearn.utils.class_weight import compute_sample_weight

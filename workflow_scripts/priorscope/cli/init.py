@@ -10,8 +10,8 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import write_text
 from priorscope.config.experiments import GENERATE, Decoding
 from priorscope.config.plan import catalogue
-from priorscope.data.guessing.entry import Entry
-from priorscope.data.guessing.guesses import Guesses, Hints
+from priorscope.labelling.init.guessing.entry import Entry
+from priorscope.labelling.init.guessing.guesses import Guesses, Hints
 from priorscope.labelling.init.starter import MisreadError, starter_config
 
 HEADING = "# Guessed from the file: check it before you rely on it."

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from priorscope.common.errors import PriorscopeError
-from priorscope.labelling.coding_sheet import write_sample
+from priorscope.labelling.estimate.coding_sheet import write_sample
 
 
 def run(

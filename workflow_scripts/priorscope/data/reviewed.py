@@ -6,8 +6,8 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.config.datasets import DatasetSource
 from priorscope.config.files import DataFile
 from priorscope.data import fields
-from priorscope.data.guessing.new_files import with_text_keys
 from priorscope.data.names import name_key
+from priorscope.data.new_files import with_text_keys
 from priorscope.data.reading import Reader, refuse
 
 REVIEWED = "reviewed"  # their split

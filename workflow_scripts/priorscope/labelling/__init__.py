@@ -1,9 +1,8 @@
-"""Fit, estimate and apply on a user's files. `predict` and `label()` both start in workflow/labelling.py:
+"""Labelling a user's file. Only the command and the API import this package.
 
-read    `NewTexts` reads the file once, and `find_labelled` marks its rows that have a label already
-choose  the study's `Chooser` offers a finished run's settings, or else the learners. The best gives a `Labeller`
-score   `label_file` takes the texts through the labeller, a chunk at a time
-decide  `Decisions` turns each chunk into labels and columns. A labelled row keeps its label
-assess  `assessment` hands the held-out probabilities and the file's sums to `stats`
-write   `Labelled.save` writes through a `Destination`, which keeps whatever is not ours
+init/       a config for a file
+predict/    labels for a file, with class shares and the quality to expect
+estimate/   a sample of rows to label, and findings from any model's labels
+
+They share how a file is read (`new_rows`), how results are saved (`output`), and the parts of their pages.
 """

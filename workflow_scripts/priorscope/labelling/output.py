@@ -1,26 +1,21 @@
-"""A labelled file, and how it is saved. Nothing is replaced that `predict` did not write or that has been edited."""
+"""How results are saved. Nothing is replaced that priorscope did not write, or that has been edited since."""
 
 import csv
 import filecmp
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
 from itertools import count
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from priorscope.common.errors import PriorscopeError
-from priorscope.common.files import atomic, read_json, remove_abandoned, require_writable, sha256_of, write_text
-from priorscope.common.spreadsheets import FORMULA_STARTS, defuse, without_formats, write_csv, write_workbook
+from priorscope.common.files import atomic, read_json, remove_abandoned, require_writable, sha256_of
+from priorscope.common.spreadsheets import FORMULA_STARTS, defuse, without_formats, write_workbook
 from priorscope.common.tables import write_tables
-from priorscope.labelling.page import labelling_page
-from priorscope.labelling.record import FileRecord, Labelling
-from priorscope.stats.findings import Findings
 
+YOU, MODEL = "you", "model"  # with `REVIEWED`, the values of the column `labelled_by`
 SUFFIXES = (".csv", ".parquet", ".xlsx")
 # The files beside the labelled one, and what each starts with when it is ours.
 COMPANIONS = {
@@ -96,41 +91,6 @@ class Destination:
             return False
         with path.open("rb") as file:
             return file.read(100).replace(b"\r", b"").startswith(COMPANIONS[suffix].encode())
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """Without held-out predictions for the labelled rows, it has nothing but the rows and notes."""
-
-    tables: Iterable[pa.Table]  # the file's rows with our columns, a chunk at a time
-    count: int
-    notes: list[str]
-    record: Labelling | None = None
-    findings: Findings | None = None
-    to_check: pd.DataFrame = field(default_factory=pd.DataFrame)
-
-    def save(self, destination: Destination, command: str = "") -> None:
-        """What the user should know is added to the destination's notes."""
-        suffix = destination.path.suffix
-        destination.write(
-            destination.path, lambda path: destination.notes.extend(write_rows(path, self.tables, suffix))
-        )
-        writers: dict[str, Callable[[Path], object]] = {}
-        if self.record and self.findings:
-            output = FileRecord(path=str(destination.path), sha256=destination.written[destination.path.name])
-            record = self.record.model_copy(update={"command": command, "output": output})
-            frames = {"shares": self.findings.shares}
-            if not self.findings.by.empty:
-                frames |= {"by": self.findings.by, "differences": self.findings.differences}
-            writers = {f".{name}.csv": partial(write_csv, frame=frame) for name, frame in frames.items()}
-            writers[".html"] = partial(write_text, text=labelling_page(record, self.findings, self.to_check))
-        destination.write_companions(writers)
-        if writers:
-            record.model_copy(update={"written": dict(sorted(destination.written.items()))}).write(
-                destination.companion(".json")
-            )
-        else:
-            destination.companion(".json").unlink(missing_ok=True)
 
 
 def write_rows(path: Path, tables: Iterable[pa.Table], suffix: str) -> list[str]:

@@ -25,6 +25,10 @@ SHARE_COLUMNS = ["label", "share", "low", "high", "counted"]
 BY_COLUMNS = ["by", "group", *SHARE_COLUMNS, "labelled_rows"]
 DIFFERENCE_COLUMNS = ["by", "group", "reference", "label", "difference", "low", "high", "p", "p_holm"]
 FEW_CLUSTERS = 10
+NOT_A_SAMPLE = (
+    "The labelled rows do not look like a random sample of the new ones, so the shares and intervals may be off. "
+    "If the labelled rows were picked by class, or come from another time, use {option}."
+)
 BY_UNDER_SHIFT = (
     "--by cannot be used with --assume shift. That estimate takes a class's texts to look alike in every group, and "
     "where they do not, the differences between groups come out too small. Label a random sample of this file: "

@@ -32,12 +32,8 @@ from priorscope.config.experiments import (
 )
 from priorscope.config.models import Model
 from priorscope.config.plan import Plan, catalogue, load_plan, resolve_dataset, resolve_encoder, resolve_model
-from priorscope.data.guessing.entry import Entry, guess_entry
-from priorscope.data.guessing.guesses import Guesses, Hints
-from priorscope.data.language import is_english
 from priorscope.data.loading import load_dataset
 from priorscope.data.names import name_key
-from priorscope.data.new_rows import open_new_rows
 from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import PROBABILITY
 from priorscope.data.sampling import pools
@@ -45,7 +41,11 @@ from priorscope.data.sanity import refuse_foreign_test_labels
 from priorscope.fewshot.generation import INSTRUCTION
 from priorscope.fewshot.prompt import split_requests
 from priorscope.fewshot.registry import Decoded, decoded_methods, find_methods
-from priorscope.labelling.coding_sheet import listed_classes
+from priorscope.labelling.estimate.coding_sheet import listed_classes
+from priorscope.labelling.init.guessing.entry import Entry, guess_entry
+from priorscope.labelling.init.guessing.guesses import Guesses, Hints
+from priorscope.labelling.init.language import is_english
+from priorscope.labelling.new_rows import open_new_rows
 from priorscope.stats.near_copies import near_copies
 from priorscope.studies.annotators.aggregation import with_items
 from priorscope.studies.annotators.everyone import FEWEST_TEXTS

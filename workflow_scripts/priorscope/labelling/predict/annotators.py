@@ -23,7 +23,7 @@ from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.learners import LEARNERS, Encode
 from priorscope.fewshot.models import NO_MODEL, LiveModel
 from priorscope.fewshot.training import labelled_texts, units
-from priorscope.labelling.labellers import AnnotatorLabeller, chosen_labels
+from priorscope.labelling.predict.labellers import AnnotatorLabeller, chosen_labels
 from priorscope.stats.agreement import Values, disagreement, to_bits, to_masks
 from priorscope.stats.quality import (
     ByClass,

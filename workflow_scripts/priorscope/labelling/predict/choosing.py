@@ -16,21 +16,21 @@ from priorscope.config.base import validated
 from priorscope.config.experiments import BLEND, DEFAULT, EMBEDDING, ENGLISH_ENCODER
 from priorscope.config.files import DataFile
 from priorscope.config.plan import NO_MODEL, Plan, resolve_encoder
-from priorscope.data.language import language_notes
-from priorscope.data.new_rows import open_new_rows
 from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import PROBABILITY
 from priorscope.fewshot.models import LiveEncoder
 from priorscope.fewshot.remembered import remembering
 from priorscope.fewshot.tally import NO_CLASS, UNLIKELY_LABELS
 from priorscope.fewshot.training import near_copy_notes
-from priorscope.labelling.assessment import Choice
-from priorscope.labelling.new_texts import NewTexts
-from priorscope.labelling.output import Labelled
-from priorscope.labelling.pipeline import check_request, label_file, time_advice
+from priorscope.labelling.init.language import language_notes
+from priorscope.labelling.new_rows import open_new_rows
 from priorscope.labelling.predict import annotators
 from priorscope.labelling.predict import one_label as calibration
-from priorscope.labelling.record import PredictOptions, Provenance
+from priorscope.labelling.predict.assessment import Choice
+from priorscope.labelling.predict.new_texts import NewTexts
+from priorscope.labelling.predict.pipeline import check_request, label_file, time_advice
+from priorscope.labelling.predict.record import PredictOptions, Provenance
+from priorscope.labelling.predict.result import Labelled
 from priorscope.stats.quality import (
     CurvePoint,
     Expectation,

@@ -17,15 +17,16 @@ from priorscope.common.files import scratch_folder
 from priorscope.common.spreadsheets import check_fits_workbook
 from priorscope.config.base import as_list
 from priorscope.config.plan import load_plan
-from priorscope.data.guessing.guesses import Hints
 from priorscope.data.label_sets import NONE
 from priorscope.data.names import name_key
 from priorscope.labelling.groups import framed
+from priorscope.labelling.init.guessing.guesses import Hints
 from priorscope.labelling.init.starter import starter_config
-from priorscope.labelling.output import Destination, Labelled, distinct_names
-from priorscope.labelling.page import labelling_page
+from priorscope.labelling.output import Destination, distinct_names
 from priorscope.labelling.predict.choosing import READING_FLAGS, labelled_file
-from priorscope.labelling.record import Labelling
+from priorscope.labelling.predict.page import labelling_page
+from priorscope.labelling.predict.record import Labelling
+from priorscope.labelling.predict.result import Labelled
 from priorscope.stats.design import cell_text
 from priorscope.stats.quality import Expectation, ExpectedAgreement
 

@@ -20,15 +20,15 @@ from priorscope.common.spreadsheets import FormattedCells, check_fits_workbook, 
 from priorscope.config.base import validated
 from priorscope.config.datasets import DatasetSource
 from priorscope.config.files import DataFile
+from priorscope.data.exports import preview
 from priorscope.data.fields import text_keys
 from priorscope.data.files.source import as_text
-from priorscope.data.guessing.exports import preview
-from priorscope.data.guessing.roles import likeliest_text
 from priorscope.data.names import column_position, name_key
-from priorscope.data.new_rows import NewRows, open_new_rows
 from priorscope.data.reading import Reader
 from priorscope.data.sample_design import SAMPLE_COLUMNS
 from priorscope.data.sampling import REPEAT_STRIDE
+from priorscope.labelling.init.guessing.roles import likeliest_text
+from priorscope.labelling.new_rows import NewRows, open_new_rows
 from priorscope.labelling.output import Destination, write_rows
 from priorscope.stats.design import Codes, Grouping
 from priorscope.stats.shares import FEWEST_ROWS

@@ -8,10 +8,10 @@ from typing import Any
 from priorscope.common.errors import PriorscopeError, listing
 from priorscope.config.datasets import DatasetSource
 from priorscope.config.files import DataFile
+from priorscope.data.exports import Preview, preview, recognise
 from priorscope.data.fields import text_columns
 from priorscope.data.files.archives import is_archive, members_of
 from priorscope.data.files.nested import path_expression
-from priorscope.data.guessing.exports import Preview, preview, recognise
 from priorscope.data.names import bare_name, name_key
 from priorscope.data.reading import Reader
 

@@ -16,14 +16,14 @@ from priorscope.data.sample_design import BY_PREFIX, PROBABILITY
 from priorscope.fewshot.crossfit import NO_FOLD
 from priorscope.fewshot.evidence import Scores
 from priorscope.fewshot.folds import are_demonstrations
-from priorscope.labelling.labellers import Labeller
-from priorscope.labelling.new_texts import MODEL, UNMATCHED, NewTexts, Places
-from priorscope.labelling.record import ClassShare, FileRecord, Labelling, PredictOptions, Provenance
-from priorscope.labelling.share_table import NOT_A_SAMPLE
+from priorscope.labelling.output import MODEL
+from priorscope.labelling.predict.labellers import Labeller
+from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, Places
+from priorscope.labelling.predict.record import ClassShare, FileRecord, Labelling, PredictOptions, Provenance
 from priorscope.stats.agreement import Bits, Values
 from priorscope.stats.conformal import label_thresholds, least_plausible
 from priorscope.stats.design import WHOLE, Sample
-from priorscope.stats.findings import Findings, find
+from priorscope.stats.findings import NOT_A_SAMPLE, Findings, find
 from priorscope.stats.near_copies import differ_in_repeats
 from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement, row_weights
 from priorscope.stats.shares import could_be_sample

@@ -12,25 +12,25 @@ import pandas as pd
 from priorscope.common.errors import PriorscopeError, listing
 from priorscope.common.spreadsheets import FORMULA_STARTS
 from priorscope.data.annotations import AGGREGATE, MOST_LABELS
+from priorscope.data.exports import Export
 from priorscope.data.fields import are_unread, text_keys
 from priorscope.data.files.nested import parsed, search
 from priorscope.data.files.source import as_text
-from priorscope.data.guessing.columns import (
-    MODEL,
-    Columns,
-    has_words,
-)
-from priorscope.data.guessing.exports import Export
-from priorscope.data.guessing.guesses import Guesses, Hints
-from priorscope.data.guessing.labels import add_empty_class, add_words, guess_labels
-from priorscope.data.guessing.remarks import may_be_no_label, role_remarks, table_remarks
-from priorscope.data.guessing.roles import NO_LABELS_YET, Roles, guess_roles, model_remarks
-from priorscope.data.guessing.spread import slot_fillers, spread_labels, with_gathered
-from priorscope.data.guessing.table import GuessedTable, guess_table
 from priorscope.data.label_sets import FILLERS, JOINER, NONE
 from priorscope.data.names import NUMBER, bare_name, name_key, tidy
 from priorscope.data.reading import FORMULA_GUARD
 from priorscope.data.sample_design import PROBABILITY
+from priorscope.labelling.init.guessing.columns import (
+    MODEL,
+    Columns,
+    has_words,
+)
+from priorscope.labelling.init.guessing.guesses import Guesses, Hints
+from priorscope.labelling.init.guessing.labels import add_empty_class, add_words, guess_labels
+from priorscope.labelling.init.guessing.remarks import may_be_no_label, role_remarks, table_remarks
+from priorscope.labelling.init.guessing.roles import NO_LABELS_YET, Roles, guess_roles, model_remarks
+from priorscope.labelling.init.guessing.spread import slot_fillers, spread_labels, with_gathered
+from priorscope.labelling.init.guessing.table import GuessedTable, guess_table
 
 ANNOTATOR_KEYS = ("annotator", "annotator_columns", "id", "chain", "exact_annotators", "conflicts")
 TOTAL = r"((grand )?totals?|sums?|summe|gesamt|count):?"

@@ -16,12 +16,13 @@ from priorscope.data.names import name_key
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import BY_PREFIX, CLUSTER, PROBABILITY, SAMPLE_CLUSTER
 from priorscope.fewshot.crossfit import NO_FOLD
-from priorscope.labelling.assessment import Choice, HeldOut, assess
-from priorscope.labelling.labellers import Labeller, Predicted
-from priorscope.labelling.new_texts import MODEL, UNMATCHED, YOU, NewTexts, find_labelled
-from priorscope.labelling.output import Labelled
-from priorscope.labelling.page import ROWS_TO_CHECK
-from priorscope.labelling.record import PredictOptions
+from priorscope.labelling.output import MODEL, YOU
+from priorscope.labelling.predict.assessment import Choice, HeldOut, assess
+from priorscope.labelling.predict.labellers import Labeller, Predicted
+from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, find_labelled
+from priorscope.labelling.predict.page import ROWS_TO_CHECK
+from priorscope.labelling.predict.record import PredictOptions
+from priorscope.labelling.predict.result import Labelled
 from priorscope.stats.conformal import review_ranks
 from priorscope.stats.findings import BY_UNDER_SHIFT, reference_groups
 from priorscope.stats.shares import Assumption

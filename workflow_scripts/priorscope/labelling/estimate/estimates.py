@@ -13,13 +13,11 @@ from priorscope.common.errors import PriorscopeError, listing, quoted
 from priorscope.common.files import sha256_of
 from priorscope.config.base import as_list
 from priorscope.data.fields import text_keys
-from priorscope.data.guessing.roles import likeliest_text
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import SAMPLE_CLUSTER, SAMPLE_COLUMNS, read_probabilities
-from priorscope.labelling.coding_sheet import LABEL, PROBABILITY, Sheet
-from priorscope.labelling.estimate_output import EstimateRecord, Estimates
-from priorscope.labelling.formula import REGRESSION_COLUMNS, Regression
-from priorscope.labelling.given_labels import (
+from priorscope.labelling.estimate.coding_sheet import LABEL, PROBABILITY, Sheet
+from priorscope.labelling.estimate.formula import REGRESSION_COLUMNS, Regression
+from priorscope.labelling.estimate.given_labels import (
     Columns,
     GivenLabels,
     PredictColumns,
@@ -27,7 +25,9 @@ from priorscope.labelling.given_labels import (
     from_predict,
     from_two_columns,
 )
-from priorscope.labelling.new_texts import YOU
+from priorscope.labelling.estimate.result import EstimateRecord, Estimates
+from priorscope.labelling.init.guessing.roles import likeliest_text
+from priorscope.labelling.output import YOU
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Population, Sample, cell_text, cluster_codes
 from priorscope.stats.findings import find

@@ -5,7 +5,7 @@ import pandas as pd
 from priorscope.common.errors import listing
 from priorscope.common.records import Details
 from priorscope.labelling.groups import differences_tested, groups_section, template
-from priorscope.labelling.record import Labelling
+from priorscope.labelling.predict.record import Labelling
 from priorscope.stats.findings import Findings
 from priorscope.stats.quality import ExpectedAgreement
 
@@ -49,7 +49,7 @@ def labelling_page(record: Labelling, findings: Findings, to_check: pd.DataFrame
     ]
     if record.scale != "ordinal":
         shares = shares.sort_values("share", ascending=False, kind="stable")
-    return template("page.html").render(
+    return template("predict/page.html").render(
         record=record,
         title=record.output.path if record.output else "Labelled texts",
         by_kappa=isinstance(record.expected, ExpectedAgreement),

@@ -27,7 +27,7 @@ from priorscope.fewshot.learners import Learner, Reads
 from priorscope.fewshot.models import LiveEncoder, LiveModel
 from priorscope.fewshot.predictor import Predictor, chunks
 from priorscope.fewshot.training import units
-from priorscope.labelling.new_texts import UNMATCHED, Places
+from priorscope.labelling.predict.new_texts import UNMATCHED, Places
 from priorscope.stats.agreement import Bits, to_bits, to_masks
 from priorscope.studies.annotators.annotator_model import AnnotatorPredictor
 

@@ -19,7 +19,7 @@ from priorscope.config.files import DataFile
 from priorscope.data.fields import compose_texts, text_columns
 from priorscope.data.files.archives import unchanged
 from priorscope.data.files.source import as_text
-from priorscope.data.guessing.new_files import with_text_keys
+from priorscope.data.new_files import with_text_keys
 from priorscope.data.reading import Reader, Table
 
 ROWS_PER_CHUNK = 2000

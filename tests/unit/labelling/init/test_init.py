@@ -6,7 +6,7 @@ import pytest
 from priorscope.cli.main import main
 from priorscope.config.files import DataFile
 from priorscope.data.loading import load_dataset
-from priorscope.data.new_rows import open_new_rows
+from priorscope.labelling.new_rows import open_new_rows
 from support.exports import (
     EXPORTS,
     RATED,

@@ -9,16 +9,16 @@ from typing import Any
 import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, listing, suggest
+from priorscope.data.exports import RECORDS_SEARCHED, Export, Preview, preview, recognise
 from priorscope.data.fields import MOST_LABELS, refuse_too_many_labels
 from priorscope.data.files.archives import is_archive, members_of
 from priorscope.data.files.formats import SUFFIXES
 from priorscope.data.files.source import as_text
-from priorscope.data.guessing.columns import NAMES, is_named
-from priorscope.data.guessing.exports import RECORDS_SEARCHED, Export, Preview, preview, recognise
-from priorscope.data.guessing.guesses import Guesses, Hints
 from priorscope.data.label_sets import JOINER, POSSIBLE_SEPARATORS
 from priorscope.data.names import NUMBER, match_names, name_key
 from priorscope.data.reading import Reader, chosen_rows
+from priorscope.labelling.init.guessing.columns import NAMES, is_named
+from priorscope.labelling.init.guessing.guesses import Guesses, Hints
 
 RECORDS = 50_000  # looked at to recognise an export
 MOST_NESTED_COLUMNS = 100

@@ -10,13 +10,8 @@ from numpy.typing import ArrayLike
 from priorscope.common.errors import PriorscopeError, listing
 from priorscope.fewshot.evidence import Scores
 from priorscope.stats.design import Population, Sample
-from priorscope.stats.findings import find
+from priorscope.stats.findings import NOT_A_SAMPLE, find
 from priorscope.stats.shares import Assumption, could_be_sample, population_means
-
-NOT_A_SAMPLE = (
-    "The labelled rows do not look like a random sample of the new ones, so the shares and intervals may be off. "
-    "If the labelled rows were picked by class, or come from another time, use {option}."
-)
 
 
 def estimate_shares(

@@ -16,9 +16,9 @@ import pytest
 import yaml
 from priorscope.cli.main import main
 from priorscope.common import files
-from priorscope.data import new_rows
+from priorscope.labelling import new_rows
 from priorscope.labelling.init import starter
-from priorscope.labelling.new_texts import find_labelled
+from priorscope.labelling.predict.new_texts import find_labelled
 from sklearn.metrics import f1_score
 from support import scripted
 from support.steps import run_steps

@@ -7,9 +7,9 @@ import pandas as pd
 
 from priorscope.data import label_sets
 from priorscope.data.fields import MOST_LABELS, recoded, refuse_too_many_labels
-from priorscope.data.guessing.guesses import Guesses
 from priorscope.data.label_sets import JOINER, TICKED, USUAL_SEPARATORS
 from priorscope.data.names import MISSING_MARKS, NUMBER, bare_name, distinct_names, match_names, name_key
+from priorscope.labelling.init.guessing.guesses import Guesses
 
 SCALE_NAMES = re.compile(r"rating|stars?|score|likert|scale|grade")
 SCALES = [

@@ -15,7 +15,7 @@ import pytest
 import yaml
 from priorscope.cli.main import main
 from priorscope.fewshot import learners
-from priorscope.labelling import labellers
+from priorscope.labelling.predict import labellers
 from support import scripted
 from support.steps import run_steps
 from support.workflow import write_rows

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from priorscope.common.errors import listing
-from priorscope.data.guessing.columns import (
+from priorscope.data.label_sets import TICKED
+from priorscope.labelling.init.guessing.columns import (
     Columns,
     is_label_name,
     sharing_values,
 )
-from priorscope.data.guessing.roles import Roles
-from priorscope.data.guessing.table import GuessedTable
-from priorscope.data.label_sets import TICKED
+from priorscope.labelling.init.guessing.roles import Roles
+from priorscope.labelling.init.guessing.table import GuessedTable
 
 
 def table_remarks(table: GuessedTable) -> Iterator[str]:

@@ -12,12 +12,11 @@ from priorscope.config.datasets import DatasetSource
 from priorscope.data.fields import text_keys
 from priorscope.data.files.source import as_text
 from priorscope.data.names import name_key, tidy
-from priorscope.data.new_rows import NewRows
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import BY_PREFIX
+from priorscope.labelling.new_rows import NewRows
 from priorscope.stats.design import Population
 
-YOU, MODEL = "you", "model"  # with `REVIEWED`, the values of the column `labelled_by`
 UNMATCHED = -1
 SAMPLED_TEXTS = 2000
 

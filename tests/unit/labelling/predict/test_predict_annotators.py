@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 from priorscope.cli.main import main
-from priorscope.labelling import labellers
+from priorscope.labelling.predict import labellers
 from support import annotators, scripted
 from support.annotators import write_ratings
 from support.steps import run_steps

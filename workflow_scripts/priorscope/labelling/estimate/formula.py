@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, listing, quoted, shortened
-from priorscope.labelling.given_labels import MISSING, GivenLabels, as_variable
+from priorscope.labelling.estimate.given_labels import MISSING, GivenLabels, as_variable
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Codes, Grouping
 from priorscope.stats.regression import Family, Model, Side, corrected_regression, plain_regression

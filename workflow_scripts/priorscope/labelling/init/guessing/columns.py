@@ -9,8 +9,8 @@ from itertools import combinations
 import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, suggest
+from priorscope.data.exports import Export, Role
 from priorscope.data.files.grids import SUBHEADING_MARK
-from priorscope.data.guessing.exports import Export, Role
 from priorscope.data.label_sets import JOINER, TICK_SIGNS, TICKED, UNTICKED, likely_separator, members
 from priorscope.data.names import MISSING_MARKS, bare_name, match_names, name_key
 from priorscope.data.sample_design import SAMPLE_COLUMNS

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from priorscope.data.fields import MOST_LABELS
-from priorscope.data.guessing.columns import FINAL, Columns, Gather, is_person, sharing_values
-from priorscope.data.guessing.guesses import Hints
 from priorscope.data.label_sets import FILLERS, JOINER, TICKED, gathered, likely_separator
 from priorscope.data.names import NUMBER, name_key
+from priorscope.labelling.init.guessing.columns import FINAL, Columns, Gather, is_person, sharing_values
+from priorscope.labelling.init.guessing.guesses import Hints
 
 ORDINALS = r"primary|secondary|tertiary|main|other|additional|first|second|third|fourth|fifth|\d(st|nd|rd|th)"
 SLOT_NUMBER = re.compile(rf"([ _.#(-]*\d+\)?|[ _-][a-h])$|(?<![a-z])({ORDINALS})(?![a-z])", re.IGNORECASE)

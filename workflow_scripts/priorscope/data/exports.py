@@ -1,4 +1,4 @@
-"""A first look at a file, and which tool wrote it, from config/catalogues/exports.yaml."""
+"""A file's header and first records, and which tool wrote it, from config/catalogues/exports.yaml."""
 
 import re
 from collections import Counter

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from priorscope.config.datasets import DatasetSource
 from priorscope.config.files import DataFile
-from priorscope.data.new_rows import open_new_rows
+from priorscope.labelling.new_rows import open_new_rows
 from support.exports import TEXTS, as_csv, as_json, as_xlsx, qualtrics
 
 DATASET = DatasetSource(train="train.csv")

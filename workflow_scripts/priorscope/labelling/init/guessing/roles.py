@@ -15,8 +15,12 @@ from itertools import combinations
 import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, listing
+from priorscope.data.exports import Export
 from priorscope.data.files.grids import SUBHEADING_MARK
-from priorscope.data.guessing.columns import (
+from priorscope.data.label_sets import JOINER, TICKED
+from priorscope.data.names import bare_name, name_key
+from priorscope.data.sample_design import SAMPLE_COLUMNS
+from priorscope.labelling.init.guessing.columns import (
     FINAL,
     HUMAN,
     MOST_CLASSES,
@@ -28,11 +32,7 @@ from priorscope.data.guessing.columns import (
     is_person,
     sharing_values,
 )
-from priorscope.data.guessing.exports import Export
-from priorscope.data.guessing.guesses import Hints
-from priorscope.data.label_sets import JOINER, TICKED
-from priorscope.data.names import bare_name, name_key
-from priorscope.data.sample_design import SAMPLE_COLUMNS
+from priorscope.labelling.init.guessing.guesses import Hints
 
 NO_LABELS_YET = "If nobody has labelled any rows yet, `priorscope sample FILE` draws some to label."
 PERHAPS_ANNOTATOR = r"(user|participant|respondent|subject|person|reviewer|evaluator|expert|who|name)[ _-]?(id|name)?"
