@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from priorscope.stats.quality import Bootstrap, ByClass, Outcomes, Rule, chosen_without_peeking, verdict
+from priorscope.stats.quality import Bootstrap, ByClass, verdict
+from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection
 from sklearn.metrics import confusion_matrix, f1_score
 
 
@@ -60,7 +61,7 @@ def test_it_widens_when_the_draws_differ():
 
 
 def test_the_usual_setting_gives_way_only_to_a_clear_lead():
-    random, truth, rule = np.random.default_rng(0), np.arange(300) % 3, Rule(Outcomes.macro_f1, usual=0)
+    random, truth, rule = np.random.default_rng(0), np.arange(300) % 3, SelectionRule(Outcomes.macro_f1, usual=0)
 
     def how_often_another(accuracy):
         rivals = ([outcomes(random, truth, each) for each in (0.7, accuracy, accuracy)] for _ in range(400))
@@ -70,7 +71,7 @@ def test_the_usual_setting_gives_way_only_to_a_clear_lead():
 
 
 def test_luck_with_a_rare_class_is_no_clear_lead():
-    random, rule = np.random.default_rng(0), Rule(Outcomes.macro_f1, usual=0)
+    random, rule = np.random.default_rng(0), SelectionRule(Outcomes.macro_f1, usual=0)
     truth = random.permutation(np.repeat([0, 1, 2], [125, 125, 6]))
     accuracy = np.array([0.9, 1, 0.5])[truth]
 
@@ -90,6 +91,6 @@ def test_the_best_of_many_equal_settings_is_quoted_at_their_true_level():
     for _ in range(60):
         settings = [outcomes(random, truth, 0.6) for _ in range(12)]
         best.append(max(setting.macro_f1() for setting in settings))
-        quoted.append(chosen_without_peeking(settings, Rule(Outcomes.macro_f1)).macro_f1())
+        quoted.append(cross_validated_selection(settings, SelectionRule(Outcomes.macro_f1)).macro_f1())
     assert np.mean(best) > 0.66
     assert np.mean(quoted) == pytest.approx(0.6, abs=0.025)

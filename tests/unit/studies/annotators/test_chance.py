@@ -14,7 +14,7 @@ from priorscope.labelling.predict.annotators import expected_agreement
 from priorscope.report import style
 from priorscope.report.outputs import draw, tabulate
 from priorscope.stats.agreement import disagreement
-from priorscope.stats.quality import Outcomes
+from priorscope.stats.selection import Outcomes
 from priorscope.stats.significance import ChanceTest
 from priorscope.studies.annotators import correlations, metrics
 from priorscope.studies.annotators.references import base_rate_scores, best_constant_scores

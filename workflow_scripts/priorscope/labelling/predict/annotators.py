@@ -25,15 +25,8 @@ from priorscope.fewshot.models import NO_MODEL, LiveModel
 from priorscope.fewshot.training import labelled_texts, units
 from priorscope.labelling.predict.labellers import AnnotatorLabeller, chosen_labels
 from priorscope.stats.agreement import Values, disagreement, to_bits, to_masks
-from priorscope.stats.quality import (
-    ByClass,
-    CurvePoint,
-    ExpectedAgreement,
-    Level,
-    Outcomes,
-    PerspectiveQuality,
-    row_weights,
-)
+from priorscope.stats.quality import ByClass, CurvePoint, ExpectedAgreement, Level, PerspectiveQuality
+from priorscope.stats.selection import Outcomes, row_weights
 from priorscope.stats.shares import REPLICATES, Assumption
 from priorscope.studies.annotators import aggregation, metrics
 from priorscope.studies.annotators.everyone import EVERYONE

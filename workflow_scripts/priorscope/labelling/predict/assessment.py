@@ -25,7 +25,8 @@ from priorscope.stats.conformal import label_thresholds, least_plausible
 from priorscope.stats.design import WHOLE, Sample
 from priorscope.stats.findings import NOT_A_SAMPLE, Findings, find
 from priorscope.stats.near_copies import differ_in_repeats
-from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement, row_weights
+from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement
+from priorscope.stats.selection import row_weights
 from priorscope.stats.shares import could_be_sample
 
 FEW_LABELLED_ROWS = 50

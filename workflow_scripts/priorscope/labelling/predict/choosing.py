@@ -31,14 +31,8 @@ from priorscope.labelling.predict.new_texts import NewTexts
 from priorscope.labelling.predict.pipeline import check_request, label_file, time_advice
 from priorscope.labelling.predict.record import PredictOptions, Provenance
 from priorscope.labelling.predict.result import Labelled
-from priorscope.stats.quality import (
-    CurvePoint,
-    Expectation,
-    ExpectedAgreement,
-    Outcomes,
-    Rule,
-    chosen_without_peeking,
-)
+from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement
+from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection
 from priorscope.studies.records import MetricsFooter
 from priorscope.studies.study import Rows
 from priorscope.workflow.direct import is_finished, open_model, read_dataset
@@ -126,7 +120,7 @@ def choose(
     if not (finished and all(path.exists() for path in predictions.values())):
         predictions = {}
     ranked = chooser.of_run(read_frame(results["metrics"], dataset=dataset.name), flags) if finished else None
-    outcomes, rule = list[Outcomes](), Rule(chooser.score)
+    outcomes, rule = list[Outcomes](), SelectionRule(chooser.score)
     if ranked:
         best, settings = ranked
         check_request(chooser.labeller(best), new, options, chooser.assume)
@@ -140,7 +134,7 @@ def choose(
         if len(settings) > 1:
             costliest.read_training_rows()
             outcomes = chooser.outcomes(settings, {})
-            rule = Rule(chooser.score, _usual(plan, name, [str(setting["method"]) for setting in settings]))
+            rule = SelectionRule(chooser.score, _usual(plan, name, [str(setting["method"]) for setting in settings]))
             best = settings[rule.pick(outcomes)]
 
     labeller, source = chooser.labeller(best), plan.datasets[dataset.name]
@@ -164,7 +158,7 @@ def choose(
 
     def expected() -> tuple[Expectation | ExpectedAgreement, list[CurvePoint]]:
         compared = outcomes or chooser.outcomes(settings, predictions)
-        return chooser.expected(best, chosen_without_peeking(compared, rule), len(compared), results, predictions)
+        return chooser.expected(best, cross_validated_selection(compared, rule), len(compared), results, predictions)
 
     scores = {str(each["method"]): chooser.score(own) for each, own in zip(settings, outcomes, strict=False)}
     return Choice(labeller, provenance, scores, expected, list(services.values()), bool(options.by) or not has_project)

@@ -38,7 +38,8 @@ from priorscope.fewshot.probes import Probing
 from priorscope.fewshot.registry import GENERATED_SUFFIX, find_methods
 from priorscope.fewshot.training import labelled_texts, make_training, rows_to_learn
 from priorscope.labelling.predict.labellers import OneLabelLabeller
-from priorscope.stats.quality import CurvePoint, Expectation, Outcomes
+from priorscope.stats.quality import CurvePoint, Expectation
+from priorscope.stats.selection import Outcomes
 from priorscope.stats.shares import Assumption
 from priorscope.studies.calibration.cells import CellKeys, evaluation_rows, make_cell, set_aside
 from priorscope.studies.calibration.estimates import Evaluator

@@ -8,7 +8,7 @@ import pandas as pd
 from priorscope.data.annotations import AGGREGATE, NONE, names_in
 from priorscope.data.record import DatasetRecord
 from priorscope.stats.agreement import to_bits, to_masks
-from priorscope.stats.quality import ranked_by_doubt
+from priorscope.stats.doubts import ranked_by_doubt
 from priorscope.studies.annotators import metrics
 from priorscope.studies.annotators.candidates import TEXT, human_annotations
 from priorscope.studies.annotators.everyone import EVERYONE

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from priorscope.common.tables import matrix
-from priorscope.stats.quality import ranked_by_doubt
+from priorscope.stats.doubts import ranked_by_doubt
 from priorscope.studies.calibration.predictions import RUN
 from priorscope.studies.study import Predictions
 

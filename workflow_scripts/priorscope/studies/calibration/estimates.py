@@ -15,16 +15,8 @@ from priorscope.fewshot.crossfit import CrossFit
 from priorscope.fewshot.evidence import TIE, Classes, decide
 from priorscope.fewshot.learners import LEARNERS, Observations
 from priorscope.fewshot.training import make_training, units
-from priorscope.stats.quality import (
-    Bootstrap,
-    ByClass,
-    Expectation,
-    Level,
-    Outcomes,
-    Rule,
-    chosen_without_peeking,
-    row_weights,
-)
+from priorscope.stats.quality import Bootstrap, ByClass, Expectation, Level
+from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection, row_weights
 from priorscope.studies.calibration.predictions import RUN
 from priorscope.studies.calibration.samples import draw_samples
 from priorscope.studies.calibration.selection import CHOICES, choosable, controls
@@ -113,7 +105,7 @@ def estimate_rows(evaluator: Evaluator, predictions: Mapping[str, Path], built_i
     if not eligible:
         return []
     listed = {str(keys["method"]): outcomes for keys, outcomes in reversed(settings) if keys["method"] in built_in}
-    chosen = chosen_without_peeking([outcomes for _, outcomes in eligible], Rule(Outcomes.macro_f1))
+    chosen = cross_validated_selection([outcomes for _, outcomes in eligible], SelectionRule(Outcomes.macro_f1))
     expected = evaluator.expectation(chosen, len(eligible), listed)
     best, _ = max(eligible, key=lambda setting: setting[1].macro_f1())
     levels: list[tuple[str, Keys, Level]] = [("chosen", best, expected.macro_f1)]

@@ -8,7 +8,7 @@ from priorscope.common.records import Keys
 from priorscope.common.spreadsheets import write_with_csv
 from priorscope.common.tables import read_footer, read_frame
 from priorscope.data.record import DatasetRecord
-from priorscope.stats.quality import DOUBTFUL_TYPES
+from priorscope.stats.doubts import DOUBTFUL_TYPES
 from priorscope.studies.annotators import sides
 from priorscope.studies.annotators.candidates import STAND_IN_TYPES, candidates, human_annotations, stand_in_rows
 from priorscope.studies.annotators.correlations import correlate, points

@@ -7,7 +7,7 @@ import pandas as pd
 from priorscope.common.spreadsheets import write_with_csv
 from priorscope.common.tables import read_footer, read_frame, read_table
 from priorscope.data.record import DatasetRecord
-from priorscope.stats.quality import DOUBTFUL_TYPES
+from priorscope.stats.doubts import DOUBTFUL_TYPES
 from priorscope.studies.calibration import estimates, learning
 from priorscope.studies.calibration.comparisons import compare, contrast
 from priorscope.studies.calibration.doubts import doubtful_labels
