@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from priorscope.stats.quality import Bootstrap, ByClass, verdict
+from priorscope.stats.bootstrap import MacroF1Bootstrap
+from priorscope.stats.quality import ByClass, verdict
 from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection
 from sklearn.metrics import confusion_matrix, f1_score
 
@@ -25,7 +26,7 @@ def test_guessing_is_not_said_to_beat_the_commonest_class():
         truth = random.choice(3, 300, p=[0.5, 0.3, 0.2])
         model = outcomes(random, truth, accuracy or 1)
         model = model if accuracy else replace(model, predicted=random.permutation(truth))
-        majority, bootstrap = replace(model, predicted=0 * truth), Bootstrap(300, 3)
+        majority, bootstrap = replace(model, predicted=0 * truth), MacroF1Bootstrap(300, 3)
         said.append(verdict(bootstrap.level(model), bootstrap.difference(model, majority), {"Majority": 0.22}, 3))
     assert sum("does not clearly beat guessing, which scores 0.333" in each for each in said[:-1]) >= 37
     assert said[-1].startswith("That beats")
@@ -47,15 +48,15 @@ def test_the_figures_are_scikit_learns():
 
 @pytest.mark.parametrize(("shares", "rows"), [([0.4, 0.3, 0.3], 80), ([0.67, 0.3, 0.03], 256)])
 def test_a_levels_interval_covers_what_new_rows_reach(shares, rows):
-    random, bootstrap = np.random.default_rng(0), Bootstrap(rows, 3)
+    random, bootstrap = np.random.default_rng(0), MacroF1Bootstrap(rows, 3)
     reached = outcomes(random, random.choice(3, 200_000, p=shares), 0.8).macro_f1()
     levels = [bootstrap.level(outcomes(random, random.choice(3, rows, p=shares), 0.8)) for _ in range(400)]
     assert 0.92 <= np.mean([level.low <= reached <= level.high for level in levels]) < 0.99
 
 
 def test_it_widens_when_the_draws_differ():
-    random, truth = np.random.default_rng(0), np.arange(3000) % 3
-    alike, unlike = (Bootstrap(3000, 3).level(outcomes(random, truth, each, 3)) for each in (0.7, [0.6, 0.7, 0.8]))
+    random, truth, bootstrap = np.random.default_rng(0), np.arange(3000) % 3, MacroF1Bootstrap(3000, 3)
+    alike, unlike = (bootstrap.level(outcomes(random, truth, each, 3)) for each in (0.7, [0.6, 0.7, 0.8]))
     assert alike.high - alike.low < 0.05
     assert (unlike.low < 0.61, unlike.high > 0.79) == (True, True)
 
@@ -83,7 +84,7 @@ def test_luck_with_a_rare_class_is_no_clear_lead():
 
 
 def test_a_dozen_rows_that_are_all_right_do_not_promise_perfection():
-    assert Bootstrap(12, 3).level(outcomes(np.random.default_rng(0), np.arange(12) % 3, 1)).low < 0.85
+    assert MacroF1Bootstrap(12, 3).level(outcomes(np.random.default_rng(0), np.arange(12) % 3, 1)).low < 0.85
 
 
 def test_the_best_of_many_equal_settings_is_quoted_at_their_true_level():

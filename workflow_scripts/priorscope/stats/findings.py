@@ -12,14 +12,13 @@ from priorscope.stats.design import WHOLE, Population, Sample, cell_text, sums_b
 from priorscope.stats.shares import (
     FEWEST_ROWS,
     TINY,
-    UPPER,
     Assumption,
     GroupShares,
     groups_could_be_sampled,
     shares_from_sample,
     shares_under_shift,
 )
-from priorscope.stats.significance import holm
+from priorscope.stats.significance import UPPER, holm
 
 SHARE_COLUMNS = ["label", "share", "low", "high", "counted"]
 BY_COLUMNS = ["by", "group", *SHARE_COLUMNS, "labelled_rows"]

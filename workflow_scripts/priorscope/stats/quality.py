@@ -5,11 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from priorscope.common.records import Record
-from priorscope.common.seeding import generator
 from priorscope.stats.agreement import Bits, Values
-from priorscope.stats.scores import mean_f1
-from priorscope.stats.selection import Outcomes
-from priorscope.stats.shares import LEVEL, REPLICATES
 
 
 class Level(Record):
@@ -19,44 +15,8 @@ class Level(Record):
     low: float
     high: float
 
-    @classmethod
-    def of(cls, value: float, replicates: Values) -> "Level":
-        low, high = np.quantile(replicates, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-        return cls(value=value, low=min(low, value), high=max(high, value))
-
     def __str__(self) -> str:
         return f"{self.value:.3f} (95% interval {self.low:.3f} to {self.high:.3f})"
-
-
-class Bootstrap:
-    """Each replicate reweights the units and takes one draw of demonstrations, so an interval covers both.
-
-    The weights are the Bayesian bootstrap's (Rubin, 1981), under which a rare class never drops out. All settings of
-    one dataset get the same ones, which pairs their differences.
-    """
-
-    def __init__(self, unit_count: int, class_count: int) -> None:
-        random, self.class_count = generator("bootstrap"), class_count
-        self._weights = random.standard_exponential((unit_count, REPLICATES), dtype=np.float32)
-        # Add-one smoothing: a prior of one error, spread over the classes. Without it, a few rows that are all right
-        # would give an interval of no width.
-        self._prior_errors = random.gamma(1 / class_count, 1, (REPLICATES, class_count))
-
-    def level(self, outcomes: Outcomes) -> Level:
-        return Level.of(outcomes.macro_f1(), self._replicates(outcomes))
-
-    def difference(self, outcomes: Outcomes, others: Outcomes) -> Level:
-        return Level.of(outcomes.macro_f1() - others.macro_f1(), self._replicates(outcomes) - self._replicates(others))
-
-    def _replicates(self, outcomes: Outcomes) -> Values:
-        draws, classes, values = list(outcomes.by_draw()), np.arange(self.class_count), np.empty(REPLICATES)
-        for place, draw in enumerate(draws):
-            turn = slice(place * REPLICATES // len(draws), (place + 1) * REPLICATES // len(draws))
-            weights = self._weights[draw.units, turn].T * draw.weights.astype(np.float32)
-            true, predicted = draw.truth[:, None] == classes, draw.predicted[:, None] == classes
-            hits, totals = weights @ (true & predicted), weights @ true + weights @ predicted
-            values[turn] = mean_f1(hits, totals + 2 * self._prior_errors[turn] * (totals > 0))
-        return values
 
 
 class ClassQuality(Record):

@@ -8,7 +8,8 @@ import numpy as np
 from priorscope.common.errors import PriorscopeError, listing
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Codes, effective_size, sums_by
-from priorscope.stats.shares import FEWEST_ROWS, TINY, UPPER
+from priorscope.stats.shares import FEWEST_ROWS, TINY
+from priorscope.stats.significance import UPPER
 
 Family = Literal["logistic", "linear"]
 

@@ -29,7 +29,7 @@ class Outcomes:
     truth: Classes
     predicted: Classes
 
-    def __getitem__(self, entries: NDArray[np.bool_]) -> "Outcomes":
+    def __getitem__(self, entries: NDArray[np.bool_] | NDArray[np.intp]) -> "Outcomes":
         return Outcomes(*(getattr(self, field.name)[entries] for field in fields(self)))
 
     @classmethod
@@ -64,12 +64,11 @@ class SelectionRule:
         if self.usual is None:
             return best
         # As in McNemar's test, a paired difference's standard error comes from the entries on which the two differ.
-        differing = settings[best].predicted != settings[self.usual].predicted
-        error = np.sqrt(np.sum(np.bincount(settings[best].units, differing) ** 2)) / max(1, len(differing))
+        rival, usual = settings[best], settings[self.usual]
+        differing = rival.predicted != usual.predicted
+        error = np.sqrt(np.sum(np.bincount(rival.units, differing) ** 2)) / max(1, len(differing))
         lead = scores[best] - scores[self.usual]
-        is_clear = lead > CLEAR_LEAD * error and lead > CLEAR_LEAD * self._jackknife_error(
-            settings[best], settings[self.usual]
-        )
+        is_clear = lead > CLEAR_LEAD * error and lead > CLEAR_LEAD * self._jackknife_error(rival, usual)
         return best if is_clear else self.usual
 
     def _jackknife_error(self, first: Outcomes, second: Outcomes) -> float:

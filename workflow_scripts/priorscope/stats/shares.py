@@ -8,17 +8,16 @@ import pandas as pd
 
 from priorscope.common.seeding import generator
 from priorscope.stats.agreement import Values
+from priorscope.stats.bootstrap import REPLICATES, percentile_interval, replicate_means
 from priorscope.stats.design import KEPT_ROWS, WHOLE, Codes, Population, Sample, effective_size, sums_by
 from priorscope.stats.scores import Scores
+from priorscope.stats.significance import UPPER
 
 Assumption = Literal["sample", "shift"]
 
-LEVEL = 0.95
-UPPER = (1 + LEVEL) / 2
 Z = NormalDist().inv_cdf(UPPER)
 FEWEST_ROWS = 5  # labelled rows that a group needs for an estimate
 FALSE_ALARMS = 0.01  # how often a true sample is taken for another kind of data
-REPLICATES = 1000
 TINY = 1e-12
 
 
@@ -243,7 +242,7 @@ def _mixture(class_means: list[Scores], file_means: Scores) -> Values:
         _nearest_mixture(np.array([means[draw] for means in class_means]), target)
         for draw, target in enumerate(file_means)
     )
-    return np.vstack([share, np.quantile(replicates, [1 - UPPER, UPPER], axis=0)])
+    return np.vstack([share, percentile_interval(replicates)])
 
 
 def _nearest_mixture(means: Scores, target: Values) -> Values:
@@ -256,15 +255,10 @@ def _nearest_mixture(means: Scores, target: Values) -> Values:
 
 
 def _resampled_means(rows: Scores, labelled: Scores, random: np.random.Generator) -> Scores:
-    """(replicates, classes) means of the rows, by the Bayesian bootstrap or, for many rows, its normal limit.
-
-    A few rows understate their own spread, so they are joined by one drawn from all labelled rows.
-    """
+    """Return (replicates, classes) means of the rows, by the bootstrap or, for many rows, its normal limit."""
     if len(rows) > KEPT_ROWS:
         return _normal_means(rows.mean(axis=0), np.atleast_2d(np.cov(rows.T)) / len(rows), random)
-    weights = random.dirichlet(np.ones(len(rows) + 1), REPLICATES)
-    means: Scores = weights[:, 1:] @ rows + weights[:, :1] * random.choice(labelled, REPLICATES)
-    return means
+    return replicate_means(rows, labelled, random)
 
 
 def _normal_means(mean: Values, covariance: Values, random: np.random.Generator) -> Scores:

@@ -15,6 +15,7 @@ from priorscope.stats.agreement import Bits, Scale, Values
 from priorscope.stats.scores import Scores
 
 ALPHA = 0.05
+UPPER = 1 - ALPHA / 2  # the quantile at which a 95% interval ends
 PERMUTATIONS = 9999
 FEWEST_POINTS = 3
 NOISE = 1e-12

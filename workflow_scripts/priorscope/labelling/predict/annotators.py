@@ -13,7 +13,6 @@ from priorscope.backends.choice import backend_for
 from priorscope.backends.service import Service
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.records import Keys
-from priorscope.common.seeding import generator
 from priorscope.common.tables import read_frame
 from priorscope.config.experiments import ANNOTATOR_LEARNERS, Annotators
 from priorscope.config.plan import Plan, resolve_model
@@ -24,10 +23,11 @@ from priorscope.fewshot.learners import LEARNERS, Encode
 from priorscope.fewshot.models import NO_MODEL, LiveModel
 from priorscope.fewshot.training import labelled_texts, units
 from priorscope.labelling.predict.labellers import AnnotatorLabeller, chosen_labels
-from priorscope.stats.agreement import Values, disagreement, to_bits, to_masks
-from priorscope.stats.quality import ByClass, CurvePoint, ExpectedAgreement, Level, PerspectiveQuality
+from priorscope.stats.agreement import disagreement, to_bits, to_masks
+from priorscope.stats.bootstrap import KappaBootstrap
+from priorscope.stats.quality import ByClass, CurvePoint, ExpectedAgreement, PerspectiveQuality
 from priorscope.stats.selection import Outcomes, row_weights
-from priorscope.stats.shares import REPLICATES, Assumption
+from priorscope.stats.shares import Assumption
 from priorscope.studies.annotators import aggregation, metrics
 from priorscope.studies.annotators.everyone import EVERYONE
 from priorscope.studies.annotators.headline import KAPPAS
@@ -187,21 +187,8 @@ def expected_agreement(
     """`evaluated` are the vote's and the annotators' evaluation rows, and `chosen` has their predicted labels."""
     scale, count, evaluated = record.scale, len(record.labels), evaluated.iloc[chosen.rows]
     truth, said = to_bits(chosen.truth, count), to_bits(chosen.predicted, count)
-    # The Bayesian bootstrap's weights for each text or cluster. The first replicate is the data as they are.
-    weights = generator("bootstrap").standard_exponential((REPLICATES, chosen.units.max() + 1), dtype=np.float32)
-    weights[0] = 1
-    metric = KAPPAS.get(scale, "kappa")
+    metric, bootstrap = KAPPAS.get(scale, "kappa"), KappaBootstrap(chosen.units.max() + 1)
     people = people_scores(evaluated[evaluated["perspective"] != AGGREGATE], count, scale)
-    prior_error = generator("prior error").standard_exponential(REPLICATES)
-
-    def level(places: np.ndarray, observed: Values, expected: Values) -> Level:
-        """With no error seen one is added, as the interval would have no width. An undefined kappa may be anything."""
-        if not expected.any():
-            return Level(value=0, low=-1, high=1)
-        (units, unit_of), scaled = np.unique(chosen.units[places], return_inverse=True), chosen.weights[places]
-        errors, by_chance = (weights[:, units] @ np.bincount(unit_of, part * scaled) for part in (observed, expected))
-        added = 0 if observed.any() else prior_error * scaled.mean()
-        return Level.of(1 - errors[0] / by_chance[0], 1 - (errors + added) / (by_chance + added))
 
     rows = {}
     for name, places in evaluated.groupby("perspective", sort=False).indices.items():
@@ -209,14 +196,14 @@ def expected_agreement(
         rows[name] = PerspectiveQuality(
             name=name,
             texts=len(places),
-            kappa=level(places, *disagreement(truth[places], said[places], scale)),
+            kappa=bootstrap.level(chosen[places], *disagreement(truth[places], said[places], scale)),
             people=None if np.isnan(among_people) else among_people,
         )
     vote, annotators = rows.pop(AGGREGATE), sorted(rows.values(), key=lambda row: -row.texts)
     votes, mean = (evaluated["perspective"] == AGGREGATE).to_numpy(), None
     if annotators:
         who = pd.factorize(evaluated["perspective"])[0][~votes]
-        mean = level(np.flatnonzero(~votes), *disagreement(truth[~votes], said[~votes], scale, who))
+        mean = bootstrap.level(chosen[~votes], *disagreement(truth[~votes], said[~votes], scale, who))
     shares = chosen.weights[votes] / chosen.weights[votes].mean()
     by_class = ByClass.counted(record.label_names, truth[votes], said[votes], shares)
     return ExpectedAgreement.taken_from(

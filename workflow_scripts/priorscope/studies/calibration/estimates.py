@@ -15,7 +15,8 @@ from priorscope.fewshot.crossfit import CrossFit
 from priorscope.fewshot.evidence import TIE, Classes, decide
 from priorscope.fewshot.learners import LEARNERS, Observations
 from priorscope.fewshot.training import make_training, units
-from priorscope.stats.quality import Bootstrap, ByClass, Expectation, Level
+from priorscope.stats.bootstrap import MacroF1Bootstrap
+from priorscope.stats.quality import ByClass, Expectation, Level
 from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection, row_weights
 from priorscope.studies.calibration.predictions import RUN
 from priorscope.studies.calibration.samples import draw_samples
@@ -40,7 +41,7 @@ class Evaluator:
         queries = self.samples.frame[self.samples.frame["part"] == "query"].drop_duplicates("example_id")
         self.rows = dataset.frame.loc[queries.index].assign(fold=queries["fold"]).set_index("example_id")
         self.units, self.weights = pd.factorize(units(self.rows))[0], row_weights(self.rows)
-        self.bootstrap = Bootstrap(self.units.max() + 1, len(self.labels))
+        self.bootstrap = MacroF1Bootstrap(self.units.max() + 1, len(self.labels))
 
     def outcomes(self, ids: pd.Series, seeds: pd.Series | int, predicted: Classes) -> Outcomes:
         rows = self.rows.index.get_indexer(ids)
