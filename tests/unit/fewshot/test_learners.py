@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from priorscope.fewshot.crossfit import CrossFit
+from priorscope.fewshot.crossfit import CalibratedFit
 from priorscope.fewshot.folds import assign_folds
 from priorscope.fewshot.learners import LEARNERS, Observations
 from priorscope.fewshot.regression import INVERSE_PENALTY
@@ -69,7 +69,7 @@ def test_the_learners_equal_scikit_learn_pipelines(class_count):
 def cross_fit(name, classes, observations, class_count=3):
     learner, rows = LEARNERS[name], len(classes)
     folds = assign_folds(np.arange(rows, dtype=np.uint64), classes, 5)
-    return CrossFit(learner.fit, learner.features(observations), classes, class_count, folds, np.ones(rows, bool))
+    return CalibratedFit(learner.fit, learner.features(observations), classes, class_count, folds, np.ones(rows, bool))
 
 
 @pytest.mark.parametrize("name", LEARNERS)

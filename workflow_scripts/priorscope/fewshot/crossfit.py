@@ -1,8 +1,8 @@
 """Fit a learner once for each fold, to get honest predictions for its own rows and calibrated ones for new rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from priorscope.common.seeding import ranking
 from priorscope.fewshot.evidence import Classes, Scores, normalised
 from priorscope.fewshot.learners import Classifier, Features, Fit
 from priorscope.fewshot.remembered import fitted_when_needed
+
+Folds = NDArray[np.int64]  # each row's
 
 NO_FOLD = -1  # of a row that was not learnt from
 OFFSET_PENALTY = 4  # an offset's prior has the standard deviation 1/2, so that a few rows cannot move it far
@@ -24,83 +26,101 @@ class Prediction(NamedTuple):
     preferences: Scores  # what the label is chosen by: the probabilities if all classes were equally common
 
 
-@dataclass(frozen=True)
 class CrossFit:
+    """A classifier for each fold, fitted to the rows of the other folds. `fit_to` takes a mask of rows."""
+
+    def __init__(self, fit_to: Callable[[NDArray[np.bool_]], Classifier], folds: Folds) -> None:
+        self.classifiers = {fold: fit_to(folds != fold) for fold in np.unique(folds).tolist()}
+
+    def scores(self, features: Features, folds: Folds) -> Scores:
+        """Score each row by the classifier that did not see its fold. With `NO_FOLD`, by the mean over all."""
+        scores = np.empty(0)
+        for fold, classify in self.classifiers.items():
+            if len(rows := np.flatnonzero((folds == fold) | (folds == NO_FOLD))):
+                part = classify(features[rows])
+                scores = scores if scores.size else np.zeros((len(folds), *part.shape[1:]))
+                scores[rows] += part
+        scores[folds == NO_FOLD] /= len(self.classifiers)
+        return scores
+
+
+@dataclass(frozen=True)
+class CalibratedFit:
+    """A learner that is cross-fitted to one choice among classes, and calibrated on its out-of-fold scores."""
+
     fit: Fit
     features: Features
     classes: Classes
     class_count: int
-    folds: NDArray[np.int64]
+    folds: Folds
     sampled: NDArray[np.bool_]  # the rows that are a random sample, and so may calibrate
 
     def predict(self, features: Features) -> Prediction:
-        """Labels come from a fit to all rows. Probabilities are the fold models' mean, as their calibration needs."""
-        return Prediction(self._mean_probabilities(features), _softmax(self._whole_model(features)))
+        """Predict new rows: labels by a fit to all rows, and probabilities as the mean over the folds' classifiers."""
+        return Prediction(self._mean_probabilities(features), _softmax(self._whole_fit(features)))
 
     def out_of_fold(self) -> Prediction:
-        """For each training row."""
+        """Predict each training row without its fold."""
         return self.held_out(self.features, self.folds)
 
-    def held_out(self, features: Features, folds: NDArray[np.int64]) -> Prediction:
-        """A row with a fold is predicted by a model and a calibration that saw none of that fold."""
-        scores = without_own_fold(self._fold_models, features, folds)
+    def held_out(self, features: Features, folds: Folds) -> Prediction:
+        """Predict each row by a classifier and a calibration that saw none of its fold."""
+        scores = self._cross_fit.scores(features, folds)
         probabilities = self._mean_probabilities(features) if NO_FOLD in folds else np.empty_like(scores)
         for fold, calibrated in self._fold_calibrations.items():
             probabilities[folds == fold] = calibrated(scores[folds == fold])
         return Prediction(probabilities, _softmax(scores))
 
-    def fitted_on(self, rows: NDArray[np.bool_], share: float = 1) -> Classifier:
-        """A model of some rows, or of a random share of them. A smaller share is part of a larger one."""
+    def evaluation_labels(self, test: Features | None, share: float = 1) -> Classes:
+        """Label the `test` rows, or else the sampled training rows out of fold, learning from a share of the rows."""
+        if test is not None:
+            scores = self._fit_to(np.ones(len(self.classes), dtype=bool), share)(test)
+        else:
+            rows = np.flatnonzero(self.sampled)
+            scores = CrossFit(partial(self._fit_to, share=share), self.folds).scores(
+                self.features[rows], self.folds[rows]
+            )
+        return np.asarray(scores.argmax(axis=1))
+
+    def _fit_to(self, rows: NDArray[np.bool_], share: float = 1) -> Classifier:
+        """Fit to some rows, or to a random share of them. A smaller share is part of a larger one."""
         chosen = np.flatnonzero(rows)
         order = ranking(chosen.astype(np.uint64), "learning curve", chosen.sum())  # each fold draws its own
         chosen = np.sort(chosen[order[: round(share * len(chosen))]])
         return fit_any_classes(self.fit, self.features, chosen, self.classes[chosen], self.class_count)
 
     def _mean_probabilities(self, features: Features) -> Scores:
-        by_fold = [self._calibration(classify(features)) for classify in self._fold_models.values()]
+        by_fold = [self._calibration(classify(features)) for classify in self._cross_fit.classifiers.values()]
         return np.asarray(np.mean(by_fold, axis=0))
 
     @cached_property
-    def _whole_model(self) -> Classifier:
-        return self.fitted_on(np.ones(len(self.classes), dtype=bool))
+    def _whole_fit(self) -> Classifier:
+        return self._fit_to(np.ones(len(self.classes), dtype=bool))
 
     @cached_property
-    def _fold_models(self) -> dict[int, Classifier]:
-        return {int(fold): self.fitted_on(self.folds != fold) for fold in np.unique(self.folds)}
+    def _cross_fit(self) -> CrossFit:
+        return CrossFit(self._fit_to, self.folds)
 
     @cached_property
-    def out_of_fold_scores(self) -> Scores:
-        """The highest is the label. Unlike the probabilities, they need no calibration."""
-        return without_own_fold(self._fold_models, self.features, self.folds)
+    def _out_of_fold_scores(self) -> Scores:
+        return self._cross_fit.scores(self.features, self.folds)
 
     @cached_property
     def _fold_calibrations(self) -> dict[int, Callable[[Scores], Scores]]:
-        others = {fold: (self.folds != fold) & self.sampled for fold in self._fold_models}
-        return {
-            fold: fit_calibration(self.out_of_fold_scores[rows], self.classes[rows]) for fold, rows in others.items()
-        }
+        return {fold: self._calibrate_on(self.sampled & (self.folds != fold)) for fold in self._cross_fit.classifiers}
 
     @cached_property
     def _calibration(self) -> Callable[[Scores], Scores]:
-        return fit_calibration(self.out_of_fold_scores[self.sampled], self.classes[self.sampled])
+        return self._calibrate_on(self.sampled)
 
-
-def without_own_fold(models: Mapping[int, Classifier], features: Features, folds: NDArray[np.int64]) -> Scores:
-    """Each row's scores from the model that was fitted without its fold. With `NO_FOLD`, the mean over all models."""
-    scores = np.empty(0)
-    for fold, classify in models.items():
-        if len(rows := np.flatnonzero((folds == fold) | (folds == NO_FOLD))):
-            part = classify(features[rows])
-            scores = scores if scores.size else np.zeros((len(folds), *part.shape[1:]))
-            scores[rows] += part
-    scores[folds == NO_FOLD] /= len(models)
-    return scores
+    def _calibrate_on(self, rows: NDArray[np.bool_]) -> Callable[[Scores], Scores]:
+        return fit_calibration(self._out_of_fold_scores[rows], self.classes[rows])
 
 
 def fit_any_classes(
     fit: Fit, features: Features, rows: NDArray[np.intp], classes: Classes, class_count: int
 ) -> Classifier:
-    """To these rows, which have these classes. They may lack some, and those then score below every other."""
+    """Fit to these rows, which have these classes. A class that they lack scores below every other."""
     present, renumbered = np.unique(classes, return_inverse=True)
     details = (fit.__name__.encode(), rows.tobytes(), renumbered.tobytes())
     classify = None
@@ -117,7 +137,7 @@ def fit_any_classes(
 
 
 def fit_calibration(scores: Scores, classes: Classes) -> Callable[[Scores], Scores]:
-    """Probabilities as softmax(slope * scores + log shares + offsets), fitted to out-of-fold scores.
+    """Fit probabilities = softmax(slope * scores + log shares + offsets) to out-of-fold scores.
 
     If a classifier with balanced weights is calibrated already, the slope is 1 and the offsets 0, and the penalties
     pull that way. If it knows nothing, the slope falls to 0, which leaves the classes' shares.

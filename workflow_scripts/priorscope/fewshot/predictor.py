@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from priorscope.common.errors import PriorscopeError, counted
 from priorscope.config.experiments import GENERATE
 from priorscope.fewshot.cell import Cell
-from priorscope.fewshot.crossfit import CrossFit, Prediction
+from priorscope.fewshot.crossfit import CalibratedFit, Prediction
 from priorscope.fewshot.evidence import (
     Classes,
     Evidence,
@@ -114,13 +114,13 @@ class Predictor:
         return rows
 
     @cached_property
-    def problems(self) -> list[CrossFit]:
+    def problems(self) -> list[CalibratedFit]:
         """A learner's fit to each problem of the answer space: one, or one for each label of a set."""
         assert isinstance(self.method, Learner)
         rows, answers = self.training_rows, self.cell.answers
         features, _ = self.observed_training
         return [
-            CrossFit(self.method.fit, features, classes, answers.class_count, rows.folds, rows.sampled)
+            CalibratedFit(self.method.fit, features, classes, answers.class_count, rows.folds, rows.sampled)
             for classes in answers.classes(rows.answers)
         ]
 

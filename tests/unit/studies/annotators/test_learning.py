@@ -114,7 +114,7 @@ def crowd(random, signal):
     judgements, folds = pd.concat([people, votes]), np.arange(1000) % 5
     labelled = LabelledTexts([""] * 1000, folds, np.ones(1000, bool), judgements, ["vote"], "single", 2)
     features = Features(signal * levels[:, None] + random.normal(size=(1000, 20)))
-    model = AnnotatorModel(LEARNERS["affine"].fit, features, labelled)
+    model = AnnotatorModel(LEARNERS["affine"].fit, features, labelled, judgements["labels"].to_numpy() >> 1, 2)
 
     def predict(texts, names):
         return model.predict(model.training_scores[texts], pd.Index(names), folds[texts]).probabilities

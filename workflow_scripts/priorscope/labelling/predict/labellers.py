@@ -187,7 +187,7 @@ class AnnotatorLabeller(Labeller):
         if weights.empty:
             shares = np.where(yours[:, None] == UNMATCHED, predicted.prediction.probabilities, predicted.comparable)
         for name, weight in (weights / weights.sum()).items():
-            prediction = self.predictor.fitted.predict(scores, pd.Index([name]), folds)
+            prediction = self.predictor.predict_for(scores, [name], folds)
             shares += weight * prediction.probabilities
             if name in annotators:
                 masks, given = to_masks(self.decide(prediction)), self._labels_by.get(name, {})

@@ -11,7 +11,7 @@ from priorscope.common.records import Keys
 from priorscope.common.tables import read_frame
 from priorscope.config.experiments import TRIVIAL_BASELINES
 from priorscope.data.record import DatasetRecord
-from priorscope.fewshot.crossfit import CrossFit
+from priorscope.fewshot.crossfit import CalibratedFit
 from priorscope.fewshot.evidence import TIE, Classes, decide
 from priorscope.fewshot.learners import LEARNERS, Observations
 from priorscope.fewshot.training import make_training, units
@@ -90,13 +90,10 @@ class Evaluator:
             return replace(like, predicted=np.full(len(like.truth), TIE))
         classes = np.array([answer[0] for answer in training.answers])
         features = learner.features(Observations(training.texts))
-        fit = CrossFit(learner.fit, features, classes, len(self.labels), training.folds, training.sampled)
-        if self.samples.record.cross_validated:  # the evaluation rows are then the sampled training rows, in order
-            scores = fit.out_of_fold_scores[training.sampled]
-        else:
-            classify = fit.fitted_on(np.ones(len(classes), dtype=bool))
-            scores = classify(learner.features(Observations(self.rows["text"].tolist())))
-        return replace(like, predicted=scores.argmax(axis=1)[like.rows])
+        fit = CalibratedFit(learner.fit, features, classes, len(self.labels), training.folds, training.sampled)
+        # With cross-validation, the evaluation rows are the sampled training rows, in order.
+        test = None if self.samples.record.cross_validated else learner.features(Observations(list(self.rows["text"])))
+        return replace(like, predicted=fit.evaluation_labels(test)[like.rows])
 
 
 def estimate_rows(evaluator: Evaluator, predictions: Mapping[str, Path], built_in: Collection[str]) -> list[Keys]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from priorscope.common.records import Keys
+from priorscope.fewshot.crossfit import NO_FOLD
 from priorscope.fewshot.evidence import Classes
 from priorscope.fewshot.predictor import Predictor
 from priorscope.stats.scores import macro_f1
@@ -18,25 +19,23 @@ SHARES = (1 / 8, 1 / 4, 1 / 2)  # the run itself is the curve's last point
 def learning_curve(
     predictor: Predictor, texts: Sequence[str], truth: Classes, predicted: Classes, cross_validated: bool
 ) -> Iterator[Keys]:
-    """`predicted` is what the run gave. With cross-validation, the held-out rows are the sampled training rows."""
+    """Yield a point for each of `SHARES`, and then one for all rows, for which the run gave `predicted`.
+
+    With cross-validation, `texts` are the sampled training rows.
+    """
     [problem] = predictor.problems
-    if cross_validated:
-        folds, features = problem.folds[problem.sampled], problem.features[np.flatnonzero(problem.sampled)]
-    else:
-        folds, features = np.full(len(texts), -1), predictor.observe(texts)[0]  # no training row is in their fold
-    all_rows = np.mean([np.sum(problem.folds != fold) for fold in np.unique(folds)])
+    test = None if cross_validated else predictor.observe(texts)[0]
+    folds = np.unique(problem.folds[problem.sampled]) if cross_validated else [NO_FOLD]
+    all_rows = np.mean([np.sum(problem.folds != fold) for fold in folds])
     for share in SHARES:
         if share * all_rows >= 2 * problem.class_count:
-            choices = np.empty(len(folds), dtype=np.int64)
-            for fold in np.unique(folds):
-                rows = np.flatnonzero(folds == fold)
-                choices[rows] = problem.fitted_on(problem.folds != fold, share)(features[rows]).argmax(axis=1)
-            yield {"share": share, "training_rows": round(share * all_rows), "macro_f1": macro_f1(truth, choices)}
+            score = macro_f1(truth, problem.evaluation_labels(test, share))
+            yield {"share": share, "training_rows": round(share * all_rows), "macro_f1": score}
     yield {"share": 1, "training_rows": round(all_rows), "macro_f1": macro_f1(truth, predicted)}
 
 
 def mean_curve(points: pd.DataFrame, setting: Keys) -> pd.DataFrame:
-    """`training_rows` and `macro_f1` of one setting in `learning.parquet`, averaged over its draws."""
+    """Return `training_rows` and `macro_f1` of one setting in `learning.parquet`, averaged over its draws."""
     keys = ["model", *(name for name in CELL.names if name != "seed"), "method"]
     matches = (points[keys] == [setting[key] for key in keys]).all(axis=1)
     return points[matches].groupby("share")[["training_rows", "macro_f1"]].mean()
