@@ -44,9 +44,8 @@ from priorscope.fewshot.folds import Training
 from priorscope.fewshot.generation import INSTRUCTION
 from priorscope.fewshot.learners import Learner
 from priorscope.fewshot.methods import METHODS
-from priorscope.fewshot.models import NO_MODEL, LiveEncoder, LiveModel, Model
+from priorscope.fewshot.models import open_models
 from priorscope.fewshot.predictor import Options, Predictor, chunks
-from priorscope.fewshot.probes import Probing
 from priorscope.fewshot.registry import find_methods
 from priorscope.fewshot.retrieval import NearestDemonstrations
 from priorscope.fewshot.template import Template
@@ -133,11 +132,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             purpose=(SEED_NAME, arguments.seed),
             decoding=decoding,
         )
-        live: Model = NO_MODEL
-        if method.reads != "texts":
-            live = LiveModel(Service.of(model, str(self.cache_dir)), Probing.of(ProbeKeys(), method.probes))
-        if isinstance(method, Learner):
-            method = method.with_encoder(self._open_encoder)
+        live, method = open_models(
+            method, ProbeKeys(), lambda: Service.of(model, str(self.cache_dir)), self._open_encoder
+        )
         self._predictor = Predictor(cell, live, method, Options(arguments.lambda_), training)
         self.prompt_ = cell.prefix(cell.demonstrations.shared)
         return self
@@ -173,10 +170,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             log.warning("%s", note)
         return prediction
 
-    def _open_encoder(self) -> LiveEncoder:
+    def _open_encoder(self) -> Service:
         if isinstance(self.encoder, Mapping):
-            return LiveEncoder(Service.of(resolve_encoder("encoder", self.encoder), str(self.cache_dir)))
-        return LiveEncoder(Service.of(resolve_encoder(str(self.encoder or "") or None), str(self.cache_dir)))
+            return Service.of(resolve_encoder("encoder", self.encoder), str(self.cache_dir))
+        return Service.of(resolve_encoder(str(self.encoder or "") or None), str(self.cache_dir))
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the fit, which is made again from the store when it is next needed. A `Service` keeps no weights."""

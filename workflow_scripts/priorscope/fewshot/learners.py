@@ -7,9 +7,9 @@ probabilities at the classes' natural shares. scikit-learn is imported late, sin
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,9 +73,6 @@ class Learner:
     probes: ClassVar[tuple[str, ...]] = ()
     parameters: ClassVar[tuple[str, ...]] = ()
     label_first: ClassVar[bool] = False
-
-    def with_encoder(self, open_encoder: Callable[[], Encode]) -> Self:
-        return replace(self, encode=open_encoder()) if self.needs_encoder else self
 
 
 LEARNERS: dict[str, Learner] = {}

@@ -1,7 +1,7 @@
 """Where a predictor gets its log-probabilities: from a model as it goes, or from an experiment's scores file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -13,13 +13,14 @@ from priorscope.backends.choice import require_text_scores
 from priorscope.backends.requests import STATE_DEPTHS, Gaps, Reply, Request, States
 from priorscope.backends.service import Service
 from priorscope.common.tables import matrix
-from priorscope.config.experiments import GENERATE
+from priorscope.config.experiments import GENERATE, ProbeKeys
 from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.channel import channel_prompts, text_given_label
 from priorscope.fewshot.demonstrations import Answer
 from priorscope.fewshot.evidence import Scores
 from priorscope.fewshot.generation import read_answers
-from priorscope.fewshot.learners import Encode
+from priorscope.fewshot.learners import Encode, Learner
+from priorscope.fewshot.methods import AnyMethod
 from priorscope.fewshot.probes import Probing, answered_probes
 from priorscope.fewshot.prompt import LABEL_ALONE, LABEL_AND_TEXT, NOT_A_DEMONSTRATION, TEST, TRAIN
 from priorscope.fewshot.tally import Tally
@@ -41,7 +42,7 @@ class ScoredProbes:
         return ScoredProbes(*(getattr(self, each.name)[part] for each in fields(self)))
 
 
-class Model(Protocol):
+class Scorer(Protocol):
     def score(self, cell: Cell, texts: Sequence[str]) -> Scores:
         """(texts, continuations) raw log-probabilities. A row is NaN if a server refused it or listed no label.
 
@@ -198,3 +199,13 @@ def recorded_encoder(rows: pa.Table) -> Encode:
 
 
 NO_MODEL = RecordedModel(pa.table({}), ())  # for the methods that read texts alone
+
+
+def open_models(
+    method: AnyMethod, probe_keys: ProbeKeys, open_model: Callable[[], Service], open_encoder: Callable[[], Service]
+) -> tuple[Scorer, AnyMethod]:
+    """Return a live predictor's model and method. Only a model or an encoder that the method reads is opened."""
+    model = NO_MODEL if method.reads == "texts" else LiveModel(open_model(), Probing.of(probe_keys, method.probes))
+    if isinstance(method, Learner) and method.needs_encoder:
+        method = replace(method, encode=LiveEncoder(open_encoder()))
+    return model, method

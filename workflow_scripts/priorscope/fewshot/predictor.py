@@ -24,7 +24,7 @@ from priorscope.fewshot.evidence import (
 from priorscope.fewshot.folds import Training
 from priorscope.fewshot.learners import Features, Learner, Observations
 from priorscope.fewshot.methods import NEEDS_PROBABILITIES, AnyMethod, Method, takes_answers
-from priorscope.fewshot.models import Model, ScoredProbes
+from priorscope.fewshot.models import ScoredProbes, Scorer
 from priorscope.fewshot.probes import ablation_probe, need_demonstrations
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Options:
 @dataclass(frozen=True)
 class Predictor:
     cell: Cell
-    model: Model
+    model: Scorer
     method: AnyMethod
     options: Options
     training: Training | None = None  # what a learner learns from, the cell's demonstrations aside

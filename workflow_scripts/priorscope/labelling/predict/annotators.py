@@ -19,8 +19,8 @@ from priorscope.config.plan import Plan, resolve_model
 from priorscope.data.annotations import AGGREGATE
 from priorscope.data.fields import text_keys
 from priorscope.data.record import DatasetRecord
-from priorscope.fewshot.learners import LEARNERS, Encode
-from priorscope.fewshot.models import NO_MODEL, LiveModel
+from priorscope.fewshot.learners import LEARNERS
+from priorscope.fewshot.models import open_models
 from priorscope.fewshot.training import labelled_texts, units
 from priorscope.labelling.predict.labellers import AnnotatorLabeller, chosen_labels
 from priorscope.stats.agreement import disagreement, to_bits, to_masks
@@ -48,7 +48,7 @@ class Chooser:
     experiment: Annotators
     dataset: Rows[DatasetRecord]
     open_model: Callable[[str], Service]
-    open_encoder: Callable[[], Encode]
+    open_encoder: Callable[[], Service]
     likeliest: bool
     new_texts: Sequence[str]
     _labellers: dict[tuple[object, ...], AnnotatorLabeller] = field(default_factory=dict)
@@ -87,14 +87,9 @@ class Chooser:
 
     def labeller(self, setting: Keys) -> AnnotatorLabeller:
         if (key := tuple(setting.values())) not in self._labellers:
-            learner, probing = (
-                LEARNERS[str(setting["method"])],
-                step_settings(self.plan, self.experiment, {})[1].probing,
-            )
-            model = NO_MODEL if learner.reads == "texts" else LiveModel(self.open_model(str(setting["model"])), probing)
-            predictor = make_predictor(
-                self.plan.datasets[self.dataset.name], self.samples, model, learner.with_encoder(self.open_encoder)
-            )
+            learner, model = LEARNERS[str(setting["method"])], str(setting["model"])
+            opened = open_models(learner, self.experiment, lambda: self.open_model(model), self.open_encoder)
+            predictor = make_predictor(self.plan.datasets[self.dataset.name], self.samples, *opened)
             labelled, annotations = self._labelled
             truth = to_bits(labelled["label"], len(self.dataset.record.labels))
             record = self.dataset.record

@@ -18,7 +18,6 @@ from priorscope.config.files import DataFile
 from priorscope.config.plan import NO_MODEL, Plan, resolve_encoder
 from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import PROBABILITY
-from priorscope.fewshot.models import LiveEncoder
 from priorscope.fewshot.remembered import remembering
 from priorscope.fewshot.tally import NO_CLASS, UNLIKELY_LABELS
 from priorscope.fewshot.training import near_copy_notes
@@ -107,10 +106,10 @@ def choose(
             services[model] = open_model(plan, model)
         return services[model]
 
-    def opened_encoder() -> LiveEncoder:
+    def opened_encoder() -> Service:
         if (alias := experiment.encoder or ENGLISH_ENCODER) not in plan.models:
             services.setdefault(alias, Service.of(resolve_encoder(None), plan.cache_dir))
-        return LiveEncoder(opened(alias))
+        return opened(alias)
 
     chooser = CHOOSERS[experiment.study](
         plan, experiment, dataset, opened, opened_encoder, options.decide == "likeliest", new.some_texts

@@ -30,11 +30,10 @@ from priorscope.data.record import DatasetRecord
 from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.evidence import decide
 from priorscope.fewshot.folds import are_demonstrations
-from priorscope.fewshot.learners import LEARNERS, Encode, Learner
+from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.methods import AnyMethod
-from priorscope.fewshot.models import NO_MODEL, LiveModel
+from priorscope.fewshot.models import open_models
 from priorscope.fewshot.predictor import Options, Predictor
-from priorscope.fewshot.probes import Probing
 from priorscope.fewshot.registry import GENERATED_SUFFIX, find_methods
 from priorscope.fewshot.training import labelled_texts, make_training, rows_to_learn
 from priorscope.labelling.predict.labellers import OneLabelLabeller
@@ -76,7 +75,7 @@ class Chooser:
     experiment: Calibration
     dataset: Rows[DatasetRecord]
     open_model: Callable[[str], Service]
-    open_encoder: Callable[[], Encode]
+    open_encoder: Callable[[], Service]
     likeliest: bool
     new_texts: Sequence[str]  # some of those to label
     _fitted: dict[Setting, Fitted] = field(default_factory=dict)
@@ -200,11 +199,10 @@ class Chooser:
         cell = make_cell(CellKeys.taken_from(completed, dataset=name), wording, samples)
         if SCORE not in experiment.decoding or self._is_generated(setting.method):
             cell = replace(cell, decoding=GENERATE)
-        probing, aside = Probing.of(one_cell, method.probes), set_aside(samples, setting.seed, cell)
+        aside = set_aside(samples, setting.seed, cell)
         predictor = Predictor(
             cell,
-            NO_MODEL if method.reads == "texts" else LiveModel(self.open_model(setting.model), probing),
-            method.with_encoder(self.open_encoder) if isinstance(method, Learner) else method,
+            *open_models(method, one_cell, lambda: self.open_model(setting.model), self.open_encoder),
             Options(setting.lambda_, one_cell.shuffles[0], None, one_cell.normalise_probes),
             make_training(samples.frame).without(aside),
         )

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from priorscope.common.records import Keys
 from priorscope.config.datasets import DatasetWording
-from priorscope.fewshot.learners import Learner
-from priorscope.fewshot.models import Model
+from priorscope.fewshot.methods import AnyMethod
+from priorscope.fewshot.models import Scorer
 from priorscope.fewshot.predictor import Options
 from priorscope.fewshot.training import TRAINING
 from priorscope.studies.annotators.annotator_model import AnnotatorPredictor, LabelledTexts
@@ -20,7 +20,7 @@ from priorscope.studies.study import Rows
 
 
 def make_predictor(
-    wording: DatasetWording, samples: Rows[SampledDataset], model: Model, learner: Learner
+    wording: DatasetWording, samples: Rows[SampledDataset], model: Scorer, learner: AnyMethod
 ) -> AnnotatorPredictor:
     frame, record = samples.frame, samples.record
     rows = frame[(frame["group"] == EVERYONE) & (frame["part"] != "query")]
