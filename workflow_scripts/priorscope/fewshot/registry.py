@@ -29,8 +29,10 @@ def built_in_methods() -> dict[str, AnyMethod]:
 def find_methods(
     names: Iterable[str], user_methods: Mapping[str, OwnMethod], where: str = "methods"
 ) -> dict[str, AnyMethod]:
-    """`where` is the config key or flag that the names came from, for the message on a wrong one."""
-    # A user's method wins over `channel` and the learners, whose names were added after the first release.
+    """Look methods up by name. A user's own wins over a built-in one.
+
+    `where` is the config key or flag that the names came from, for the message on a wrong one.
+    """
     known = built_in_methods() | {name: _user_method(name, entry) for name, entry in user_methods.items()}
     if unknown := [name for name in names if name not in known]:
         raise config_error(where, f"unknown method {unknown[0]!r}. {suggest(unknown[0], known)}")
@@ -64,8 +66,6 @@ def decoded_methods(methods: Mapping[str, AnyMethod], decodings: Collection[Deco
 
 
 def _user_method(name: str, entry: OwnMethod) -> Method:
-    if name in METHODS:
-        raise config_error(f"methods.{name}", "a built-in method has this name. Choose another.")
     if unknown := [kind for kind in entry.probes if kind not in KINDS]:
         raise config_error(f"methods.{name}.probes", f"unknown probe {unknown[0]!r}. {suggest(unknown[0], KINDS)}")
     return Method(partial(_call_user_function, entry), entry.title or name, entry.sees, tuple(entry.probes))

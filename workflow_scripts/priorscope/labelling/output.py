@@ -41,8 +41,7 @@ class Destination:
         remove_abandoned(path.parent)
         self.written: dict[str, str] = {}  # by name, the sha256 of each file as we wrote it
         with suppress(OSError, ValueError, KeyError, TypeError):
-            record = read_json(self.companion(".json"))
-            self.written = record.get("written") or self._written_by_an_older_release(record["output"])
+            self.written = dict(read_json(self.companion(".json"))["written"])
 
     def companion(self, suffix: str) -> Path:
         """`X.json` for `X.csv`, unless that is an input or another program's file; then `X.2.json`, and so on."""
@@ -75,11 +74,6 @@ class Destination:
             names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
             kept = path.rename(next(name for name in names if not name.exists()))
             self.notes.append(f"{path} has been edited, or is not known to be ours. It is kept as {kept}.")
-
-    def _written_by_an_older_release(self, output: dict[str, str]) -> dict[str, str]:
-        """It recorded the labelled file alone."""
-        companions = filter(Path.exists, map(self.companion, COMPANIONS))
-        return {Path(output["path"]).name: output["sha256"], **{path.name: sha256_of(path) for path in companions}}
 
     def _is_input(self, path: Path) -> bool:
         """Under any spelling or link, and also where the folders on the way are yet to be made."""
