@@ -76,7 +76,8 @@ class Tally:
         self.cut_off += sum(not reply.finished for reply in unread)
         self.in_sentence.add(compress(replies, counted & readings.in_sentence))
 
-    def notes(self) -> Iterator[str]:
+    def off_label_notes(self) -> Iterator[str]:
+        """Warn if the model gives the labels little probability, or writes answers that are no label."""
         if self.unlikely > self.scored / 2:
             yield f"{UNLIKELY_LABELS}. {UNLIKELY_ADVICE}"
         if self.unread.count:
@@ -86,15 +87,15 @@ class Tally:
                 f"rows. The first was {self.unread.first!r}. Such a row gets no label, and counts as wrong. A firmer "
                 "`instruction`, which also says what to answer in doubt, makes this rarer."
             )
+
+    def take_notes(self) -> list[str]:
+        """Return all warnings on what was counted since the last call."""
+        notes = list(self.off_label_notes())
         if self.in_sentence.count:
-            yield (
+            notes.append(
                 f"{self.in_sentence.among(self.written)} named their class in a sentence, which can be misread. "
                 f"The first was {self.in_sentence.first!r}."
             )
-
-    def take_notes(self) -> list[str]:
-        """On what was counted since the last call."""
-        notes = list(self.notes())
         vars(self).update(vars(Tally()))
         return notes
 

@@ -18,6 +18,7 @@ from priorscope.config.files import DataFile
 from priorscope.config.plan import NO_MODEL, Plan, resolve_encoder
 from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import PROBABILITY
+from priorscope.fewshot.models import LiveModel
 from priorscope.fewshot.remembered import remembering
 from priorscope.fewshot.tally import NO_CLASS, UNLIKELY_LABELS
 from priorscope.fewshot.training import near_copy_notes
@@ -168,11 +169,15 @@ def _notes_on_the_unused_model(
 ) -> list[str]:
     """The language model may have lost to a baseline only because it was not answering with the labels."""
     if "metrics" in results:
-        notes = read_footer(results["metrics"], MetricsFooter).notes
+        notes = _off_label_notes(read_footer(results["metrics"], MetricsFooter))
     else:
-        notes = [note for each in settings for note in chooser.labeller(each).predictor.model.take_notes()]
-    causes = (note for note in dict.fromkeys(notes) if UNLIKELY_LABELS in note or NO_CLASS in note)
-    return [f"The language model was not chosen, perhaps for this reason: {note}" for note in causes]
+        models = (chooser.labeller(each).predictor.model for each in settings)
+        notes = [note for model in models if isinstance(model, LiveModel) for note in model.tally.off_label_notes()]
+    return [f"The language model was not chosen, perhaps for this reason: {note}" for note in dict.fromkeys(notes)]
+
+
+def _off_label_notes(run: MetricsFooter) -> list[str]:
+    return [note for note in run.notes if UNLIKELY_LABELS in note or NO_CLASS in note]
 
 
 def _described(choice: Choice) -> str:
