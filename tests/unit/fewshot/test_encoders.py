@@ -15,7 +15,7 @@ from priorscope.cli.main import main
 from priorscope.config.plan import resolve_encoder
 from priorscope.fewshot import regression
 from priorscope.fewshot.models import LiveEncoder
-from priorscope.labelling.predict import labellers, pipeline
+from priorscope.labelling.predict import labeller, pipeline
 from scipy.sparse import csr_matrix
 from sklearn.linear_model import Ridge
 from sklearn.utils.class_weight import compute_sample_weight
@@ -101,7 +101,7 @@ def test_a_run_check_status_and_predict_share_the_encoders_states(capsys, monkey
     assert main(["status"]) == 0
     assert ["e", "scripted/e", "40", "40", "done"] in map(str.split, capsys.readouterr().out.splitlines())
 
-    monkeypatch.setattr(labellers, "MOST_ROWS_WITH_STATES", 5)
+    monkeypatch.setattr(labeller, "MOST_ROWS_WITH_STATES", 5)
     for work in ("Computed 24 requests", "Computed 0 requests"):
         assert main(["predict", "new.csv", "--experiment", "e", "--method", "blend"]) == 0
         assert work in capsys.readouterr().out

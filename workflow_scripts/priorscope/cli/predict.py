@@ -9,7 +9,7 @@ from priorscope.cli import as_flags
 from priorscope.common.errors import listing
 from priorscope.labelling.groups import clearest_difference, differences_tested
 from priorscope.labelling.output import Destination
-from priorscope.labelling.predict.choosing import labelled_file
+from priorscope.labelling.predict.pipeline import labelled_file
 from priorscope.labelling.predict.record import Labelling
 from priorscope.labelling.predict.result import Labelled
 from priorscope.workflow.direct import input_files, read_plan

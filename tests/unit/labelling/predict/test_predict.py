@@ -15,7 +15,7 @@ import pytest
 import yaml
 from priorscope.cli.main import main
 from priorscope.fewshot import learners
-from priorscope.labelling.predict import labellers
+from priorscope.labelling.predict import labeller
 from support import scripted
 from support.steps import run_steps
 from support.workflow import write_rows
@@ -190,11 +190,11 @@ def test_reviewed_rows_keep_their_label_and_enter_no_estimate(predict):
 
 def test_a_long_file_stores_no_states_and_still_resumes(predict, monkeypatch):
     states = sorted(Path("cache/states").rglob("*.parquet"))
-    monkeypatch.setattr(labellers, "MOST_ROWS_WITH_STATES", 100)
+    monkeypatch.setattr(labeller, "MOST_ROWS_WITH_STATES", 100)
     assert "Computed 300 requests" in predict("new.csv --out long.csv")
     assert sorted(Path("cache/states").rglob("*.parquet")) == states
     assert "Computed 0 requests" in predict("new.csv --out again.csv")
-    monkeypatch.setattr(labellers, "MOST_ROWS_WITH_STATES", 1000)
+    monkeypatch.setattr(labeller, "MOST_ROWS_WITH_STATES", 1000)
     predict("new.csv --out short.csv")
     for name in ("again.csv", "short.csv"):
         pd.testing.assert_frame_equal(labelled(name), labelled("long.csv"))

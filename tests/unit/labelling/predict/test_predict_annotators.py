@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 from priorscope.cli.main import main
-from priorscope.labelling.predict import labellers
+from priorscope.labelling.predict import labeller
 from support import annotators, scripted
 from support.annotators import write_ratings
 from support.steps import run_steps
@@ -66,7 +66,7 @@ def test_each_annotator_the_vote_and_the_shares_with_no_run(monkeypatch):
     page = Path("new-labelled.html").read_text()
     assert ("&lt;b&gt;ann" in page, "<b>ann" in page) == (True, False)
 
-    monkeypatch.setattr(labellers, "MOST_ROWS_WITH_STATES", 10)  # as for a long file
+    monkeypatch.setattr(labeller, "MOST_ROWS_WITH_STATES", 10)  # as for a long file
     assert main(shlex.split(record["command"])[1:]) == 0
     pd.testing.assert_frame_equal(pd.read_csv("new-labelled.csv"), rows)
 

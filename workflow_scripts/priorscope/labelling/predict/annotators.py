@@ -1,34 +1,36 @@
-"""The settings that `predict` may choose from for annotators or label sets, and the labeller for each."""
+"""The chooser and the labeller for annotators or label sets."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from priorscope.backends.choice import backend_for
-from priorscope.backends.service import Service
-from priorscope.common.errors import PriorscopeError
+from priorscope.common.errors import PriorscopeError, quoted, suggest
 from priorscope.common.records import Keys
 from priorscope.common.tables import read_frame
-from priorscope.config.experiments import ANNOTATOR_LEARNERS, Annotators
-from priorscope.config.plan import Plan, resolve_model
-from priorscope.data.annotations import AGGREGATE
+from priorscope.config.experiments import ANNOTATOR_LEARNERS, DEFAULT_FOLDS, Annotators
+from priorscope.data.annotations import AGGREGATE, NONE
 from priorscope.data.fields import text_keys
+from priorscope.data.names import natural_order
 from priorscope.data.record import DatasetRecord
+from priorscope.fewshot.crossfit import NO_FOLD
+from priorscope.fewshot.evidence import Scores, is_unanswered
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.models import open_models
 from priorscope.fewshot.training import labelled_texts, units
-from priorscope.labelling.predict.labellers import AnnotatorLabeller, chosen_labels
-from priorscope.stats.agreement import disagreement, to_bits, to_masks
+from priorscope.labelling.predict.chooser import Chooser
+from priorscope.labelling.predict.labeller import Labeller, Predicted, chosen_labels
+from priorscope.labelling.predict.new_texts import UNMATCHED, Places
+from priorscope.stats.agreement import Bits, disagreement, to_bits, to_masks
 from priorscope.stats.bootstrap import KappaBootstrap
-from priorscope.stats.quality import ByClass, CurvePoint, ExpectedAgreement, PerspectiveQuality
+from priorscope.stats.quality import ByClass, ExpectedAgreement, PerspectiveQuality
 from priorscope.stats.selection import Outcomes, row_weights
-from priorscope.stats.shares import Assumption
 from priorscope.studies.annotators import aggregation, metrics
+from priorscope.studies.annotators.annotator_model import AnnotatorPredictor
 from priorscope.studies.annotators.everyone import EVERYONE
 from priorscope.studies.annotators.headline import KAPPAS
 from priorscope.studies.annotators.learning import make_predictor, predicted_rows
@@ -42,27 +44,77 @@ FLAGS = ["model", "method"]
 PAIR = ["perspective", "example_id"]
 
 
-@dataclass
-class Chooser:
-    plan: Plan
-    experiment: Annotators
-    dataset: Rows[DatasetRecord]
-    open_model: Callable[[str], Service]
-    open_encoder: Callable[[], Service]
-    likeliest: bool
-    new_texts: Sequence[str]
-    _labellers: dict[tuple[object, ...], AnnotatorLabeller] = field(default_factory=dict)
+@dataclass(frozen=True)
+class AnnotatorLabeller(Labeller):
+    """Its labels are the vote's."""
 
-    assume: ClassVar[Assumption] = "sample"
+    predictor: AnnotatorPredictor
+    annotations: pd.DataFrame  # `row`, the text's place in `labelled`; `annotator`; `labels`, a bit mask
 
-    @property
-    def notes(self) -> list[str]:
-        return self.dataset.record.notes
+    def annotators(self, wanted: Sequence[str] | None) -> list[str]:
+        known = sorted(self.predictor.labelled.annotators.index, key=natural_order)
+        if wanted is None or not known:
+            return known or super().annotators(wanted)
+        wanted = [name for each in wanted for name in ([each] if each in known else each.split(","))]
+        if unknown := [name for name in wanted if name not in known]:
+            raise PriorscopeError(f"--annotators: nobody is called {quoted(unknown[0])}. {suggest(unknown[0], known)}")
+        return list(dict.fromkeys(wanted))
 
-    def of_run(self, runs: pd.DataFrame, flags: Keys) -> tuple[Keys, list[Keys]] | None:
-        """The run's best setting by kappa over all annotators' held-out labels, and all that the flags allow."""
+    def columns(self, predicted: Predicted, labels: Bits, yours: Places, annotators: Sequence[str]) -> pa.Table:
+        """In the expected share of annotators, each weighs as much as they have labelled."""
+        scores, folds = self._out_of_fold(predicted.scores, yours)
+        answered, weights, by_annotator = ~is_unanswered(scores), self.predictor.labelled.annotators, {}
+        shares = np.zeros(labels.shape)
+        if weights.empty:
+            shares = np.where(yours[:, None] == UNMATCHED, predicted.prediction.probabilities, predicted.comparable)
+        for name, weight in (weights / weights.sum()).items():
+            prediction = self.predictor.predict_for(scores, [name], folds)
+            shares += weight * prediction.probabilities
+            if name in annotators:
+                masks, given = to_masks(self.decide(prediction)), self._labels_by.get(name, {})
+                for row in np.flatnonzero(np.isin(yours, list(given))):
+                    masks[row] = given[yours[row]]
+                by_annotator[name] = self._cells(masks, answered)
+        table = {"label": self._cells(to_masks(labels), answered), **self._probability_columns(shares)}
+        return pa.table(table | {f"label_by_{name}": by_annotator[name] for name in annotators})
+
+    @cached_property
+    def _labels_by(self) -> dict[object, dict[int, int]]:
+        by_annotator = self.annotations.groupby("annotator")
+        return {name: dict(zip(rows["row"], rows["labels"], strict=True)) for name, rows in by_annotator}
+
+    def _out_of_fold(self, scores: Scores, yours: Places) -> tuple[Scores, NDArray[np.int64]]:
+        """The scores with those of the labelled rows replaced, and each row's fold."""
+        scores, folds, found = scores.copy(), np.full(len(scores), NO_FOLD), yours != UNMATCHED
+        if found.any():
+            rows = self.labelled.iloc[yours[found]]
+            folds[found] = self.folds_of(rows)
+            scores[found] = self.predictor.score_features(*self.predictor.observe(rows["text"].tolist()), folds[found])
+        return scores, folds
+
+    def _cells(self, masks: NDArray[np.int64], answered: NDArray[np.bool_]) -> pa.Array:
+        distinct, places = np.unique(masks, return_inverse=True)
+        empty = NONE if self.dataset.multilabel else ""
+        cells = self.written(to_bits(distinct, len(self.dataset.labels)), empty).to_pylist()
+        return pa.array([*cells, ""], pa.string()).take(np.where(answered | (masks > 0), places, len(cells)))
+
+
+class AnnotatorChooser(Chooser[Annotators, AnnotatorLabeller]):
+    """A setting has the keys `FLAGS`, since the learners have one prompt."""
+
+    def __post_init__(self) -> None:
+        if others := [key.replace("_", "-") for key in self.flags if key not in FLAGS]:
+            raise PriorscopeError(f"--{others[0]} does not apply to annotators and label sets, which have one prompt.")
+        if "method" in self.flags and self.flags["method"] not in self.learners:
+            raise PriorscopeError(f"For annotators and label sets, --method must be one of {', '.join(self.learners)}.")
+        if not self.experiment.models and "model" not in self.flags:
+            raise PriorscopeError("The experiment has no `models`. Name one there, or with --model.")
+        super().__post_init__()
+
+    def run_settings(self, runs: pd.DataFrame) -> tuple[Keys, list[Keys]] | None:
+        """Rank by kappa over all annotators' held-out labels."""
         runs = runs[runs["group"] == EVERYONE].dropna(subset="rows")
-        for key, value in self._checked(flags).items():
+        for key, value in self.flags.items():
             runs = runs[runs[key] == value]
         if runs.empty:
             return None
@@ -73,45 +125,32 @@ class Chooser:
         settings = [dict(zip(FLAGS, values, strict=True)) for values in ranked.index]
         return settings[0], settings
 
-    def without_run(self, flags: Keys) -> list[Keys]:
-        model = str(self._checked(flags).get("model") or self.experiment.models[0])
-        if "method" in flags:
-            return [{"model": model, "method": flags["method"]}]
-        has_states = backend_for(self.plan.models.get(model) or resolve_model(model)).gives_states
-        usable = [name for name, learner in LEARNERS.items() if has_states or learner.reads != "states"]
-        names = [name for name in self.experiment.methods if name in usable]
-        names = names or [name for name in ANNOTATOR_LEARNERS if name in usable]
-        return [
-            {"model": model, "method": name} for name in names[0 if self.experiment.predict_with == "best" else -1 :]
-        ]
+    def default_settings(self) -> list[Keys]:
+        """Return the experiment's learners, or else those that `init` writes. `predict_with` says all or the last."""
+        model = str(self.flags.get("model") or self.experiment.models[0])
+        if "method" in self.flags:
+            return [{"model": model, "method": self.flags["method"]}]
+        names = self.usable_learners(self.experiment.methods, model) or self.usable_learners(ANNOTATOR_LEARNERS, model)
+        settings: list[Keys] = [{"model": model, "method": name} for name in names]
+        return settings if self.experiment.predict_with == "best" else settings[-1:]
 
-    def labeller(self, setting: Keys) -> AnnotatorLabeller:
-        if (key := tuple(setting.values())) not in self._labellers:
-            learner, model = LEARNERS[str(setting["method"])], str(setting["model"])
-            opened = open_models(learner, self.experiment, lambda: self.open_model(model), self.open_encoder)
-            predictor = make_predictor(self.plan.datasets[self.dataset.name], self.samples, *opened)
-            labelled, annotations = self._labelled
-            truth = to_bits(labelled["label"], len(self.dataset.record.labels))
-            record = self.dataset.record
-            self._labellers[key] = AnnotatorLabeller(predictor, record, labelled, truth, self.likeliest, annotations)
-        return self._labellers[key]
+    def fit(self, setting: Keys) -> AnnotatorLabeller:
+        learner, record = LEARNERS[str(setting["method"])], self.dataset.record
+        opened = open_models(
+            learner, self.experiment, lambda: self.open_model(str(setting["model"])), self.open_encoder
+        )
+        predictor = make_predictor(self.plan.datasets[self.dataset.name], self.samples, *opened)
+        labelled, annotations = self._labelled
+        truth = to_bits(labelled["label"], len(record.labels))
+        return AnnotatorLabeller(setting, predictor, record, labelled, truth, self.options.likeliest, annotations)
 
-    def completed(self, setting: Keys) -> Keys:
-        return setting
-
-    def outcomes(self, settings: Sequence[Keys], predictions: Mapping[str, Path]) -> list[Outcomes]:
-        """Several settings' come from the run's `predictions`, if it has some: its other models may be far away."""
-        rows, said = self._evaluated, []
-        for setting in settings:
-            if predictions and len(settings) > 1:
-                said.append(self._said_in_run(predictions[str(setting["model"])], setting))
-            else:
-                labeller = self.labeller(setting)
-                said.append(labeller.decide(labeller.predictor.held_out_for(rows["text"], rows["perspective"])))
+    def evaluate(self, settings: Sequence[Keys]) -> list[Outcomes]:
+        """Several settings are read from the run's predictions, since its other models may not be at hand."""
+        rows, predict = self._evaluated, self._labels_in_run if self.predictions and len(settings) > 1 else self._labels
         draws, numbers = pd.factorize(rows["perspective"])[0], pd.factorize(units(rows))[0]
-        folds = np.where(rows["fold"] < 0, numbers % self._learning.folds, rows["fold"])
+        folds = np.where(rows["fold"] < 0, numbers % (self.experiment.folds or DEFAULT_FOLDS), rows["fold"])
         common = (draws, np.arange(len(rows)), numbers, folds, row_weights(rows), rows["labels"].to_numpy())
-        return [Outcomes(*common, to_masks(labels)) for labels in said]
+        return [Outcomes(*common, to_masks(predict(setting))) for setting in settings]
 
     def score(self, outcomes: Outcomes) -> float:
         """Kappa, with the disagreement summed over the annotators or, without any, the vote's."""
@@ -122,20 +161,19 @@ class Chooser:
             sums += np.array(disagreement(truth, said, record.scale)) @ each.weights
         return float(1 - sums[0] / sums[1]) if sums[1] else 0.0
 
-    def expected(
-        self, best: Keys, chosen: Outcomes, settings: int, results: Mapping[str, Path], predictions: Mapping[str, Path]
-    ) -> tuple[ExpectedAgreement, list[CurvePoint]]:
-        return expected_agreement(self._evaluated, chosen, self.dataset.record, settings), []
+    def quality(self, selected: Outcomes) -> ExpectedAgreement:
+        return expected_agreement(self._evaluated, selected, self.dataset.record, len(self.settings))
+
+    @property
+    def cross_validated(self) -> bool:
+        return self.samples.record.cross_validated
 
     @cached_property
     def samples(self) -> Rows[SampledDataset]:
+        """The learners' texts, with no groups to prompt."""
         sampling = step_settings(self.plan, self.experiment, {})[0]
-        only_learning = {"shots": {}, "aggregates": [], "learning": self._learning}
+        only_learning = {"shots": {}, "aggregates": [], "learning": Learning.of(self.plan, self.experiment)}
         return draw_samples(sampling.model_copy(update=only_learning), self.dataset)
-
-    @property
-    def _learning(self) -> Learning:
-        return Learning.of(self.plan, self.experiment)
 
     @cached_property
     def _labelled(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -146,9 +184,7 @@ class Chooser:
         votes, _ = aggregation.aggregate(annotations, count, record.multilabel, name, record.ordinal)
         items = aggregation.items_of(annotations).assign(label=votes, cell="")
         is_drawn = items["key"].isin(text_keys(predicted_rows(self.samples)["text"]))
-        labelled = labelled_texts(
-            items, frame[frame["part"] != "query"], is_drawn | self.samples.record.cross_validated
-        )
+        labelled = labelled_texts(items, frame[frame["part"] != "query"], is_drawn | self.cross_validated)
         return labelled, annotations.assign(row=items.index.get_indexer(annotations["item"]))
 
     @cached_property
@@ -159,21 +195,17 @@ class Chooser:
         columns = texts.columns.intersection(["fold", "cluster", "sampling_probability"])
         return rows.assign(key=text_keys(rows["text"])).join(texts[columns], on="key").reset_index(drop=True)
 
-    def _said_in_run(self, path: Path, setting: Keys) -> np.ndarray:
+    def _labels(self, setting: Keys) -> Bits:
+        labeller, rows = self.labeller(setting), self._evaluated
+        return labeller.decide(labeller.predictor.held_out_for(rows["text"], rows["perspective"]))
+
+    def _labels_in_run(self, setting: Keys) -> Bits:
+        path = self.predictions[str(setting["model"])]
         run = {"dataset": self.dataset.name, "group": EVERYONE, "stage": "posterior", "method": setting["method"]}
         rows = self._evaluated[PAIR].merge(read_frame(path, [*PAIR, "predicted", "probabilities"], **run), how="left")
-        if self.likeliest:
+        if self.options.likeliest:
             return chosen_labels(np.stack(rows["probabilities"]), self.dataset.record.multilabel)
         return metrics.membership(rows["predicted"].tolist(), self.dataset.record.label_names)
-
-    def _checked(self, flags: Keys) -> Keys:
-        if others := [key.replace("_", "-") for key in flags if key not in FLAGS]:
-            raise PriorscopeError(f"--{others[0]} does not apply to annotators and label sets, which have one prompt.")
-        if "method" in flags and flags["method"] not in LEARNERS:
-            raise PriorscopeError(f"For annotators and label sets, --method must be one of {', '.join(LEARNERS)}.")
-        if not self.experiment.models and "model" not in flags:
-            raise PriorscopeError("The experiment has no `models`. Name one there, or with --model.")
-        return flags
 
 
 def expected_agreement(

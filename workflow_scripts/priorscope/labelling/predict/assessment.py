@@ -1,6 +1,6 @@
 """What the labelled rows say about a newly labelled file: its shares, its plausible labels, and how far to trust it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from priorscope.backends.service import Service
 from priorscope.common.tables import as_records
 from priorscope.config.experiments import GENERATE
 from priorscope.data.reviewed import REVIEWED
@@ -16,16 +15,19 @@ from priorscope.data.sample_design import BY_PREFIX, PROBABILITY
 from priorscope.fewshot.crossfit import NO_FOLD
 from priorscope.fewshot.evidence import Scores
 from priorscope.fewshot.folds import are_demonstrations
+from priorscope.fewshot.training import near_copy_notes
+from priorscope.labelling.init.language import language_notes
 from priorscope.labelling.output import MODEL
-from priorscope.labelling.predict.labellers import Labeller
+from priorscope.labelling.predict.chooser import AnyChooser
+from priorscope.labelling.predict.labeller import Labeller
 from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, Places
-from priorscope.labelling.predict.record import ClassShare, FileRecord, Labelling, PredictOptions, Provenance
+from priorscope.labelling.predict.record import ClassShare, FileRecord, Labelling, PredictOptions
 from priorscope.stats.agreement import Bits, Values
 from priorscope.stats.conformal import label_thresholds, least_plausible
 from priorscope.stats.design import WHOLE, Sample
 from priorscope.stats.findings import NOT_A_SAMPLE, Findings, find
 from priorscope.stats.near_copies import differ_in_repeats
-from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement
+from priorscope.stats.quality import Expectation, ExpectedAgreement
 from priorscope.stats.selection import row_weights
 from priorscope.stats.shares import could_be_sample
 
@@ -47,26 +49,6 @@ MORE_REPEATS = (
     "This file repeats texts far more often than the labelled rows do, so those are no random sample of it, and the "
     "intervals are too narrow. Remove the repeats, or label a random sample of its rows: `priorscope sample` draws one."
 )
-
-
-@dataclass(frozen=True)
-class Choice:
-    """The labeller that was chosen, and how."""
-
-    labeller: Labeller
-    provenance: Provenance
-    scores: Mapping[str, float]  # of each method, if they were compared just now
-    # It is called once the file is scored, since the file's rows may be the labelled ones that it needs.
-    expected: Callable[[], tuple[Expectation | ExpectedAgreement, list[CurvePoint]]]
-    services: Sequence[Service]  # of all models that were asked
-    always_assessed: bool  # even if a method that does not learn must score the labelled rows for that
-
-    def work_done(self) -> str:
-        computed, reused = (
-            sum(each.computed for each in self.services),
-            sum(each.reused for each in self.labeller.services),
-        )
-        return f"Computed {computed} requests and reused {reused}."
 
 
 @dataclass(frozen=True)
@@ -125,31 +107,31 @@ class HeldOut:
 
 
 def assess(
-    choice: Choice,
+    chooser: AnyChooser,
     new: NewTexts,
     held_out: HeldOut,
     options: PredictOptions,
     labelled_by: dict[str, int],
     with_one_plausible_label: int,
 ) -> tuple[Labelling, Findings]:
-    labeller, provenance, population = choice.labeller, choice.provenance, new.population
+    labeller, population, plan = chooser.chosen, new.population, chooser.plan
     predictor, dataset, labelled = labeller.predictor, labeller.dataset, labeller.labelled
-    assume = options.assume or provenance.assume
+    assume = options.assume or chooser.assume
     sample = held_out.sample(options.by, with_demonstrations=assume == "sample")
     exclusive, reference = not dataset.multilabel, options.reference
     findings = find(dataset.label_names, sample, population, exclusive=exclusive, assume=assume, reference=reference)
-    expected, curve = choice.expected()
-    warnings = [*predictor.model.take_notes(), *provenance.warnings, *findings.notes]
-    warnings += _warnings(labeller, new, held_out, expected, labelled_by)
+    expected, curve = chooser.expected(), chooser.learning_curve()
+    warnings = [*predictor.model.take_notes(), *_warnings_on_data(chooser, labeller), *findings.notes]
+    warnings += _warnings_on_result(labeller, new, held_out, expected, labelled_by)
     if assume == "sample" and not could_be_sample(sample, population):
         warnings.insert(0, NOT_A_SAMPLE.format(option="--assume shift"))
     is_review, is_learnt = labelled["split"] == REVIEWED, (labelled["fold"] != NO_FOLD) & labeller.learns
-    record = Labelling.taken_from(
-        provenance,
+    record = Labelling(
         priorscope=version("priorscope"),
         input=FileRecord(path=new.rows.name, sha256=new.rows.sha256),
         rows=new.rows.count,
         labelled_by=labelled_by,
+        setting={"experiment": chooser.name, "dataset": chooser.dataset.name, **labeller.setting},
         method_title=predictor.method.title,
         learns=labeller.learns,
         generated=predictor.cell.decoding == GENERATE and labeller.service is not None,
@@ -160,6 +142,12 @@ def assess(
         labels=dataset.labels,
         scale=dataset.scale,
         data_files=dataset.files,
+        config={
+            "experiments": {chooser.name: chooser.experiment.pick()},
+            "datasets": {chooser.dataset.name: plan.datasets[chooser.dataset.name].pick()},
+            "models": {model: plan.models[model].pick() for model in plan.scored(chooser.name)},
+            "methods": {method: entry.pick() for method, entry in plan.methods.items()},
+        },
         labelled_rows=(~is_review).sum(),
         training_rows=(is_learnt & ~is_review).sum(),
         demonstrations=are_demonstrations(labelled["text"].tolist(), predictor.cell.demonstrations.shared).sum(),
@@ -167,6 +155,7 @@ def assess(
         sample_rows=len(sample),
         sample_clusters=None if sample.clusters is None else len(np.unique(sample.clusters)),
         weighted=sample.sampling_probability is not None,
+        folds=chooser.experiment.folds if chooser.cross_validated else None,
         expected=expected,
         learning_curve=curve,
         assume=assume,
@@ -178,7 +167,19 @@ def assess(
     return record, findings
 
 
-def _warnings(
+def _warnings_on_data(chooser: AnyChooser, labeller: Labeller) -> Iterator[str]:
+    source = chooser.plan.datasets[chooser.dataset.name]
+    if source.has_annotators:
+        yield from labeller.dataset.notes
+    yield from language_notes(labeller.labelled["text"].tolist(), chooser.new_texts)
+    if not labeller.service and "method" not in chooser.flags:
+        for note in dict.fromkeys(chooser.off_label_notes()):
+            yield f"The language model was not chosen, perhaps for this reason: {note}"
+    if not source.has_evaluation_files:
+        yield from near_copy_notes(labeller.labelled, chooser.new_texts)
+
+
+def _warnings_on_result(
     labeller: Labeller,
     new: NewTexts,
     held_out: HeldOut,

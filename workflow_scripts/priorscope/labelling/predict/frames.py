@@ -23,8 +23,8 @@ from priorscope.labelling.groups import framed
 from priorscope.labelling.init.guessing.guesses import Hints
 from priorscope.labelling.init.starter import starter_config
 from priorscope.labelling.output import Destination, distinct_names
-from priorscope.labelling.predict.choosing import READING_FLAGS, labelled_file
 from priorscope.labelling.predict.page import labelling_page
+from priorscope.labelling.predict.pipeline import READING_FLAGS, labelled_file
 from priorscope.labelling.predict.record import Labelling
 from priorscope.labelling.predict.result import Labelled
 from priorscope.stats.design import cell_text

@@ -1,31 +1,35 @@
 """A file's way through a labeller: score, decide, keep the given labels, and assess. Memory follows the chunk."""
 
-import pickle
-from collections.abc import Iterable, Iterator
-
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-from numpy.typing import NDArray
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from priorscope.backends.progress import progress_bar
-from priorscope.common.errors import PriorscopeError, quoted
-from priorscope.common.spreadsheets import with_formats
+from priorscope.common.errors import PriorscopeError, one_of, quoted
+from priorscope.common.files import digest
+from priorscope.common.spreadsheets import check_fits_workbook
+from priorscope.config.base import validated
 from priorscope.config.experiments import EMBEDDING
-from priorscope.data.names import name_key
-from priorscope.data.reviewed import REVIEWED
-from priorscope.data.sample_design import BY_PREFIX, CLUSTER, PROBABILITY, SAMPLE_CLUSTER
+from priorscope.config.files import DataFile
+from priorscope.config.plan import Plan
+from priorscope.data.sample_design import BY_PREFIX, PROBABILITY
 from priorscope.fewshot.crossfit import NO_FOLD
-from priorscope.labelling.output import MODEL, YOU
-from priorscope.labelling.predict.assessment import Choice, HeldOut, assess
-from priorscope.labelling.predict.labellers import Labeller, Predicted
-from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, find_labelled
-from priorscope.labelling.predict.page import ROWS_TO_CHECK
+from priorscope.fewshot.remembered import remembering
+from priorscope.labelling.new_rows import open_new_rows
+from priorscope.labelling.predict.annotators import AnnotatorChooser
+from priorscope.labelling.predict.assessment import HeldOut, assess
+from priorscope.labelling.predict.chooser import AnyChooser, Chooser, FinishedRun
+from priorscope.labelling.predict.decisions import Decisions
+from priorscope.labelling.predict.labeller import Labeller
+from priorscope.labelling.predict.new_texts import NewTexts, find_labelled
+from priorscope.labelling.predict.one_label import OneLabelChooser
 from priorscope.labelling.predict.record import PredictOptions
 from priorscope.labelling.predict.result import Labelled
-from priorscope.stats.conformal import review_ranks
 from priorscope.stats.findings import BY_UNDER_SHIFT, reference_groups
 from priorscope.stats.shares import Assumption
+from priorscope.workflow.direct import read_dataset
 
 FEWEST_FOR_TIMING, MOST_TIMED = 1000, 64  # rows
 LONG_MINUTES = 2
@@ -33,6 +37,57 @@ NOT_ASSESSED = (
     "For class shares, expected quality and rows to check, the labelled rows need scores with this model and prompt. "
     "`priorscope run` gives them if the experiment has this setting. Or leave out --method, so that a learner labels."
 )
+SETTING_FLAGS = ("model", "method", "label_space", "template", "demonstration_set", "shots", "seed", "lambda")
+READING_FLAGS = ("encoding", "delimiter", "sheet")
+CHOOSERS: dict[str, type[Chooser[Any, Any]]] = {"calibration": OneLabelChooser, "annotators": AnnotatorChooser}
+
+
+@contextmanager
+def labelled_file(
+    plan: Plan,
+    file: Path,
+    flags: Mapping[str, Any],
+    say: Callable[[str], object],
+    for_workbook: bool = False,
+    has_project: bool = True,
+) -> Iterator[Labelled]:
+    """`flags` are those of `predict`, and None where they were not given. Without a project there can be no run."""
+    flags = {key: value for key, value in flags.items() if value is not None}
+    name = _experiment(plan, flags.pop("experiment", None), flags.get("dataset"))
+    dataset_name = one_of("dataset", flags.pop("dataset", None), plan.experiments[name].datasets)
+    if decoding := flags.pop("decoding", None):
+        changed = validated(type(plan.experiments[name]), plan.experiments[name].pick() | {"decoding": decoding}, "")
+        plan = replace(plan, experiments={**plan.experiments, name: changed})
+    setting = {key: flags.pop(key) for key in SETTING_FLAGS if key in flags}
+    source = validated(DataFile, {"path": str(file)} | {key: flags.pop(key, None) for key in READING_FLAGS}, "")
+    options = validated(PredictOptions, flags, "")
+    dataset = read_dataset(plan, dataset_name, [*options.by, PROBABILITY])
+    with open_new_rows(source, plan.datasets[dataset_name]) as rows:
+        for note in rows.notes:
+            say(note)
+        if for_workbook:
+            check_fits_workbook(chunk.columns for chunk in rows.chunks())
+        new = NewTexts.of(rows, plan.datasets[dataset_name], len(dataset.record.labels), options.by)
+        with remembering(Path(plan.cache_dir, "labelled", f"{digest(dataset_name)}.safetensors").expanduser()):
+            run = FinishedRun.find(plan, name) if has_project else None
+            chooser = CHOOSERS[plan.experiments[name].study](plan, name, dataset, setting, options, new.some_texts, run)
+            check_request(chooser.costliest(), new, options, chooser.assume)
+            say(f"Using {chooser.chosen.description}")
+            if advice := time_advice(chooser, new):
+                say(advice)
+            labelled = label_file(chooser, new, options, always_assess=bool(options.by) or not has_project)
+        yield labelled
+
+
+def _experiment(plan: Plan, given: object, dataset: object) -> str:
+    """Unless a flag says otherwise, a calibration experiment is meant."""
+    if given is not None:
+        return one_of("experiment", given, plan.experiments)
+    with_dataset = [name for name, each in plan.experiments.items() if dataset in each.datasets]
+    names = with_dataset or list(plan.experiments)
+    return one_of(
+        "experiment", None, [name for name in names if plan.experiments[name].study == "calibration"] or names
+    )
 
 
 def check_request(labeller: Labeller, new: NewTexts, options: PredictOptions, usual_assumption: Assumption) -> None:
@@ -57,9 +112,10 @@ def check_request(labeller: Labeller, new: NewTexts, options: PredictOptions, us
         raise PriorscopeError(f"The labelled text {quoted(learnt.iloc[too_long[0]])}: {too_long[1]}")
 
 
-def time_advice(choice: Choice, new: NewTexts) -> str | None:
+def time_advice(chooser: AnyChooser, new: NewTexts) -> str | None:
     """Before long work: how long it will take, by the pace of a few rows, and what a quicker method would lose."""
-    labeller, count = choice.labeller, int((~new.index["key"].isin(choice.labeller.labelled["key"])).sum())
+    labeller = chooser.chosen
+    count = int((~new.index["key"].isin(labeller.labelled["key"])).sum())
     if count < FEWEST_FOR_TIMING or not labeller.services or not labeller.learns:
         return None
     known = set(labeller.labelled["text"])
@@ -75,38 +131,38 @@ def time_advice(choice: Choice, new: NewTexts) -> str | None:
     if sum(minutes) < LONG_MINUTES:
         return None
     advice = f"Labelling {count:,} rows will take about {sum(minutes):,.0f} minutes. A stopped command resumes."
-    if len(minutes) < 2 or EMBEDDING not in choice.scores:
+    if len(minutes) < 2 or EMBEDDING not in (scores := chooser.scores_by_method()):
         return advice
-    own, quicker = choice.scores[str(choice.provenance.setting["method"])], choice.scores[EMBEDDING]
+    own, quicker = scores[str(chooser.best["method"])], scores[EMBEDDING]
     return (
         f"{advice} `--method embedding` would take about {max(1, minutes[1]):,.0f}. On the labelled rows it scored "
         f"{quicker:.3f}, and this method {own:.3f}."
     )
 
 
-def label_file(choice: Choice, new: NewTexts, options: PredictOptions) -> Labelled:
+def label_file(chooser: AnyChooser, new: NewTexts, options: PredictOptions, always_assess: bool) -> Labelled:
     """The result's rows can be read for as long as the file is open."""
-    labeller = choice.labeller
+    labeller = chooser.chosen
     annotators = labeller.annotators(options.annotators)
     labeller.predictor.warn_of_few_rows(len(new.index))
     places = find_labelled(labeller.labelled, new.index)
     known = HeldOut.rows_needed(labeller, new, places)
 
     scores = labeller.score(_with_progress(new, labeller), len(new.index))
-    probabilities, predictions = labeller.predict(
-        scores, new.some_texts, known[~known["in_prompt"]], choice.always_assessed
-    )
+    probabilities, predictions = labeller.predict(scores, new.some_texts, known[~known["in_prompt"]], always_assess)
     held_out = None if probabilities is None else HeldOut.of(labeller, known, probabilities, options.coverage)
     decisions = Decisions(labeller, new, places, held_out, annotators)
     for predicted, chunk in zip(predictions, new.chunks(), strict=True):
         decisions.add(predicted, chunk)
 
-    notes = [choice.work_done(), *decisions.notes()]
+    computed = sum(service.computed for service in chooser.services.values())
+    reused = sum(service.reused for service in labeller.services)
+    notes = [f"Computed {computed} requests and reused {reused}.", *decisions.notes()]
     if held_out is None:
         return Labelled(
             decisions.tables(), new.rows.count, [*notes, *labeller.predictor.model.take_notes(), NOT_ASSESSED]
         )
-    record, findings = assess(choice, new, held_out, options, decisions.counts(), decisions.with_one_plausible_label)
+    record, findings = assess(chooser, new, held_out, options, decisions.counts(), decisions.with_one_plausible_label)
     return Labelled(decisions.tables(), new.rows.count, notes, record, findings, decisions.to_check)
 
 
@@ -117,99 +173,3 @@ def _with_progress(new: NewTexts, labeller: Labeller) -> Iterator[list[str]]:
         for chunk in new.chunks():
             yield chunk["text"].tolist()
             progress.update(len(chunk))
-
-
-class Decisions:
-    """The labels of the rows that have a text. Their columns wait on disk, since a row's rank depends on all rows."""
-
-    def __init__(
-        self,
-        labeller: Labeller,
-        new: NewTexts,
-        places: NDArray[np.int64],
-        held_out: HeldOut | None,
-        annotators: list[str],
-    ) -> None:
-        self.labeller, self.new, self.places = labeller, new, places
-        self.held_out, self.annotators = held_out, annotators
-        is_review = (labeller.labelled["split"] == REVIEWED).to_numpy()
-        self.labelled_by = np.where(places == UNMATCHED, MODEL, np.where(is_review[places], REVIEWED, YOU))
-        self.confidence = np.empty(len(places))
-        self.to_check = pd.DataFrame()
-        self.without_label = self.with_one_plausible_label = 0
-        self._path = new.rows.snapshot.with_name("labels")
-        self._path.write_bytes(b"")
-
-    def add(self, predicted: Predicted, chunk: pd.DataFrame) -> None:
-        """The next rows, with their `text` and `row` number, indexed by their place among all."""
-        labeller, places, multilabel = self.labeller, self.places[chunk.index], self.labeller.dataset.multilabel
-        labels, given = labeller.decide(predicted.prediction), places != UNMATCHED
-        labels[given] = labeller.truth[places[given]]
-        if self.held_out:
-            keys = self.new.index["key"].to_numpy()[chunk.index]
-            predicted = predicted._replace(comparable=self.held_out.in_place_of(predicted.comparable, places, keys))
-        yours = np.where(self.labelled_by[chunk.index] == YOU, places, UNMATCHED)
-        columns = labeller.columns(predicted, labels, yours, self.annotators)
-        self.without_label += columns["label"].to_pylist().count("")
-        plausible = pa.array([], pa.string())
-        if self.held_out:
-            self.new.population.add(predicted.comparable, labels)
-            sets = labels | ((predicted.comparable >= self.held_out.thresholds) & ~given[:, None])
-            self.with_one_plausible_label += int((sets.sum(axis=1) == 1).sum())
-            of_label = np.where(labels, predicted.comparable, 1 - predicted.comparable if multilabel else 0)
-            confidence = of_label.prod(axis=1) if multilabel else of_label.sum(axis=1)
-            self.confidence[chunk.index] = np.where(given, np.inf, confidence)
-            plausible = labeller.written(sets)
-            rows = chunk.assign(label=columns["label"].to_pylist(), probability=confidence, plausible=plausible)
-            self.to_check = pd.concat([self.to_check, rows[~given]]).nsmallest(ROWS_TO_CHECK, "probability")
-        with self._path.open("ab") as file:
-            pickle.dump((columns, plausible), file)
-
-    def counts(self) -> dict[str, int]:
-        return {name: int((self.labelled_by == name).sum()) for name in (YOU, REVIEWED, MODEL)}
-
-    def notes(self) -> Iterator[str]:
-        counts, total = self.counts(), self.new.rows.count
-        kinds = {
-            "were labelled already, and keep their label": counts[YOU],
-            "have the label that you gave them under `reviewed`": counts[REVIEWED],
-            "have no text, so they have no label and enter no share": total - len(self.places),
-            "have no label, because classes tied exactly or the model gave no usable answer": self.without_label,
-        }
-        return (f"{count:,} of the {total:,} rows {kind}." for kind, count in kinds.items() if count)
-
-    def tables(self) -> Iterator[pa.Table]:
-        """Each chunk of the file with our columns after its own."""
-        ranks, start = review_ranks(self.confidence), 0
-        with self._path.open("rb") as file:
-            nothing = [part[:0] for part in pickle.load(file)]
-            file.seek(0)
-            for chunk in self.new.rows.chunks():
-                has_text = np.array([text != "" for text in chunk.texts])
-                columns, plausible = pickle.load(file) if has_text.any() else nothing
-                part, start = slice(start, start + len(columns)), start + len(columns)
-                review = [pa.table({"plausible": plausible, "review_rank": ranks[part]})] if self.held_out else []
-                groups = [columns, *review, self._origins(part)]
-                places = pa.array(has_text.cumsum() - 1, mask=~has_text)
-                table = with_columns(chunk.columns, (group.take(places) for group in groups))
-                yield with_formats(table, chunk.formatted)
-
-    def _origins(self, part: slice) -> pa.Table:
-        """With how your rows were sampled, so that `estimate` can treat them as `predict` does."""
-        columns, labelled = {"labelled_by": pa.array(self.labelled_by[part], pa.string())}, self.labeller.labelled
-        places, others = self.places[part], self.labelled_by[part] != YOU
-        if PROBABILITY in labelled and PROBABILITY not in self.new.rows.schema.names:
-            columns[PROBABILITY] = pa.array(labelled[PROBABILITY].to_numpy()[places], mask=others)
-        if CLUSTER in labelled:
-            columns[SAMPLE_CLUSTER] = pa.array(pd.factorize(labelled[CLUSTER])[0][places] + 1, mask=others)
-        return pa.table(columns)
-
-
-def with_columns(table: pa.Table, groups: Iterable[pa.Table]) -> pa.Table:
-    """A group of our columns gets a prefix if one of its names is taken. The other groups keep their names."""
-    for group in groups:
-        names, taken = group.column_names, set(map(name_key, table.column_names))
-        while taken & set(map(name_key, names)):
-            names = [f"predicted_{name}" for name in names]
-        table = pa.Table.from_arrays([*table.columns, *group.columns], [*table.column_names, *names])
-    return table

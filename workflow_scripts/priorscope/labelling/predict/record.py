@@ -26,6 +26,10 @@ class PredictOptions(Section):
     def _names(cls, given: list[str] | None) -> list[str] | None:
         return [] if given == ["none"] else given
 
+    @property
+    def likeliest(self) -> bool:
+        return self.decide == "likeliest"
+
 
 class FileRecord(Record):
     path: str
@@ -40,16 +44,6 @@ class ClassShare(Record):
     low: float | None
     high: float | None
     counted: float
-
-
-class Provenance(Record):
-    """How a labeller was made."""
-
-    setting: Keys
-    config: dict[str, JsonValue]  # the experiment, the dataset and the model, with every default filled in
-    folds: int | None  # None where held-out rows are evaluated
-    assume: Assumption  # unless a flag says otherwise
-    warnings: list[str]
 
 
 class Labelling(Record):
@@ -72,7 +66,7 @@ class Labelling(Record):
     labels: dict[str, list[str]]
     scale: Scale
     data_files: dict[str, str]  # the labelled data: each file's sha256
-    config: dict[str, JsonValue]
+    config: dict[str, JsonValue]  # the experiment, the dataset and the models, with every default filled in
 
     labelled_rows: int  # all but the reviewed ones
     training_rows: int
@@ -81,7 +75,7 @@ class Labelling(Record):
     sample_rows: int  # those that correct the shares
     sample_clusters: int | None
     weighted: bool  # by sampling probabilities
-    folds: int | None
+    folds: int | None  # None where held-out rows are evaluated
     expected: Expectation | ExpectedAgreement
     learning_curve: list[CurvePoint]
 

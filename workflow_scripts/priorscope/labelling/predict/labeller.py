@@ -4,7 +4,6 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -16,20 +15,19 @@ from numpy.typing import NDArray
 from priorscope.backends.requests import Reply
 from priorscope.backends.service import Service
 from priorscope.backends.store.replies import Store
-from priorscope.common.errors import PriorscopeError, quoted, suggest
-from priorscope.data.annotations import NONE
-from priorscope.data.names import natural_order
+from priorscope.common.errors import PriorscopeError
+from priorscope.common.records import Keys
+from priorscope.config.experiments import DEFAULT
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.crossfit import NO_FOLD, Prediction
-from priorscope.fewshot.evidence import Scores, decide, is_unanswered
+from priorscope.fewshot.evidence import Scores, decide
 from priorscope.fewshot.folds import are_demonstrations
 from priorscope.fewshot.learners import Learner, Reads
 from priorscope.fewshot.models import LiveEncoder, LiveModel
 from priorscope.fewshot.predictor import Predictor, chunks
 from priorscope.fewshot.training import units
-from priorscope.labelling.predict.new_texts import UNMATCHED, Places
-from priorscope.stats.agreement import Bits, to_bits, to_masks
-from priorscope.studies.annotators.annotator_model import AnnotatorPredictor
+from priorscope.labelling.predict.new_texts import Places
+from priorscope.stats.agreement import Bits
 
 MOST_ROWS_WITH_STATES = 5000  # of a longer file, only each row's few resulting numbers are stored
 LABEL_SEPARATOR = "; "
@@ -45,6 +43,7 @@ class Predicted(NamedTuple):
 
 @dataclass(frozen=True)
 class Labeller(ABC):
+    setting: Keys
     predictor: Predictor
     dataset: DatasetRecord
     labelled: pd.DataFrame  # from `labelled_texts`
@@ -73,6 +72,13 @@ class Labeller(ABC):
         """The more that it asks of the model, the higher."""
         return get_args(Reads).index(self.predictor.method.reads or "scores")
 
+    @property
+    def description(self) -> str:
+        """Its setting in words. A method that reads only the texts has no model and no prompt."""
+        has_lambda = "lambda" in self.predictor.method.parameters
+        keys = [key for key in self.setting if has_lambda or key != "lambda"] if self.service else ["method"]
+        return ", ".join(f"{key} {self.setting[key]}" for key in keys if self.setting[key] != DEFAULT)
+
     def too_long(self, texts: Sequence[str]) -> tuple[int, str] | None:
         """The first text whose prompt the model cannot read, and the problem."""
         if not (found := self.service and self.service.prepare(self.predictor.cell.requests(texts)).too_long()):
@@ -92,7 +98,7 @@ class Labeller(ABC):
         return map(_WithoutKeepingStates(self).score if is_long else self.predictor.score, parts)
 
     def predict(
-        self, scores: Iterable[Scores], some_texts: list[str], rows: pd.DataFrame, insist: bool
+        self, scores: Iterable[Scores], some_texts: list[str], rows: pd.DataFrame, score_labelled_rows: bool
     ) -> tuple[Scores | None, Iterator[Predicted]]:
         """Probabilities for these labelled rows, from no fit to them, and each part of the file's predictions."""
         texts, folds = rows["text"].tolist(), self.folds_of(rows)
@@ -133,89 +139,6 @@ class Labeller(ABC):
         return {
             f"probability_{name}": column for name, column in zip(self.dataset.labels, probabilities.T, strict=True)
         }
-
-
-@dataclass(frozen=True)
-class OneLabelLabeller(Labeller):
-    # Unless these labelled texts have been scored, a method that does not learn asks the model about none.
-    stored_first: Sequence[str]
-
-    def predict(
-        self, scores: Iterable[Scores], some_texts: list[str], rows: pd.DataFrame, insist: bool
-    ) -> tuple[Scores | None, Iterator[Predicted]]:
-        """A method that does not learn sees the whole file at once. With `insist` it scores labelled rows anyway."""
-        if self.learns:
-            return super().predict(scores, some_texts, rows, insist)
-        predictor, parts = self.predictor, list(scores)
-        new = predictor.finish(np.vstack(parts), some_texts).probabilities
-        held_out, comparable = None, new
-        assert self.service
-        if insist or not self.service.prepare(predictor.cell.requests(self.stored_first)).missing():
-            # Together, because a method that sees test inputs must be one and the same classifier for both.
-            both = predictor.finish(np.vstack([predictor.score(rows["text"].tolist()), *parts]), some_texts)
-            held_out, comparable = np.split(both.probabilities, [len(rows)])
-        ends = np.cumsum([len(part) for part in parts])[:-1]
-        pieces = zip(parts, np.split(new, ends), np.split(comparable, ends), strict=True)
-        return held_out, (Predicted(part, Prediction(own, own), together) for part, own, together in pieces)
-
-    def columns(self, predicted: Predicted, labels: Bits, yours: Places, annotators: Sequence[str]) -> pa.Table:
-        shown = np.where(yours[:, None] == UNMATCHED, predicted.prediction.probabilities, predicted.comparable)
-        return pa.table({"label": self.written(labels), **self._probability_columns(shown)})
-
-
-@dataclass(frozen=True)
-class AnnotatorLabeller(Labeller):
-    """Its labels are the vote's."""
-
-    predictor: AnnotatorPredictor
-    annotations: pd.DataFrame  # `row`, the text's place in `labelled`; `annotator`; `labels`, a bit mask
-
-    def annotators(self, wanted: Sequence[str] | None) -> list[str]:
-        known = sorted(self.predictor.labelled.annotators.index, key=natural_order)
-        if wanted is None or not known:
-            return known or super().annotators(wanted)
-        wanted = [name for each in wanted for name in ([each] if each in known else each.split(","))]
-        if unknown := [name for name in wanted if name not in known]:
-            raise PriorscopeError(f"--annotators: nobody is called {quoted(unknown[0])}. {suggest(unknown[0], known)}")
-        return list(dict.fromkeys(wanted))
-
-    def columns(self, predicted: Predicted, labels: Bits, yours: Places, annotators: Sequence[str]) -> pa.Table:
-        """In the expected share of annotators, each weighs as much as they have labelled."""
-        scores, folds = self._out_of_fold(predicted.scores, yours)
-        answered, weights, by_annotator = ~is_unanswered(scores), self.predictor.labelled.annotators, {}
-        shares = np.zeros(labels.shape)
-        if weights.empty:
-            shares = np.where(yours[:, None] == UNMATCHED, predicted.prediction.probabilities, predicted.comparable)
-        for name, weight in (weights / weights.sum()).items():
-            prediction = self.predictor.predict_for(scores, [name], folds)
-            shares += weight * prediction.probabilities
-            if name in annotators:
-                masks, given = to_masks(self.decide(prediction)), self._labels_by.get(name, {})
-                for row in np.flatnonzero(np.isin(yours, list(given))):
-                    masks[row] = given[yours[row]]
-                by_annotator[name] = self._cells(masks, answered)
-        table = {"label": self._cells(to_masks(labels), answered), **self._probability_columns(shares)}
-        return pa.table(table | {f"label_by_{name}": by_annotator[name] for name in annotators})
-
-    @cached_property
-    def _labels_by(self) -> dict[object, dict[int, int]]:
-        by_annotator = self.annotations.groupby("annotator")
-        return {name: dict(zip(rows["row"], rows["labels"], strict=True)) for name, rows in by_annotator}
-
-    def _out_of_fold(self, scores: Scores, yours: Places) -> tuple[Scores, NDArray[np.int64]]:
-        """The scores with those of the labelled rows replaced, and each row's fold."""
-        scores, folds, found = scores.copy(), np.full(len(scores), NO_FOLD), yours != UNMATCHED
-        if found.any():
-            rows = self.labelled.iloc[yours[found]]
-            folds[found] = self.folds_of(rows)
-            scores[found] = self.predictor.score_features(*self.predictor.observe(rows["text"].tolist()), folds[found])
-        return scores, folds
-
-    def _cells(self, masks: NDArray[np.int64], answered: NDArray[np.bool_]) -> pa.Array:
-        distinct, places = np.unique(masks, return_inverse=True)
-        empty = NONE if self.dataset.multilabel else ""
-        cells = self.written(to_bits(distinct, len(self.dataset.labels)), empty).to_pylist()
-        return pa.array([*cells, ""], pa.string()).take(np.where(answered | (masks > 0), places, len(cells)))
 
 
 def chosen_labels(values: Scores, multilabel: bool) -> Bits:

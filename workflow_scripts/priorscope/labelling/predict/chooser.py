@@ -1,0 +1,200 @@
+"""Which setting labels a file, and what quality to expect of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar, cast
+
+import pandas as pd
+
+from priorscope.backends.choice import backend_for
+from priorscope.backends.service import Service
+from priorscope.common.errors import PriorscopeError
+from priorscope.common.files import require_writable
+from priorscope.common.records import Keys
+from priorscope.common.tables import read_footer, read_frame
+from priorscope.config.experiments import BLEND, EMBEDDING, ENGLISH_ENCODER
+from priorscope.config.plan import NO_MODEL, Plan, Study, resolve_encoder, resolve_model
+from priorscope.data.record import DatasetRecord
+from priorscope.fewshot.learners import LEARNERS
+from priorscope.fewshot.models import LiveModel
+from priorscope.fewshot.tally import NO_CLASS, UNLIKELY_LABELS
+from priorscope.labelling.predict.labeller import Labeller
+from priorscope.labelling.predict.record import PredictOptions
+from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement
+from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection
+from priorscope.stats.shares import Assumption
+from priorscope.studies.records import MetricsFooter
+from priorscope.studies.study import Rows
+from priorscope.workflow.direct import is_finished, open_model
+from priorscope.workflow.layout import Layout
+
+Fitted = TypeVar("Fitted", bound=Labeller)
+
+
+class FinishedRun(NamedTuple):
+    """The files of an experiment whose results are current."""
+
+    results: Mapping[str, Path]  # by name
+    predictions: Mapping[str, Path]  # by model, or none if one has been deleted
+
+    @classmethod
+    def find(cls, plan: Plan, name: str) -> "FinishedRun | None":
+        if not is_finished(plan, name):
+            return None
+        layout = Layout(plan)
+        predictions = layout.predictions_of(name)
+        return cls(layout.results_of(name), predictions if all(map(Path.exists, predictions.values())) else {})
+
+    def off_label_notes(self) -> list[str]:
+        notes = read_footer(self.results["metrics"], MetricsFooter).notes
+        return [note for note in notes if UNLIKELY_LABELS in note or NO_CLASS in note]
+
+
+@dataclass
+class Chooser(ABC, Generic[Study, Fitted]):
+    """Picks the best of some `settings`: a finished run's or, if it has none that the flags allow, the learners.
+
+    Either way, the expected quality comes from the very settings that were compared. A subclass says which settings
+    its study has, and how each is fitted and scored.
+    """
+
+    plan: Plan
+    name: str  # the experiment's
+    dataset: Rows[DatasetRecord]
+    flags: Keys  # those that narrow or override the choice
+    options: PredictOptions
+    new_texts: Sequence[str]  # some of those to label
+    run: FinishedRun | None
+
+    def __post_init__(self) -> None:
+        self.services: dict[str, Service] = {}  # of all models that were opened
+        self._labellers: dict[frozenset[object], Fitted] = {}
+        if self.run and (
+            found := self.run_settings(read_frame(self.run.results["metrics"], dataset=self.dataset.name))
+        ):
+            best, compared = found
+            self._contenders = [best]  # those that may yet be picked
+            self.settings = compared if self.run.predictions else [best]
+        else:
+            self.run = None
+            self.settings = self._contenders = self.default_settings()
+
+    @abstractmethod
+    def run_settings(self, runs: pd.DataFrame) -> tuple[Keys, list[Keys]] | None:
+        """Return the best setting in a run's metrics and all that it was chosen from, if the flags allow any."""
+
+    @abstractmethod
+    def default_settings(self) -> list[Keys]:
+        """Return the settings to compare without a run."""
+
+    @abstractmethod
+    def fit(self, setting: Keys) -> Fitted: ...
+
+    @abstractmethod
+    def evaluate(self, settings: Sequence[Keys]) -> list[Outcomes]:
+        """Return each setting's held-out predictions."""
+
+    @abstractmethod
+    def score(self, outcomes: Outcomes) -> float: ...
+
+    @abstractmethod
+    def quality(self, selected: Outcomes) -> Expectation | ExpectedAgreement: ...
+
+    @property
+    @abstractmethod
+    def cross_validated(self) -> bool: ...
+
+    @property
+    def assume(self) -> Assumption:
+        """What the shares assume of the labelled rows, unless a flag says otherwise."""
+        return "sample"
+
+    def learning_curve(self) -> list[CurvePoint]:
+        return []
+
+    def labeller(self, setting: Keys) -> Fitted:
+        if (key := frozenset(setting.items())) not in self._labellers:
+            self._labellers[key] = self.fit(setting)
+        return self._labellers[key]
+
+    def costliest(self) -> Labeller:
+        """Return the labeller that asks most of the model, among those that may be picked."""
+        return max(map(self.labeller, self._contenders), key=lambda labeller: labeller.cost)
+
+    @cached_property
+    def best(self) -> Keys:
+        if len(self._contenders) == 1:
+            return self._contenders[0]
+        self.costliest().read_training_rows()  # first, since the pass that reads hidden states also gives the scores
+        return self.settings[self._rule.pick(self._outcomes)]
+
+    @property
+    def chosen(self) -> Fitted:
+        return self.labeller(self.best)
+
+    def scores_by_method(self) -> dict[str, float]:
+        """Return the scores of the methods that were compared just now, if any were."""
+        pairs = zip(self.settings, self._outcomes, strict=True) if len(self._contenders) > 1 else ()
+        return {str(setting["method"]): self.score(outcomes) for setting, outcomes in pairs}
+
+    def expected(self) -> Expectation | ExpectedAgreement:
+        """Return the quality to expect, allowing for the luck of the best setting."""
+        return self.quality(cross_validated_selection(self._outcomes, self._rule))
+
+    def off_label_notes(self) -> list[str]:
+        """Return the warnings that a compared model was not answering with the labels."""
+        if self.run:
+            return self.run.off_label_notes()
+        models = (self.labeller(setting).predictor.model for setting in self.settings)
+        return [note for model in models if isinstance(model, LiveModel) for note in model.tally.off_label_notes()]
+
+    @cached_property
+    def _outcomes(self) -> list[Outcomes]:
+        return self.evaluate(self.settings)
+
+    @property
+    def _rule(self) -> SelectionRule:
+        """With a few hundred rows the best learner is mostly luck, so the one that is usually best has to be beaten."""
+        methods = [setting["method"] for setting in self.settings]
+        usual = BLEND if self.plan.needs_model(self.name) else EMBEDDING
+        return SelectionRule(self.score, methods.index(usual) if usual in methods and not self.run else None)
+
+    @property
+    def experiment(self) -> Study:
+        return cast(Study, self.plan.experiments[self.name])
+
+    @property
+    def predictions(self) -> Mapping[str, Path]:
+        return self.run.predictions if self.run else {}
+
+    @property
+    def learners(self) -> list[str]:
+        """The built-in ones whose names no method of the user's has taken."""
+        return [name for name in LEARNERS if name not in self.plan.methods]
+
+    def usable_learners(self, names: Sequence[str], model: str, generates: bool = False) -> list[str]:
+        """Return the learners among `names`, less those that read hidden states if the model gives none."""
+        has_states = backend_for(self.plan.models.get(model) or resolve_model(model)).gives_states and not generates
+        return [name for name in names if name in self.learners and (has_states or LEARNERS[name].reads != "states")]
+
+    def open_model(self, name: str) -> Service:
+        if name == NO_MODEL:
+            raise PriorscopeError(
+                "This method needs a language model, and the experiment has none. Name one with --model."
+            )
+        if name not in self.services:
+            require_writable(Path(self.plan.cache_dir).expanduser())
+            self.services[name] = open_model(self.plan, name)
+        return self.services[name]
+
+    def open_encoder(self) -> Service:
+        name = self.experiment.encoder or ENGLISH_ENCODER
+        if name not in self.plan.models and name not in self.services:
+            self.services[name] = Service.of(resolve_encoder(None), self.plan.cache_dir)
+        return self.open_model(name)
+
+
+AnyChooser = Chooser[Any, Labeller]
