@@ -39,7 +39,7 @@ def run(
     if configfile.exists():
         raise PriorscopeError(f"{configfile} exists, and is left as it is. Choose another with --configfile.")
     stated = {key: value for key, value in file_keys.items() if value}
-    files = {split: path for split, path in (("train", file), ("test", test)) if path}
+    files = {split: str(path) for split, path in (("train", file), ("test", test)) if path}
     hints = Hints(tuple(text or ()), tuple(label or ()), annotator, multilabel, header)
     served = _served(model, base_url, key_variable)
     if any("source" in entry for entry in served.values()):  # nothing is known of it, and every server can generate

@@ -19,7 +19,7 @@ def run(file: Path, out: Path | None, configs: list[Path], **flags: Any) -> None
     plan = read_plan(configs)
     out = out or file.with_name(f"{file.stem}-labelled.csv")
     destination = Destination(out, [file, *configs, *input_files(plan)])
-    with labelled_file(plan, file, flags, print, for_workbook=out.suffix == ".xlsx") as labelled:
+    with labelled_file(plan, str(file), flags, print, for_workbook=out.suffix == ".xlsx") as labelled:
         command = _repeating_command(labelled.record, file, out, configs, flags) if labelled.record else ""
         labelled.save(destination, command)
     work, *notes = labelled.notes

@@ -1,6 +1,7 @@
 """A dataset's file: where it is, and how to read it."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
@@ -14,6 +15,12 @@ LOCATIONS = ("path", "url", "hub", "package", "bundled")
 PACKAGE = Path(__file__).parents[1]
 
 Format = Literal["csv", "tsv", "jsonl", "json", "parquet", "xlsx", "sav", "dta", "fasttext", "lines", "staicc"]
+
+
+class InMemory(str):
+    """A data frame's rows, in place of a file's `path`. The string is what messages call them."""
+
+    table: Any  # pyarrow's
 
 
 def as_file(value: Any) -> Any:
@@ -93,6 +100,11 @@ class DataFile(Section):
     `reviewed` files only."""
     replaces: str | None = None
     """The catalogue address that it stands in for. Set for you, and reported."""
+
+    @field_validator("path", mode="wrap")
+    @classmethod
+    def _keeps_its_rows(cls, path: object, as_text: Callable[[object], str | None]) -> str | None:
+        return path if isinstance(path, InMemory) else as_text(path)
 
     @field_validator("encoding")
     @classmethod

@@ -6,10 +6,12 @@ import pandas as pd
 
 from priorscope.common.files import sha256_of
 from priorscope.config.datasets import DatasetSource
+from priorscope.config.files import DataFile, InMemory
 from priorscope.data.annotations import load_annotations
 from priorscope.data.annotators import annotator_attributes, machine_names
 from priorscope.data.classification import load_classification
 from priorscope.data.files.archives import unchanged
+from priorscope.data.files.frames import frame_sha256
 from priorscope.data.reading import Reader
 from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import BY_PREFIX, CLUSTER, PROBABILITY, with_design
@@ -22,10 +24,9 @@ ANNOTATION_COLUMNS = ["split", "example_id", "text", "key", "annotator", "labels
 def load_dataset(dataset: DatasetSource, cache_dir: str, by: Sequence[str] = ()) -> tuple[pd.DataFrame, DatasetRecord]:
     """The `by` columns are kept, if the files have them."""
     reader = Reader(cache_dir, dropped_labels=dataset.drop_labels, by=by, allow_long_cells=bool(dataset.max_characters))
-    paths = {file.address: file.local_path(cache_dir) for file in dataset.all_files()}
-    with unchanged(paths.values()):
+    with unchanged(file.local_path(cache_dir) for file in dataset.all_files() if not isinstance(file.path, InMemory)):
         frame, words = (load_annotations if dataset.has_annotators else load_classification)(dataset, reader)
-        checksums = {address: sha256_of(path) for address, path in paths.items()}
+        checksums = {file.address: _sha256(file, cache_dir) for file in dataset.all_files()}
     frame = with_design(frame, dataset)
     if not dataset.labels:
         refuse_foreign_test_labels(frame, list(words), dataset)
@@ -43,3 +44,7 @@ def load_dataset(dataset: DatasetSource, cache_dir: str, by: Sequence[str] = ())
     columns = ANNOTATION_COLUMNS if dataset.has_annotators else CLASSIFICATION_COLUMNS
     columns = [*columns, *frame.columns.intersection([CLUSTER, PROBABILITY, *(BY_PREFIX + name for name in by)])]
     return frame[columns].reset_index(drop=True), record
+
+
+def _sha256(file: DataFile, cache_dir: str) -> str:
+    return frame_sha256(file.path) if isinstance(file.path, InMemory) else sha256_of(file.local_path(cache_dir))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, counted
 from priorscope.common.spreadsheets import FORMULA_STARTS
-from priorscope.config.files import DataFile
+from priorscope.config.files import DataFile, InMemory
 from priorscope.data.files import limits
 from priorscope.data.files.archives import unpacked
 from priorscope.data.files.formats import FLAT_FORMATS, READERS, format_of
@@ -125,8 +125,8 @@ class Reader:
         self, file: DataFile, wanted: Sequence[str] = (), copy: Path | None = None, as_saved: bool = False
     ) -> Iterator[Table]:
         """`wanted` columns help to find the header. A `copy` is read in the file's place."""
-        name = file.member or file.address
-        with unpacked(copy or file.local_path(self.cache_dir), file.member) as path:
+        name, place = file.member or file.address, copy or file.local_path(self.cache_dir)
+        with nullcontext(place) if isinstance(file.path, InMemory) else unpacked(place, file.member) as path:
             try:
                 yield _table(Source(path, name, file, wanted, self.notes, as_saved))
             except RecursionError:
@@ -146,7 +146,7 @@ def _table(source: Source) -> Table:
         names = [re.sub(FORMULA_GUARD, r"\1", name) for name in names]
     rename = source.file.rename
     contents = replace(contents, header=[rename.get(name, rename.get(name.strip(), name)).strip() for name in names])
-    if kind not in FLAT_FORMATS:
+    if kind not in FLAT_FORMATS and not (kind == "frame" and source.as_saved):  # a frame gets a label for every row
         contents = replace(contents, rows=(row for row in contents.rows if any(map(as_text, row[1]))))
     table = Table(source, kind, contents, original_header)
     for column in source.file.fill_down:

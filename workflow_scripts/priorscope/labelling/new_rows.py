@@ -15,9 +15,10 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import scratch_folder, sha256_of
 from priorscope.common.spreadsheets import FormattedCells
 from priorscope.config.datasets import DatasetSource
-from priorscope.config.files import DataFile
+from priorscope.config.files import DataFile, InMemory
 from priorscope.data.fields import compose_texts, text_columns
 from priorscope.data.files.archives import unchanged
+from priorscope.data.files.frames import frame_sha256
 from priorscope.data.files.source import as_text
 from priorscope.data.new_files import with_text_keys
 from priorscope.data.reading import Reader, Table
@@ -67,21 +68,28 @@ class NewRows:
 @contextmanager
 def open_new_rows(file: DataFile, dataset: DatasetSource, chunk_size: int = ROWS_PER_CHUNK) -> Iterator[NewRows]:
     """Read and check a whole local file. It needs only the columns that the dataset's `text` names."""
-    original = file.local_path(".")
     with scratch_folder() as folder:
-        copy, snapshot = Path(folder, "copy", original.name), Path(folder, "snapshot")
-        copy.parent.mkdir()
-        with unchanged([original]):
-            shutil.copyfile(original, copy)
-        reader = Reader()
-        file = with_text_keys(file, dataset, reader, copy)
-        with reader.open(file, text_columns(dataset), copy, as_saved=True) as table, snapshot.open("wb") as output:
-            count, schema = _write_snapshot(table, dataset, chunk_size, output)
+        snapshot, reader = folder / "snapshot", Reader()
+        with _frozen(file) as (copy, checksum):
+            file = with_text_keys(file, dataset, reader, copy)
+            with reader.open(file, text_columns(dataset), copy, as_saved=True) as table, snapshot.open("wb") as output:
+                count, schema = _write_snapshot(table, dataset, chunk_size, output)
         if not count:
             raise PriorscopeError(f"{file.address} has no rows.")
-        checksum = sha256_of(copy)
-        copy.unlink()
         yield NewRows(file.address, count, checksum, list(dict.fromkeys(reader.notes)), schema, snapshot)
+
+
+@contextmanager
+def _frozen(file: DataFile) -> Iterator[tuple[Path | None, str]]:
+    """Yield a copy of the file, which nobody can save over, and its sha256. A data frame needs no copy."""
+    if isinstance(file.path, InMemory):
+        yield None, frame_sha256(file.path)
+        return
+    original = file.local_path(".")
+    with scratch_folder() as folder:
+        with unchanged([original]):
+            copy = shutil.copyfile(original, folder / original.name)
+        yield copy, sha256_of(copy)
 
 
 def _write_snapshot(table: Table, dataset: DatasetSource, size: int, output: IO[bytes]) -> tuple[int, pa.Schema]:

@@ -121,8 +121,18 @@ def test_label_takes_numbers_sets_and_annotators():
     by_bob = priorscope.label(votes, new, annotator="who", model=MODEL, annotators="bob")
     assert list(by_bob.rows.filter(like="label_by")) == ["label_by_bob"]
     assert by_bob.expected.settings == 6
-    with pytest.raises(priorscope.PriorscopeError, match=r"^new\.parquet has no column 'year'"):
+    with pytest.raises(priorscope.PriorscopeError, match=r"^`new` has no column 'year'"):
         priorscope.label(rows, new, by="year")
+
+
+def test_a_data_frame_keeps_its_blank_rows_and_is_recorded_by_its_cells():
+    rows, new = reviews(30), reviews(4, 1)[["text"]]
+    new.loc[2] = None
+    for name, frame in {"first": new, "again": new.copy(), "other": new[::-1]}.items():
+        result = priorscope.label(rows, frame, method="tfidf")
+        assert result.rows["label"].isna().equals(frame["text"].isna())
+        result.save(f"{name}-labelled.csv")
+    assert record("first")["input"] == record("again")["input"] != record("other")["input"]
 
 
 def test_the_choice_among_learners_is_allowed_for(command):

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from priorscope.common.errors import PriorscopeError
+from priorscope.config.files import InMemory
 from priorscope.data.files import limits
 from priorscope.data.files.delimited import read_delimited, read_fasttext
+from priorscope.data.files.frames import read_frame
 from priorscope.data.files.json_records import read_json
 from priorscope.data.files.parquet import read_parquet
 from priorscope.data.files.source import Contents, Row, Source
@@ -32,6 +34,8 @@ FLAT_FORMATS = ("csv", "tsv", "xlsx", "lines")  # their cells hold no objects, a
 
 
 def format_of(source: Source) -> str:
+    if isinstance(source.file.path, InMemory):
+        return "frame"
     suffix = source.path.suffix.lower()
     if not source.file.format and suffix in UNREAD_SUFFIXES:
         raise PriorscopeError(f"{source.name}: {suffix} files are not read. Save it as xlsx or CSV.")
@@ -111,6 +115,7 @@ READERS: dict[str, Callable[[Source], Contents]] = {
     "jsonl": read_json,
     "json": read_json,
     "parquet": read_parquet,
+    "frame": read_frame,
     "xlsx": read_workbook,
     "sav": read_spss,
     "dta": read_stata,

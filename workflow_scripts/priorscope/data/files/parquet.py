@@ -10,10 +10,9 @@ import pyarrow.parquet as pq
 
 from priorscope.common.errors import PriorscopeError
 from priorscope.data.files import limits
+from priorscope.data.files.frames import ROWS_PER_BATCH, numbered_rows
 from priorscope.data.files.nested import search
 from priorscope.data.files.source import Contents, Row, Source
-
-ROWS_PER_BATCH = 4096
 
 
 def read_parquet(source: Source) -> Contents:
@@ -69,7 +68,4 @@ def _is_text(kind: pa.DataType) -> bool:
 
 def _rows(source: Source) -> Iterator[Row]:
     with _opened(source) as stream:
-        first = 1
-        for batch in pq.ParquetFile(stream).iter_batches(ROWS_PER_BATCH):
-            yield from enumerate(zip(*(column.to_pylist() for column in batch.columns), strict=True), first)
-            first += batch.num_rows
+        yield from numbered_rows(pq.ParquetFile(stream).iter_batches(ROWS_PER_BATCH))

@@ -127,7 +127,7 @@ class Starter:
 
 
 def starter_config(
-    files: Mapping[str, Path],
+    files: Mapping[str, str],
     file_keys: Mapping[str, Any],
     hints: Hints,
     model_name: str | None,
@@ -139,13 +139,13 @@ def starter_config(
     """A config that `check` accepts. `files` has `train` and perhaps `test`. What is given is not guessed."""
     entries = dict(rest.get("models", {}))
     model = resolve_model(model_name or DEFAULT_MODEL, entries.get(model_name))
-    entry = guess_entry({split: Guesses({"path": str(path), **file_keys}) for split, path in files.items()}, hints)
-    _add_listed_classes(entry, files["train"])
+    entry = guess_entry({split: Guesses({"path": path, **file_keys}) for split, path in files.items()}, hints)
+    _add_listed_classes(entry, Path(files["train"]))
     entry.dataset.keys |= dataset_keys
     entry.dataset.add(
         "seed_name", SEED_NAME, "random draws do not depend on the file's name, and equal those from Python"
     )
-    starter = Starter(_dataset_name(files["train"]), entry, {**rest, "models": entries})
+    starter = Starter(_dataset_name(Path(files["train"])), entry, {**rest, "models": entries})
     dataset, rows = starter.load()
     texts = _all_texts(dataset, rows.frame["text"])
     in_english = is_english(texts.tolist())
@@ -209,7 +209,7 @@ def _add_listed_classes(entry: Entry, file: Path) -> None:
 
 
 def _dataset_name(file: Path) -> str:
-    name = Path(re.sub(r"\.(gz|bz2|xz)$", "", file.name, flags=re.IGNORECASE)).stem
+    name = Path(re.sub(r"\.(gz|bz2|xz)$", "", file.name, flags=re.IGNORECASE)).stem.strip("`")
     return f"my_{name}" if name in catalogue("datasets") else name
 
 

@@ -1,6 +1,5 @@
 """`label()`: what `priorscope init` and `priorscope predict` do, for data frames."""
 
-import json
 import logging
 import os
 from collections.abc import Mapping, Sequence
@@ -10,12 +9,11 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from priorscope.common.errors import PriorscopeError
-from priorscope.common.files import scratch_folder
 from priorscope.common.spreadsheets import check_fits_workbook
 from priorscope.config.base import as_list
+from priorscope.config.files import InMemory
 from priorscope.config.plan import load_plan
 from priorscope.data.label_sets import NONE
 from priorscope.data.names import name_key
@@ -25,7 +23,6 @@ from priorscope.labelling.init.starter import starter_config
 from priorscope.labelling.output import Destination, distinct_names
 from priorscope.labelling.predict.page import labelling_page
 from priorscope.labelling.predict.pipeline import READING_FLAGS, labelled_file
-from priorscope.labelling.predict.record import Labelling
 from priorscope.labelling.predict.result import Labelled
 from priorscope.stats.design import cell_text
 from priorscope.stats.quality import Expectation, ExpectedAgreement
@@ -44,7 +41,6 @@ DATASET_KEYS = (
     "sampling_probability",
     "ordinal",
 )
-ROW_NUMBER = "(row)"  # keeps a row that is blank throughout from being taken for no row
 
 
 @dataclass(frozen=True)
@@ -104,63 +100,51 @@ def label(
     keys = {key: flags.pop(key) for key in DATASET_KEYS if key in flags}
     flags = {key.removesuffix("_"): value for key, value in flags.items()}
     hints = Hints(_names(text), _names(label), annotator, multilabel, isinstance(labelled, pd.DataFrame) or None)
-    with scratch_folder() as folder:
-        training, file = _as_file(labelled, folder / "labelled.parquet"), _as_file(new, folder / "new.parquet", True)
-        if isinstance(labelled, pd.DataFrame) and _holds_lists(cells := labelled.get(_names(label)[0])):
-            spelt_out = cells.map(lambda labels: list(labels) or [NONE], na_action="ignore")
-            training = _as_file(labelled.assign(**{cells.name: spelt_out}), training)
-            keys.setdefault("drop_labels", [""])
-        if reviewed is not None:
-            keys["reviewed"] = str(_as_file(reviewed, folder / "reviewed.parquet"))
-        reading = {key: flags[key] for key in READING_FLAGS if key in flags and training == file}
-        named = {"model": model, "encoder": encoder}
-        models = {key: dict(given) for key, given in named.items() if isinstance(given, Mapping)}
-        model_name, encoder_name = (key if key in models else str(given or "") for key, given in named.items())
-        base = {"cache_dir": str(cache_dir), "models": models}
-        try:
-            starter = starter_config(
-                {"train": training}, reading, hints, model_name or None, encoder_name or None, keys, base
-            )
-            config = starter.config()
-            config["experiments"]["main"] |= {"fit_size": fit_size}
-            with labelled_file(load_plan(config), file, flags, log.info, has_project=False) as result:
-                result = replace(result, tables=[_without_row_numbers(table) for table in result.tables])
-        except PriorscopeError as error:
-            raise PriorscopeError(str(error).replace(f"{folder}{os.sep}", "")) from None
-    assert result.record
-    assert result.findings
-    without_folder = result.record.model_dump_json().replace(json.dumps(f"{folder}{os.sep}")[1:-1], "")
-    record, findings = Labelling.model_validate_json(without_folder), result.findings
+    if isinstance(labelled, pd.DataFrame) and _holds_lists(cells := labelled.get(_names(label)[0])):
+        labelled = labelled.assign(**{cells.name: cells.map(lambda names: list(names) or [NONE], na_action="ignore")})
+        keys.setdefault("drop_labels", [""])
+    training, file = _as_path(labelled, "labelled"), _as_path(new, "new")
+    if reviewed is not None:
+        keys["reviewed"] = _as_path(reviewed, "reviewed")
+    reading = {key: flags[key] for key in READING_FLAGS if key in flags and training == file}
+    named = {"model": model, "encoder": encoder}
+    models = {key: dict(given) for key, given in named.items() if isinstance(given, Mapping)}
+    model_name, encoder_name = (key if key in models else str(given or "") or None for key, given in named.items())
+    base = {"cache_dir": str(cache_dir), "models": models}
+    starter = starter_config({"train": training}, reading, hints, model_name, encoder_name, keys, base)
+    config = starter.config()
+    config["experiments"]["main"] |= {"fit_size": fit_size}
+    with labelled_file(load_plan(config), file, flags, log.info, has_project=False) as result:
+        result = replace(result, tables=list(result.tables))
+    record, findings = result.record, result.findings
+    assert record
+    assert findings
     for note in starter.notes + result.notes:
         log.info("%s", note)
     for warning in record.warnings:
         log.warning("%s", warning)
-    rows = _rows(result, new, labelled, _names(label)[0])
-    page = labelling_page(record, findings, result.to_check)
+    rows, page = _rows(result, new, labelled, _names(label)[0]), labelling_page(record, findings, result.to_check)
     tables = (findings.shares, findings.by, findings.differences)
-    return Labels(
-        rows, *tables, record.expected, record.warnings, page, replace(result, record=record), [training, file]
-    )
+    return Labels(rows, *tables, record.expected, record.warnings, page, result, [Path(training), Path(file)])
 
 
 def _holds_lists(cells: object) -> bool:
-    """Then an empty list is the empty set, and a missing one is no label."""
     return isinstance(cells, pd.Series) and bool(cells.dropna().map(pd.api.types.is_list_like).all())
+
+
+def _as_path(data: Data, argument: str) -> str:
+    """Return what stands for a file or a data frame in a config, so that both go through the same reader."""
+    if isinstance(data, str | os.PathLike):
+        return str(Path(data))
+    if not isinstance(data, pd.DataFrame):
+        raise PriorscopeError(f"`{argument}` must be a data frame or a file's path, not a {type(data).__name__}.")
+    frame, names = InMemory(f"`{argument}`"), distinct_names(list(map(str, data.columns)))
+    frame.table = pa.table([_as_array(cells) for _, cells in data.items()], names)
+    return frame
 
 
 def _names(columns: object) -> tuple[str, ...]:
     return tuple(map(str, columns if isinstance(columns, tuple) else as_list(columns)))
-
-
-def _as_file(data: Data, path: Path, numbered: bool = False) -> Path:
-    """A data frame goes through the same reader as a file."""
-    if isinstance(data, str | os.PathLike):
-        return Path(data)
-    if not isinstance(data, pd.DataFrame):
-        raise PriorscopeError(f"`{path.stem}` must be a data frame or a file's path, not a {type(data).__name__}.")
-    table = pa.table([_as_array(cells) for _, cells in data.items()], distinct_names(list(map(str, data.columns))))
-    pq.write_table(table.append_column(ROW_NUMBER, [range(len(data))]) if numbered else table, path)
-    return path
 
 
 def _as_array(cells: pd.Series) -> pa.Array:
@@ -169,10 +153,6 @@ def _as_array(cells: pd.Series) -> pa.Array:
         return pa.array(cells.astype(object).infer_objects().convert_dtypes(), from_pandas=True)
     except (pa.ArrowException, OverflowError):
         return pa.array(cells.map(str, na_action="ignore"), pa.string(), from_pandas=True)
-
-
-def _without_row_numbers(table: pa.Table) -> pa.Table:
-    return table.drop_columns(ROW_NUMBER) if ROW_NUMBER in table.column_names else table
 
 
 def _rows(result: Labelled, new: Data, labelled: Data, label_column: str) -> pd.DataFrame:

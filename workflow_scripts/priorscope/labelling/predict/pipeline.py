@@ -45,7 +45,7 @@ CHOOSERS: dict[str, type[Chooser[Any, Any]]] = {"calibration": OneLabelChooser, 
 @contextmanager
 def labelled_file(
     plan: Plan,
-    file: Path,
+    file: str,
     flags: Mapping[str, Any],
     say: Callable[[str], object],
     for_workbook: bool = False,
@@ -59,7 +59,7 @@ def labelled_file(
         changed = validated(type(plan.experiments[name]), plan.experiments[name].pick() | {"decoding": decoding}, "")
         plan = replace(plan, experiments={**plan.experiments, name: changed})
     setting = {key: flags.pop(key) for key in SETTING_FLAGS if key in flags}
-    source = validated(DataFile, {"path": str(file)} | {key: flags.pop(key, None) for key in READING_FLAGS}, "")
+    source = validated(DataFile, {"path": file} | {key: flags.pop(key, None) for key in READING_FLAGS}, "")
     options = validated(PredictOptions, flags, "")
     dataset = read_dataset(plan, dataset_name, [*options.by, PROBABILITY])
     with open_new_rows(source, plan.datasets[dataset_name]) as rows:
