@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from priorscope import PriorscopeError
-from priorscope.labelling.groups import groups_section
+from priorscope.labelling.pages import groups_section
 from priorscope.stats.design import Grouping, Population, Sample
 from priorscope.stats.findings import find
 from priorscope.stats.near_copies import differ_in_repeats, near_copies

@@ -9,7 +9,7 @@ from priorscope.cli import as_flags
 from priorscope.common.errors import listing
 from priorscope.labelling.estimate.estimates import estimate
 from priorscope.labelling.estimate.result import Estimates, destination_of
-from priorscope.labelling.groups import clearest_difference, differences_tested
+from priorscope.labelling.pages import clearest_difference, differences_tested
 
 MOST_LINES = 12  # of a table in the terminal
 

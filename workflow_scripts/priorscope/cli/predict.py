@@ -7,8 +7,8 @@ from typing import Any
 
 from priorscope.cli import as_flags
 from priorscope.common.errors import listing
-from priorscope.labelling.groups import clearest_difference, differences_tested
 from priorscope.labelling.output import Destination
+from priorscope.labelling.pages import clearest_difference, differences_tested
 from priorscope.labelling.predict.pipeline import labelled_file
 from priorscope.labelling.predict.record import Labelling
 from priorscope.labelling.predict.result import Labelled

@@ -10,12 +10,12 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import yaml
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from pydantic import Field
 
+from priorscope.common.pages import render_page
 from priorscope.common.records import Record
 from priorscope.common.tables import read_footer
 from priorscope.config.plan import FigureStyle
@@ -53,9 +53,6 @@ def render(
     experiments: Mapping[str, Results], pictures: Mapping[str, Mapping[str, Picture]], settings: ReportSettings
 ) -> str:
     """`pictures` are by experiment and figure."""
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    page = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     config = {
         "experiments": {name: description.experiment.pick() for name, description in settings.experiments.items()},
         "models": {name: model.pick() for name, model in settings.models.items()},
@@ -64,7 +61,8 @@ def render(
     texts = {text for own in pictures.values() for picture in own.values() for text in picture.texts}
     for warning in _unused_style(experiments.values(), settings.style, texts):
         log.warning("%s", warning)
-    return page.render(
+    return render_page(
+        "report/page.html",
         experiments=[_section(name, results, pictures[name]) for name, results in experiments.items()],
         studies={description.experiment.study for description in settings.experiments.values()},
         config=yaml.safe_dump(_stated(config), sort_keys=False, allow_unicode=True, default_flow_style=None),

@@ -9,12 +9,13 @@ import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, counted, listing
 from priorscope.common.files import write_json, write_text
+from priorscope.common.pages import render_page
 from priorscope.common.records import Record
 from priorscope.common.spreadsheets import write_csv
 from priorscope.common.tables import as_records
 from priorscope.labelling.estimate.formula import REGRESSION_COLUMNS
-from priorscope.labelling.groups import differences_tested, framed, groups_section, template
 from priorscope.labelling.output import SUFFIXES, Destination
+from priorscope.labelling.pages import differences_tested, framed, groups_section
 from priorscope.stats.findings import Findings
 
 
@@ -96,7 +97,8 @@ class Estimates:
         return [destination.companion(suffix) for suffix in (*writers, ".json")]
 
     def page(self) -> str:
-        return template("estimate/page.html").render(
+        return render_page(
+            "labelling/estimate/page.html",
             title=f"Estimates for {next(iter(self.record.inputs), 'a data frame')}",
             record=self.record,
             shares=self.findings.full_shares.sort_values("share", ascending=False, kind="stable"),

@@ -17,10 +17,10 @@ from priorscope.config.files import InMemory
 from priorscope.config.plan import load_plan
 from priorscope.data.label_sets import NONE
 from priorscope.data.names import name_key
-from priorscope.labelling.groups import framed
 from priorscope.labelling.init.guessing.guesses import Hints
 from priorscope.labelling.init.starter import starter_config
 from priorscope.labelling.output import Destination, distinct_names
+from priorscope.labelling.pages import framed
 from priorscope.labelling.predict.page import labelling_page
 from priorscope.labelling.predict.pipeline import READING_FLAGS, labelled_file
 from priorscope.labelling.predict.result import Labelled

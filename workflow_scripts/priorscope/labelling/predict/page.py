@@ -3,8 +3,9 @@
 import pandas as pd
 
 from priorscope.common.errors import listing
+from priorscope.common.pages import render_page
 from priorscope.common.records import Details
-from priorscope.labelling.groups import differences_tested, groups_section, template
+from priorscope.labelling.pages import differences_tested, groups_section
 from priorscope.labelling.predict.record import Labelling
 from priorscope.stats.findings import Findings
 from priorscope.stats.quality import ExpectedAgreement
@@ -49,7 +50,8 @@ def labelling_page(record: Labelling, findings: Findings, to_check: pd.DataFrame
     ]
     if record.scale != "ordinal":
         shares = shares.sort_values("share", ascending=False, kind="stable")
-    return template("predict/page.html").render(
+    return render_page(
+        "labelling/predict/page.html",
         record=record,
         title=record.output.path if record.output else "Labelled texts",
         by_kappa=isinstance(record.expected, ExpectedAgreement),

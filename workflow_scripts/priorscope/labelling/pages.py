@@ -1,16 +1,14 @@
-"""The part of a page that shows shares by group and their differences, for `predict` and for `estimate`."""
+"""What the pages of `predict` and `estimate` share: shares by group, their differences, and sentences on both."""
 
 import html
-import math
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from priorscope.common.pages import render_page
 from priorscope.stats.design import positions
 from priorscope.stats.findings import Findings
 from priorscope.stats.significance import ALPHA
@@ -22,25 +20,12 @@ MOST_TABLE_ROWS = 600
 AXIS_ENDS = (0.02, 0.04, 0.06, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
 
 
-class Panel(NamedTuple):
+class SharePanel(NamedTuple):
     """One class's share in each group. In `points`, `x` runs from 0 to 1 and `joined` tells if a line leads there."""
 
     label: str
     top: float  # where the axis of shares ends
     points: list[dict[str, Any]]
-
-
-def template(name: str) -> jinja2.Template:
-    """A template of this folder. Its filters show a missing figure as a dash."""
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    for key, form in {"percent": "{:.1%}", "score": "{:.3f}", "thousands": "{:,.0f}"}.items():
-        environment.filters[key] = lambda value, form=form: _shown(form, value)
-    environment.filters["figure"] = lambda value: _shown("{:.3f}" if abs(value) >= 0.01 else "{:.2g}", value)
-    environment.filters["points"] = lambda value: _shown("{:+.1f}", 100 * value)
-    environment.filters["p"] = lambda value: "< 0.001" if value < 0.001 else _shown("{:.3f}", value)
-    environment.tests["known"] = pd.notna
-    return environment.get_template(name)
 
 
 def framed(page: str) -> str:
@@ -56,7 +41,8 @@ def groups_section(findings: Findings) -> Markup:
     labels = findings.full_shares.dropna(subset="share").sort_values("share", ascending=False, kind="stable")["label"]
     differences = findings.full_differences.dropna(subset="p").sort_values(["p_holm", "p"], kind="stable")
     significant = int((differences["p_holm"] < ALPHA).sum())
-    section = template("groups.html").render(
+    section = render_page(
+        "labelling/groups.html",
         columns=[_column(name, rows, list(labels)) for name, rows in findings.full_by.groupby("by", sort=False)],
         tested=differences_tested(findings),
         differences=differences.head(max(MOST_DIFFERENCES, min(MOST_TABLE_ROWS, significant))),
@@ -112,12 +98,8 @@ def _column(name: str, rows: pd.DataFrame, labels: list[str]) -> dict[str, Any]:
     }
 
 
-def _panel(label: str, rows: pd.DataFrame) -> Panel:
+def _panel(label: str, rows: pd.DataFrame) -> SharePanel:
     """A line stops at a group with no estimate."""
     highest = np.nanmax([0, *rows["high"], *rows["counted"][rows["share"].notna()]])
     points = rows.assign(joined=rows["share"].notna() & rows["share"].shift().notna())
-    return Panel(label, next(end for end in AXIS_ENDS if end >= highest), points.to_dict("records"))
-
-
-def _shown(form: str, value: float | None) -> str:
-    return "–" if value is None or math.isnan(value) else form.format(value)
+    return SharePanel(label, next(end for end in AXIS_ENDS if end >= highest), points.to_dict("records"))
