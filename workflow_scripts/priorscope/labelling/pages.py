@@ -51,6 +51,22 @@ def groups_section(findings: Findings) -> Markup:
     return Markup(section)
 
 
+def how_shares_were_estimated(findings: Findings, rows: int, weighted: bool, clusters: int | None) -> Iterator[str]:
+    """Yield a methods paragraph's sentences on shares that were corrected by a sample of so many labelled rows."""
+    sampling = "a sample with known, unequal probabilities" if weighted else "a simple random sample"
+    if clusters:
+        sampling += f" in {clusters:,} clusters"
+    yield (
+        f"Class shares and their 95% intervals were estimated from {rows:,} labelled texts, taken to be {sampling}, "
+        "by design-based supervised learning (Egami et al., 2023) with the tuned weight of PPI++ (Angelopoulos et al., "
+        "2023) and Korn and Graubard's (1998) interval."
+    )
+    if not findings.by.empty:
+        columns = " and ".join(findings.by["by"].unique())
+        yield f"In the shares by {columns}, each group was corrected by its own labelled texts."
+        yield differences_tested(findings)
+
+
 def differences_tested(findings: Findings) -> str:
     """One sentence, for a page or the terminal."""
     tested, significant = len(findings.tests), int((findings.tests["p_holm"] < ALPHA).sum())

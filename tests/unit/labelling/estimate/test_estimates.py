@@ -118,7 +118,7 @@ def test_the_command_writes_the_files_and_repeats_itself(tmp_path, monkeypatch, 
     assert "<i>" not in (tmp_path / "x.html").read_text()
     record = json.loads((tmp_path / "x.json").read_text())
     assert record["shares"][1]["alone"] == pytest.approx((frame["person"] == "rude").sum() / 300)
-    assert "People labelled 300 of them, drawn at random." in record["methods"]
+    assert "from 300 labelled texts, taken to be a simple random sample" in record["methods"]
 
     (tmp_path / "x.shares.csv").write_text("label,share,low,high,counted,my note")
     assert main(["estimate", "posts.csv", *flags]) == 0

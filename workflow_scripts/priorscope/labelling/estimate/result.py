@@ -15,7 +15,7 @@ from priorscope.common.spreadsheets import write_csv
 from priorscope.common.tables import as_records
 from priorscope.labelling.estimate.formula import REGRESSION_COLUMNS
 from priorscope.labelling.output import SUFFIXES, Destination
-from priorscope.labelling.pages import differences_tested, framed, groups_section
+from priorscope.labelling.pages import framed, groups_section, how_shares_were_estimated
 from priorscope.stats.findings import Findings
 
 
@@ -120,29 +120,20 @@ def destination_of(out: Path, inputs: Iterable[Path]) -> Destination:
 
 
 def _methods(record: EstimateRecord, findings: Findings) -> Iterator[str]:
-    drawn = "with known, unequal probabilities" if record.sampling_probability else "at random"
-    weighted = ", weighted by the inverse of those probabilities" if record.sampling_probability else ""
-    clusters = f", in {record.labelled_clusters:,} clusters ({record.cluster})" if record.cluster else ""
-    labels = findings.shares["label"]
+    labels, weighted = findings.shares["label"], bool(record.sampling_probability)
+    clusters = record.labelled_clusters if record.cluster else None
+    weighting = ", weighted by the inverse of their sampling probabilities" if weighted else ""
     yield f"We labelled {record.rows:,} texts with {record.model or '[the model and its revision]'}."
     yield f"There were {counted(len(labels), 'label')} ({listing(labels)})."
-    yield f"People labelled {record.labelled_rows:,} of them, drawn {drawn}{clusters}."
-    yield f"The model gave the same label to {record.agreement:.1%} of those{weighted}."
+    clustered = f", clustered by {record.cluster}" if record.cluster else ""
+    yield f"People labelled {record.labelled_rows:,} of the texts{clustered}."
+    yield f"The model gave the same label to {record.agreement:.1%} of those{weighting}."
     if record.reviewed_rows:
         yield f"People also reviewed {record.reviewed_rows:,} of the model's labels, which corrected no estimate."
-    yield (
-        "We corrected all estimates for the model's errors by design-based supervised learning (Egami et al., 2023), "
-        f"with priorscope {record.priorscope}. A class's share is the model's mean prediction, with the tuned weight "
-        "of PPI++ (Angelopoulos et al., 2023), plus the mean residual of the labelled texts."
-    )
-    if record.sampling_probability:
-        yield "The residuals were weighted likewise."
-    over_clusters = ", with variances over clusters" if record.cluster else ""
-    yield f"Shares have Korn and Graubard's (1998) 95% intervals{over_clusters}."
-    if len(findings.by):
-        yield f"Each group by {listing(findings.by['by'].unique())} was corrected by its own labelled texts."
-        yield differences_tested(findings)
+    yield f"We corrected all estimates for the model's errors with priorscope {record.priorscope}."
+    yield from how_shares_were_estimated(findings, record.labelled_rows, weighted, clusters)
     if record.formula:
+        over_clusters = " over clusters" if record.cluster else ""
         yield (
             f"The {record.family} regression ({record.formula}, with the class '{record.positive}' coded as 1) solves "
             f"the corrected estimating equations, and has sandwich standard errors{over_clusters}."

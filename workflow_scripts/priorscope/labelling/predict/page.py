@@ -5,7 +5,7 @@ import pandas as pd
 from priorscope.common.errors import listing
 from priorscope.common.pages import render_page
 from priorscope.common.records import Details
-from priorscope.labelling.pages import differences_tested, groups_section
+from priorscope.labelling.pages import groups_section, how_shares_were_estimated
 from priorscope.labelling.predict.record import Labelling
 from priorscope.stats.findings import Findings
 from priorscope.stats.quality import ExpectedAgreement
@@ -140,19 +140,9 @@ def _how_evaluated(record: Labelling) -> list[str]:
 
 
 def _how_estimated(record: Labelling, findings: Findings) -> list[str]:
-    start = f"Class shares and their 95% intervals were estimated from {record.sample_rows:,} labelled texts"
-    if record.assume == "shift":
-        return [
-            f"{start} by matching mean predicted probabilities, which assumes only that a class's texts are alike in "
-            "both sets."
-        ]
-    sampling = "a sample with known, unequal probabilities" if record.weighted else "a simple random sample"
-    if record.sample_clusters:
-        sampling += f" in {record.sample_clusters:,} clusters"
-    columns = " and ".join(findings.by["by"].unique())
-    groups = f"In the shares by {columns}, each group was corrected by its own labelled texts."
+    if record.assume == "sample":
+        return list(how_shares_were_estimated(findings, record.sample_rows, record.weighted, record.sample_clusters))
     return [
-        f"{start}, taken to be {sampling}, by design-based supervised learning (Egami et al., 2023) with the "
-        "tuned weight of PPI++ (Angelopoulos et al., 2023) and Korn and Graubard's (1998) interval.",
-        "" if findings.by.empty else f"{groups} {differences_tested(findings)}",
+        f"Class shares and their 95% intervals were estimated from {record.sample_rows:,} labelled texts by matching "
+        "mean predicted probabilities, which assumes only that a class's texts are alike in both sets."
     ]
