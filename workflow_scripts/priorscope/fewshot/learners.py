@@ -81,7 +81,7 @@ LEARNERS: dict[str, Learner] = {}
 def learner(
     title: str, reads: Reads, features: Callable[[Observations], Features], needs_encoder: bool = False
 ) -> Callable[[Fit], Fit]:
-    """Register a function as the method of its name."""
+    """Register a function as the method of its name. Its docstring is shown as a calibration method's is."""
 
     def register(fit: Fit) -> Fit:
         LEARNERS[fit.__name__] = Learner(fit, title, reads, features, needs_encoder)
@@ -133,9 +133,9 @@ def _encoded_and_states(observations: Observations) -> Features:
 
 @learner("Majority", "texts", _nothing)
 def majority(features: Features, classes: Classes) -> Classifier:
-    """Always the commonest class; of equally common ones, the first.
+    """The commonest class of the labelled rows.
 
-    Its lead is tiny, so that the probabilities stay the classes' shares.
+    Of equally common ones it is the first. Its lead is tiny, so that the probabilities stay the classes' shares.
     """
     counts = np.bincount(classes)
     scores = 1e-6 * (np.arange(len(counts)) == counts.argmax())
@@ -144,7 +144,7 @@ def majority(features: Features, classes: Classes) -> Classifier:
 
 @learner("TF-IDF", "texts", _ngram_counts)
 def tfidf(counts: Features, classes: Classes) -> Classifier:
-    """Logistic regression on word and character n-grams. It asks no language model."""
+    """A logistic regression on TF-IDF weights of word and character n-grams."""
     weighted = tfidf_weighted(counts.blocks)
     classify = logistic_regression(weighted(counts.blocks), classes)
     return lambda new: classify(weighted(new.blocks))
@@ -152,13 +152,13 @@ def tfidf(counts: Features, classes: Classes) -> Classifier:
 
 @learner("Affine", "scores", _log_odds)
 def affine(log_odds: Features, classes: Classes) -> Classifier:
-    """Logistic regression on the label words' log-probabilities. It needs no hidden states, so it serves any model."""
+    """A logistic regression on the label words' log-probabilities."""
     return _regression_on_blocks(log_odds, classes, weights=[1])
 
 
 @learner("Hidden", "states", _last_state)
 def hidden(states: Features, classes: Classes) -> Classifier:
-    """Cho et al. (2025): the nearest class centroid of the last layer's state at the last prompt token."""
+    """The nearest class centroid of the last layer's state at the last prompt token (Cho et al., 2025)."""
     from scipy.spatial.distance import cdist
 
     centroids = [states.blocks[0][classes == label].mean(axis=0) for label in np.unique(classes)]
@@ -167,19 +167,21 @@ def hidden(states: Features, classes: Classes) -> Classifier:
 
 @learner("Read-out", "states", _states_and_log_odds)
 def readout(features: Features, classes: Classes) -> Classifier:
-    """Logistic regression on the states at five depths, the last token's and the query's mean, and on the log-odds."""
+    """A linear probe (Alain and Bengio, 2017) on the hidden states at five depths and the label words' log-odds."""
     return _regression_on_blocks(features, classes, weights=[1, 1, LOG_ODDS_WEIGHT])
 
 
 @learner("Embedding", "texts", _encoded, needs_encoder=True)
 def embedding(features: Features, classes: Classes) -> Classifier:
-    """Ridge regression on a sentence encoder's mean states: those at five depths, and the last layer's alone."""
+    """A ridge regression on a sentence encoder's mean states (Reimers and Gurevych, 2019) at five depths, and on
+    TF-IDF weights as far as they lower the leave-one-out error."""
     return _ridge_on_blocks(features, classes, weights=[1, 1])
 
 
 @learner("Blend", "states", _encoded_and_states, needs_encoder=True)
 def blend(features: Features, classes: Classes) -> Classifier:
-    """The same on those and on the read-out's features."""
+    """A ridge regression on the hidden states of the model and of a sentence encoder (Reimers and Gurevych, 2019) at
+    five depths, and on TF-IDF weights as far as they lower the leave-one-out error."""
     return _ridge_on_blocks(features, classes, weights=[1, 1, 1, 1, LOG_ODDS_WEIGHT])
 
 

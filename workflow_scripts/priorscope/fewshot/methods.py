@@ -54,7 +54,10 @@ def takes_answers(method: AnyMethod) -> bool:
 def method(
     title: str, sees: Sees, *probes: str, parameters: tuple[Parameter, ...] = (), evens_classes: bool = True
 ) -> Callable[[Rule], Rule]:
-    """Register a function as the method of its name, with the kinds of probe that it reads."""
+    """Register a function as the method of its name, with the kinds of probe that it reads.
+
+    The first paragraph of its docstring is shown to users: see `registry.summary_of`.
+    """
 
     def register(rule: Rule) -> Rule:
         METHODS[rule.__name__] = Method(rule, title, sees, probes, parameters, evens_classes)
@@ -65,12 +68,12 @@ def method(
 
 @method("Original", "nothing", evens_classes=False)
 def original(evidence: Evidence) -> Scores:
-    """The model's own probabilities, with no correction."""
+    """The label words' probabilities, without calibration."""
     return evidence.test
 
 
 def channel(evidence: Evidence) -> Scores:
-    """Min et al. (2022): the label that makes the text likeliest.
+    """The probability of the text given each label (Min et al., 2022).
 
     It corrects nothing, and differs only in its prompts, which channel.py makes.
     """
@@ -82,25 +85,28 @@ LABEL_FIRST_METHODS = {"channel": Method(channel, "Channel", "nothing", label_fi
 
 @method("Contextual", "nothing", "content_free")
 def contextual(evidence: Evidence) -> Scores:
-    """Zhao et al. (2021): divide by the prediction for a content-free input."""
+    """The label words' probabilities, divided by those for a content-free input (Zhao et al., 2021)."""
     return evidence.test - evidence.prior("content_free")
 
 
 @method("Domain (demo)", "demonstrations", "domain_demo")
 def domain_demo(evidence: Evidence) -> Scores:
-    """After Fei et al. (2023): divide by the mean prediction for random words of the demonstrations."""
+    """The label words' probabilities, divided by those for random words of the demonstrations (Fei et al., 2023)."""
     return evidence.test - evidence.prior("domain_demo")
 
 
 @method("Domain (test)", "test inputs", "domain_test")
 def domain_test(evidence: Evidence) -> Scores:
-    """Fei et al. (2023): divide by the mean prediction for random words of the test inputs."""
+    """The label words' probabilities, divided by those for random words of the test inputs (Fei et al., 2023)."""
     return evidence.test - evidence.prior("domain_test")
 
 
 @method("In-context", "demonstrations", "held_out", "shuffled", parameters=("lambda", "shuffles", "ablation"))
 def in_context(evidence: Evidence) -> Scores:
-    """Jang et al. (2024), equations 1 to 4: divide by the mean prediction for held-out and shuffled demonstrations."""
+    """The label words' probabilities, divided by those for held-out and shuffled demonstrations (Jang et al., 2024).
+
+    These are the paper's equations 1 to 4.
+    """
     weights = {"held_out": evidence.lambda_, "shuffled": 1 - evidence.lambda_}
     terms = [np.log(weight) + evidence.prior(kind) for kind, weight in weights.items() if weight]
     prior: Scores = np.logaddexp.reduce(terms)
@@ -109,27 +115,33 @@ def in_context(evidence: Evidence) -> Scores:
 
 @method("Batch", "test inputs")
 def batch(evidence: Evidence) -> Scores:
-    """Zhou et al. (2023): subtract the mean log-probability over the test rows."""
+    """The label words' log-probabilities, less their mean over the test inputs (Zhou et al., 2023)."""
     mean: Scores = evidence.test.mean(axis=0)
     return evidence.test - mean
 
 
 @method("Leave-one-out", "demonstrations", "held_out")
 def leave_one_out(evidence: Evidence) -> Scores:
-    """Reif and Schwartz (2024): the mean over classes of their demonstrations' mean held-out prediction."""
+    """The label words' probabilities, with leave-one-out calibration (Reif and Schwartz, 2024).
+
+    The prior is the mean over classes of their demonstrations' mean held-out prediction.
+    """
     scores, classes = normalised(evidence.probes["held_out"]), evidence.probe_classes["held_out"]
     return evidence.test - log_mean(np.array([log_mean(scores[classes == label]) for label in np.unique(classes)]))
 
 
 @method("Domain PMI", "nothing", "bare_cue")
 def domain_pmi(evidence: Evidence) -> Scores:
-    """Holtzman et al. (2021): divide by the probability after the answer cue alone."""
+    """The label words' probabilities, divided by those after the answer cue alone (Holtzman et al., 2021)."""
     return evidence.test - evidence.prior("bare_cue")
 
 
 @method("Prototypical", "test inputs")
 def prototypical(evidence: Evidence) -> Scores:
-    """Han et al. (2023): a Gaussian per class, matched to the labels by the best assignment of its mean."""
+    """A mixture with one Gaussian per class, fitted to the label words' log-probabilities (Han et al., 2023).
+
+    The Gaussians are matched to the labels by the best assignment of their means.
+    """
     from scipy.optimize import linear_sum_assignment
     from scipy.stats import multivariate_normal
     from sklearn.mixture import GaussianMixture
@@ -146,9 +158,10 @@ def prototypical(evidence: Evidence) -> Scores:
 
 @method("Supervised", "demonstrations", "subcontext")
 def supervised(evidence: Evidence) -> Scores:
-    """After Gundem et al. (2025, withdrawn): a slope and an offset per class, fitted on held-out demonstrations.
+    """The label words' log-odds, with a slope and an offset per class fitted to held-out demonstrations.
 
-    Classes weigh equally, and the penalty pulls towards slope 1 and offset 0. A slope may turn negative.
+    After Gundem et al. (2025, withdrawn). Classes weigh equally, and the penalty pulls towards slope 1 and offset 0. A
+    slope may turn negative.
     """
     from scipy.optimize import minimize
 

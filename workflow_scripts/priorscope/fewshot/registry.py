@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
+from inspect import getdoc
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from priorscope.config.base import config_error
 from priorscope.config.experiments import GENERATE, SCORE, Decoding
 from priorscope.config.plan import OwnMethod
 from priorscope.fewshot.evidence import Evidence
-from priorscope.fewshot.learners import LEARNERS
+from priorscope.fewshot.learners import LEARNERS, Learner
 from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS, AnyMethod, Method, takes_answers
 from priorscope.fewshot.probes import KINDS
 
@@ -24,6 +25,16 @@ GENERATED_SUFFIX = "_generated"
 
 def built_in_methods() -> dict[str, AnyMethod]:
     return {**METHODS, **LABEL_FIRST_METHODS, **LEARNERS}
+
+
+def summary_of(name: str) -> str:
+    """Return the first paragraph of a built-in method's docstring, which says what its labels come from.
+
+    The report shows it, and a methods paragraph has it after "Labels came from".
+    """
+    method = built_in_methods()[name]
+    docstring = getdoc(method.fit if isinstance(method, Learner) else method.rule) or f"The method {method.title}."
+    return docstring.partition("\n\n")[0].replace("\n", " ")
 
 
 def find_methods(

@@ -19,8 +19,7 @@ from priorscope.common.pages import render_page
 from priorscope.common.records import Record
 from priorscope.common.tables import read_footer
 from priorscope.config.plan import FigureStyle
-from priorscope.fewshot.learners import LEARNERS
-from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS
+from priorscope.fewshot.registry import built_in_methods, summary_of
 from priorscope.report.calibration.explorer import explorer_data
 from priorscope.report.outputs import findings, tabulate
 from priorscope.report.results import LABEL_SPACE_TITLES, Results
@@ -96,10 +95,9 @@ def _section(name: str, results: Results, pictures: Mapping[str, Picture]) -> di
 
 
 def _explained_methods(results: Results) -> dict[str, str]:
-    """By title, the first line of each built-in method's docstring."""
-    docstrings = {method.title: method.rule.__doc__ for method in (METHODS | LABEL_FIRST_METHODS).values()}
-    docstrings |= {learner.title: learner.fit.__doc__ for learner in LEARNERS.values()}
-    return {title: text.splitlines()[0] for title in results.method_titles.values() if (text := docstrings.get(title))}
+    """Return the summary of each built-in method that was run, by its title."""
+    summaries = {method.title: summary_of(name) for name, method in built_in_methods().items()}
+    return {title: summaries[title] for title in results.method_titles.values() if title in summaries}
 
 
 def _unused_style(experiments: Iterable[Results], style: FigureStyle, texts: set[str]) -> Iterator[str]:

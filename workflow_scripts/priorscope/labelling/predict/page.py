@@ -5,6 +5,7 @@ import pandas as pd
 from priorscope.common.errors import listing
 from priorscope.common.pages import render_page
 from priorscope.common.records import Details
+from priorscope.fewshot.registry import summary_of
 from priorscope.labelling.pages import groups_section, how_shares_were_estimated
 from priorscope.labelling.predict.record import Labelling
 from priorscope.stats.findings import Findings
@@ -13,31 +14,6 @@ from priorscope.stats.quality import ExpectedAgreement
 ROWS_TO_CHECK = 25
 MOST_CLASSES_IN_MATRIX = 12  # with more, the commonest confusions are listed
 MOST_LISTED = 20  # confusions, or annotators
-
-CALIBRATED = "Labels were read from the model's probabilities for the label words"
-METHODS = {
-    "majority": "Every text was given the commonest class",
-    "tfidf": "A logistic regression was fitted to TF-IDF weights of word and character n-grams",
-    "affine": "A logistic regression was fitted to the model's log-probabilities of the label words",
-    "hidden": "A text was given the class with the nearest centroid of last hidden states (Cho et al., 2025)",
-    "readout": "A logistic regression was fitted to the model's hidden states at five depths, as a linear probe "
-    "(Alain and Bengio, 2017), and to its log-probabilities of the label words",
-    "embedding": "A ridge regression was fitted to a sentence encoder's mean states (Reimers and Gurevych, 2019) at "
-    "five depths, and to TF-IDF weights as far as they lowered the leave-one-out error",
-    "blend": "A ridge regression was fitted to the hidden states of the model and of a sentence encoder (Reimers and "
-    "Gurevych, 2019) at five depths, and to TF-IDF weights as far as they lowered the leave-one-out error",
-    "original": f"{CALIBRATED}, without calibration",
-    "contextual": f"{CALIBRATED}, divided by those for a content-free input (Zhao et al., 2021)",
-    "domain_demo": f"{CALIBRATED}, divided by those for random words of the demonstrations (Fei et al., 2023)",
-    "domain_test": f"{CALIBRATED}, divided by those for random words of the texts (Fei et al., 2023)",
-    "in_context": f"{CALIBRATED}, with in-context calibration (Jang et al., 2024)",
-    "batch": f"{CALIBRATED}, less their mean over the texts (Zhou et al., 2023)",
-    "leave_one_out": f"{CALIBRATED}, with leave-one-out calibration (Reif and Schwartz, 2024)",
-    "domain_pmi": f"{CALIBRATED}, divided by those after the answer cue alone (Holtzman et al., 2021)",
-    "prototypical": f"{CALIBRATED}, with prototypical calibration (Han et al., 2023)",
-    "supervised": f"{CALIBRATED}, with a slope and an offset per class fitted to held-out demonstrations",
-    "channel": "A text was given the label under which the model found it likeliest (Min et al., 2022)",
-}
 
 
 def labelling_page(record: Labelling, findings: Findings, to_check: pd.DataFrame) -> str:
@@ -72,9 +48,10 @@ def labelling_page(record: Labelling, findings: Findings, to_check: pd.DataFrame
 def method_sentence(record: Labelling) -> str:
     name, own = str(record.setting["method"]), record.config["methods"]
     if isinstance(own, dict) and name in own:
-        return f"{CALIBRATED}, with a method of our own ({record.method_title})."
+        return f"Labels came from the label words' probabilities, with a method of our own ({record.method_title})."
     if not record.generated:
-        return f"{METHODS[name]}."
+        summary = summary_of(name)
+        return f"Labels came from {summary[0].lower()}{summary[1:]}"
     learnt = ", and a logistic regression was fitted to those answers" if record.learns else ""
     return f"The model's generated answer was taken as the class that it named{learnt}."
 
