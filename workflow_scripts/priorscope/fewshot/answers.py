@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.seeding import shuffled
+from priorscope.data.label_sets import NONE
 from priorscope.fewshot.demonstrations import Answer
 from priorscope.fewshot.evidence import TIE, Classes, Scores, decide, normalised
 
-NONE = "none"  # how the empty set is written
 UNKNOWN = -1  # the class of a text that has no known answer
 MOST_SPELLINGS = 100  # of one label set
 SPARE_TOKENS = 8

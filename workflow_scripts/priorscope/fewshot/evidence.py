@@ -16,6 +16,12 @@ def normalised(scores: Scores) -> Scores:
     return result
 
 
+def log_odds(scores: Scores) -> Scores:
+    """Return log-odds against the geometric mean of the classes, so that no class is the reference."""
+    centred: Scores = scores - scores.mean(axis=1, keepdims=True)
+    return centred
+
+
 def log_mean(scores: Scores) -> Scores:
     """(rows, classes) -> (classes,): the log of the mean probability."""
     result: Scores = np.logaddexp.reduce(scores, axis=0) - np.log(len(scores))

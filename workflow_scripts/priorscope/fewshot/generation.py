@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from priorscope.backends.requests import Reply, Request
+from priorscope.data.label_sets import NONE
 from priorscope.data.names import name_key
-from priorscope.fewshot.answers import NONE, AnswerSpace, LabelSets
+from priorscope.fewshot.answers import AnswerSpace, LabelSets
 from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.demonstrations import Answer
 from priorscope.fewshot.evidence import Scores

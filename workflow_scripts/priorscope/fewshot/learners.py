@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from priorscope.backends.requests import LAST_TOKEN, QUERY_MEAN, States
-from priorscope.fewshot.evidence import Classes, Scores
+from priorscope.fewshot.evidence import Classes, Scores, log_odds
 from priorscope.fewshot.regression import Matrix, logistic_regression, ridge_regression, standardised, tfidf_weighted
 
 Reads = Literal["texts", "scores", "states"]  # each costs more than the one before: no model, any model, a local one
@@ -106,7 +106,7 @@ def _ngram_counts(observations: Observations) -> Features:
 
 def _log_odds(observations: Observations) -> Features:
     assert observations.scores is not None
-    return Features((observations.scores - observations.scores.mean(axis=1, keepdims=True)).astype(np.float32))
+    return Features(log_odds(observations.scores).astype(np.float32))
 
 
 def _last_state(observations: Observations) -> Features:
@@ -151,9 +151,9 @@ def tfidf(counts: Features, classes: Classes) -> Classifier:
 
 
 @learner("Affine", "scores", _log_odds)
-def affine(log_odds: Features, classes: Classes) -> Classifier:
+def affine(features: Features, classes: Classes) -> Classifier:
     """A logistic regression on the label words' log-probabilities."""
-    return _regression_on_blocks(log_odds, classes, weights=[1])
+    return _regression_on_blocks(features, classes, weights=[1])
 
 
 @learner("Hidden", "states", _last_state)

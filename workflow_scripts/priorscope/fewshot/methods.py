@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from priorscope.common.errors import PriorscopeError
-from priorscope.fewshot.evidence import Evidence, Scores, log_mean, normalised
+from priorscope.fewshot.evidence import Evidence, Scores, log_mean, log_odds, normalised
 from priorscope.fewshot.learners import Learner
 
 Rule = Callable[[Evidence], Scores]
@@ -165,7 +165,7 @@ def supervised(evidence: Evidence) -> Scores:
     """
     from scipy.optimize import minimize
 
-    probes, classes = _log_odds(evidence.probes["subcontext"]), evidence.probe_classes["subcontext"]
+    probes, classes = log_odds(evidence.probes["subcontext"]), evidence.probe_classes["subcontext"]
     weights = 1 / np.bincount(classes)[classes] / len(np.unique(classes))
     centre = weights @ probes
     features, truth = probes - centre, np.eye(probes.shape[1])[classes]
@@ -179,11 +179,5 @@ def supervised(evidence: Evidence) -> Scores:
         return float(value), gradient + SUPERVISED_PENALTY * flat
 
     extra_slope, offset = minimize(loss, np.zeros(2 * probes.shape[1]), jac=True, tol=1e-9).x.reshape(2, -1)
-    calibrated: Scores = (1 + extra_slope) * (_log_odds(evidence.test) - centre) + offset
+    calibrated: Scores = (1 + extra_slope) * (log_odds(evidence.test) - centre) + offset
     return calibrated
-
-
-def _log_odds(scores: Scores) -> Scores:
-    """Against the geometric mean of the classes, so that no class is singled out as the reference."""
-    centred: Scores = scores - scores.mean(axis=1, keepdims=True)
-    return centred

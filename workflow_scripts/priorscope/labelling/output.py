@@ -4,15 +4,17 @@ import csv
 import filecmp
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from priorscope.common.errors import PriorscopeError
-from priorscope.common.files import atomic, read_json, remove_abandoned, require_writable, sha256_of
-from priorscope.common.spreadsheets import FORMULA_STARTS, defuse, without_formats, write_workbook
+from priorscope.common.files import atomic, read_json, remove_abandoned, require_writable, sha256_of, write_text
+from priorscope.common.spreadsheets import FORMULA_STARTS, defuse, without_formats, write_csv, write_workbook
 from priorscope.common.tables import write_tables
 
 YOU, MODEL = "you", "model"  # with `REVIEWED`, the values of the column `labelled_by`
@@ -58,16 +60,22 @@ class Destination:
                 self._keep_edits(path)
         self.written[path.name] = sha256_of(path)
 
-    def write_companions(self, writers: Mapping[str, Callable[[Path], object]]) -> None:
-        """By suffix, but for the JSON. An earlier file that is not written again would describe the wrong labels."""
+    def write_companions(self, page: str | None, tables: Mapping[str, pd.DataFrame]) -> list[Path]:
+        """Write the page and each table that has rows, and return their paths.
+
+        Earlier ones that are not written again are removed, since they would describe the wrong labels.
+        """
+        writers = {".html": partial(write_text, text=page)} if page else {}
+        writers |= {f".{name}.csv": partial(write_csv, frame=table) for name, table in tables.items() if len(table)}
         for suffix in sorted(COMPANIONS.keys() - {".json"}):
             path = self.companion(suffix)
-            self.write(path, writers[suffix]) if suffix in writers else self.remove(path)
-
-    def remove(self, path: Path) -> None:
-        self._keep_edits(path)
-        path.unlink(missing_ok=True)
-        self.written.pop(path.name, None)
+            if suffix in writers:
+                self.write(path, writers[suffix])
+            else:
+                self._keep_edits(path)
+                path.unlink(missing_ok=True)
+                self.written.pop(path.name, None)
+        return list(map(self.companion, writers))
 
     def _keep_edits(self, path: Path) -> None:
         if path.exists() and self.written.get(path.name) != sha256_of(path):

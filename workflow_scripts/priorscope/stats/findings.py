@@ -63,6 +63,11 @@ class Findings:
         return self.full_differences[DIFFERENCE_COLUMNS]
 
     @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By the name of the file that each is written to."""
+        return {"shares": self.shares, "by": self.by, "differences": self.differences}
+
+    @property
     def tests(self) -> pd.DataFrame:
         """The differences that were tested, each once."""
         return self.full_differences[~self.full_differences["mirrored"]].dropna(subset="p")

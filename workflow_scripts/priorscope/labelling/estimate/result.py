@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, counted, listing
-from priorscope.common.files import write_json, write_text
+from priorscope.common.files import write_json
 from priorscope.common.pages import render_page
 from priorscope.common.records import Record
-from priorscope.common.spreadsheets import write_csv
 from priorscope.common.tables import as_records
 from priorscope.labelling.estimate.formula import REGRESSION_COLUMNS
 from priorscope.labelling.output import SUFFIXES, Destination
@@ -85,16 +83,13 @@ class Estimates:
     def write(self, destination: Destination, command: str = "") -> list[Path]:
         """The page comes first among the paths."""
         result = replace(self, record=self.record.model_copy(update={"command": command}))
-        tables = {"shares": self.shares, "by": self.by, "differences": self.differences, "regression": self.regression}
-        writers = {".html": partial(write_text, text=result.page())}
-        writers |= {f".{name}.csv": partial(write_csv, frame=table) for name, table in tables.items() if len(table)}
-        destination.write_companions(writers)
-        found = self.findings
+        found, tables = self.findings, self.findings.tables | {"regression": self.regression}
+        paths = destination.write_companions(result.page(), tables)
         full = (found.full_shares, found.full_by, found.full_differences, self.full_regression)
         figures = {name: as_records(table) for name, table in zip(tables, full, strict=True)}
         record = result.record.model_dump() | figures | {"methods": self.methods, "written": destination.written}
         write_json(destination.companion(".json"), record)
-        return [destination.companion(suffix) for suffix in (*writers, ".json")]
+        return [*paths, destination.companion(".json")]
 
     def page(self) -> str:
         return render_page(
