@@ -23,7 +23,7 @@ import pandas as pd
 from priorscope import PriorscopeError
 from priorscope.stats.design import WHOLE, Population, Sample
 from priorscope.stats.findings import find
-from priorscope.stats.regression import Model, Side, corrected_regression, plain_regression
+from priorscope.stats.regression import ModelMatrices, Side, corrected_regression, plain_regression
 from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -170,7 +170,7 @@ def cells(draw):
 def coefficient(draw, covariate):
     count, rows, weights = len(draw.truth), draw.sample.rows, draw.sample.weights
     terms, label = np.column_stack([np.ones(count), covariate]), 1.0 * (draw.truth == draw.predictions.shape[1] - 1)
-    model = Model(["Intercept", "x"], "logistic", Side(terms, np.zeros(count)), Side(terms, np.ones(count)))
+    model = ModelMatrices(["Intercept", "x"], "logistic", Side(terms, np.zeros(count)), Side(terms, np.ones(count)))
     units = np.arange(count) if draw.clusters is None else draw.clusters
     true = plain_regression(model, label, np.ones(count), units).estimate[1]
     try:

@@ -10,7 +10,7 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import write_text
 from priorscope.config.experiments import GENERATE, Decoding
 from priorscope.config.plan import catalogue
-from priorscope.labelling.init.guessing.entry import Entry
+from priorscope.labelling.init.guessing.entry import DatasetEntry
 from priorscope.labelling.init.guessing.guesses import Guesses, Hints
 from priorscope.labelling.init.starter import MisreadError, starter_config
 
@@ -67,7 +67,7 @@ def _served(model: str | None, base_url: str | None, key_variable: str | None) -
     return {model: {"api": api} if "api" in catalogue("models").get(model, {}) else {"source": model, "api": api}}
 
 
-def _dataset_lines(entry: Entry) -> Iterator[str]:
+def _dataset_lines(entry: DatasetEntry) -> Iterator[str]:
     for split, files in entry.files.items():
         comment = "" if "test" in entry.files else "  # without `test`, the evaluation texts come from here too"
         if [list(file.keys) for file in files] == [["path"]]:
@@ -96,5 +96,5 @@ def _lines(guesses: Guesses, indent: int) -> Iterator[str]:
 
 
 def _yaml(value: object) -> str:
-    """JSON, which is YAML that keeps any text as it is."""
+    """Write a value as JSON, which is YAML that keeps any text as it is."""
     return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))

@@ -29,7 +29,7 @@ def run(file: Path, out: Path | None, configs: list[Path], **flags: Any) -> None
 
 
 def _repeating_command(record: Labelling, file: Path, out: Path, configs: list[Path], flags: dict[str, Any]) -> str:
-    """With every choice spelt out, so that it does not depend on which setting is best by then."""
+    """Return the command with every choice spelt out, so that it does not depend on which setting is best by then."""
     given = {key: value for key, value in flags.items() if value is not None}
     spelt = {"out": out, "configfile": configs} | record.setting | given
     spelt |= {"coverage": record.coverage, "assume": record.assume}

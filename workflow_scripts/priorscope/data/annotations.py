@@ -101,7 +101,7 @@ def _ids_from_texts(texts: pd.Series) -> list[str]:
 def _with_final_labels(
     frame: pd.DataFrame, file: DataFile | None, dataset: DatasetSource, notes: list[str]
 ) -> pd.DataFrame:
-    """After `recode` and `drop_labels`, and with the members of each set told apart."""
+    """Apply `recode` and `drop_labels`, and tell the members of each set apart."""
     recoded = fields.recoded(frame["label"], file.recode if file else {})
     labels = label_sets.joined_members(frame["label"], file) if dataset.multilabel else recoded
     return fields.without_dropped_labels(frame.assign(label=labels), recoded, dataset, notes)

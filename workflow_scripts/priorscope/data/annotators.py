@@ -40,7 +40,7 @@ def machine_names(frame: pd.DataFrame, dataset: DatasetSource) -> list[str]:
 
 
 def annotator_attributes(frame: pd.DataFrame, dataset: DatasetSource) -> Attributes:
-    """Those in the files' columns, and those that the config states."""
+    """Return the attributes in the files' columns, and those that the config states."""
     columns = [column for column in frame if column.startswith(ATTRIBUTE_PREFIX)]
     attributes = {column.removeprefix(ATTRIBUTE_PREFIX): _one_value_each(frame, column) for column in columns}
     if isinstance(dataset.attributes, dict):
@@ -62,7 +62,7 @@ def _as_in_the_files(names: Collection[str], annotators: list[str], key: str) ->
 
 
 def _one_value_each(frame: pd.DataFrame, column: str) -> dict[str, str]:
-    """A blank cell says nothing, so a value may stand on just one of an annotator's rows."""
+    """Return each annotator's value. A blank cell says nothing, so it may stand on just one of their rows."""
     rows = frame[((frame[column].fillna("").str.strip() != "") & (frame["annotator"] != AGGREGATE)).to_numpy()]
     counts = rows[column].value_counts().to_dict()
     values = rows[column].map(match_names(counts, distinct_names(counts)))

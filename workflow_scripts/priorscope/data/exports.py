@@ -36,7 +36,7 @@ class Preview:
     unnamed: list[int]  # the numbers of filled columns that have no name of their own, but for a first one
 
     def values_by_path(self) -> dict[str, list[Any]]:
-        """Nested values too: `data.text` is in an object, and `annotations[].result` in a list of objects."""
+        """Return each column's values, nested ones too, under paths such as `data.text` and `annotations[].result`."""
         values: dict[str, list[Any]] = {name: [] for name in self.header}
         for record in self.records[:RECORDS_SEARCHED]:
             for path, value in _walk(record, "", DEEPEST_NAME):
@@ -45,7 +45,7 @@ class Preview:
 
 
 def preview(file: DataFile, count: int, wanted: Sequence[str] = (), copy: Path | None = None) -> Preview:
-    """Short rows are let pass, since whether they are a mistake depends on which tool wrote them."""
+    """Read a file's first records. Short rows pass, since whether they are a mistake depends on the tool."""
     try:
         with Reader().open(file.model_copy(update={"pad_rows": True}), wanted, copy) as table:
             count = min(count, max(3, 2_000_000 // len(table.header)))
@@ -92,7 +92,7 @@ class Export(Section):
         return self.when is None or bool(search(self.when, file.records))
 
     def questions_in(self, file: Preview) -> list[str] | None:
-        """None if this kind of export has a column for each."""
+        """Return what was asked, or None if this kind of export has a column for each question."""
         if self.questions:
             try:
                 return list(dict.fromkeys(map(str, search(self.questions, file.records))))
@@ -131,6 +131,6 @@ def known_exports() -> list[Export]:
 
 
 def recognise(file: Preview) -> Export:
-    """An empty entry, for a file that no listed tool wrote."""
+    """Return the entry of the tool that wrote the file, or an empty one."""
     paths = list(file.values_by_path())
     return next((export for export in known_exports() if export.fits(file, paths)), Export())

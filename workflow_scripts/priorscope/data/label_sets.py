@@ -20,7 +20,7 @@ FILLERS = {"", "-", *MISSING_MARKS}  # in a column that a row does not need
 
 
 def members(cell: str, separator: str | None = None) -> list[str]:
-    """Without a `separator`, `a, b`, `a; b`, `a|b` and `['a', 'b']` are the same set."""
+    """Split a cell into labels. Without a `separator`, `a, b`, `a; b`, `a|b` and `['a', 'b']` are the same set."""
     pattern = re.escape(separator) if separator else f"[{USUAL_SEPARATORS}]"
     names = [name.strip().strip("'\"") for name in re.split(pattern, cell.strip().strip("[]"))]
     names = [name for name in names if name]

@@ -27,7 +27,7 @@ def bare_name(column: str) -> str:
 
 
 def column_position(column: str, header: Sequence[str], source: str) -> int:
-    """An exact name wins; otherwise case and stray spaces are ignored. `source` names the table in a message."""
+    """Find a column by its exact name, or else ignoring case and stray spaces. `source` names the table in errors."""
     exact = [index for index, name in enumerate(header) if name == column]
     found = exact or [index for index, name in enumerate(header) if name_key(name) == name_key(column)]
     if len(found) > 1:

@@ -104,7 +104,7 @@ def _text_keys(look: Preview, wanted: list[str], training: DataFile) -> dict[str
 
 
 def _stand_in(column: str, paths: list[str], training: DataFile, is_only_text: bool) -> str | None:
-    """The column as the training file names it; the same without a prefix such as `Input.`; or simply `text`."""
+    """Find a column under the training file's name for it, without a prefix such as `Input.`, or as `text`."""
     groups = (
         [path for path in paths if training.rename.get(path) == column],
         [path for path in paths if bare_name(path) == bare_name(column)],

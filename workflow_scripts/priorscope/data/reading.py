@@ -27,7 +27,7 @@ FORMULA_GUARD = f"^'([{re.escape(''.join(FORMULA_STARTS))}\n])"
 
 
 @dataclass
-class Table:
+class FileTable:
     source: Source
     format: str
     contents: Contents  # after `rename`, `fill_down`, `gather`, `responses` and `fields`
@@ -78,7 +78,7 @@ class Table:
                 raise self.source.error(lengths.idxmax(), problem)
 
     def check_error_values(self, frame: pd.DataFrame, expected: Collection[str] = ()) -> None:
-        """A spreadsheet's errors, such as #REF!, stand where a value was lost."""
+        """Refuse a spreadsheet's errors, such as #REF!, which stand where a value was lost."""
         if unexpected := self.contents.error_values - set(expected):
             for column, cells in frame.items():
                 if len(lost := cells[cells.isin(unexpected)]):
@@ -123,8 +123,8 @@ class Reader:
     @contextmanager
     def open(
         self, file: DataFile, wanted: Sequence[str] = (), copy: Path | None = None, as_saved: bool = False
-    ) -> Iterator[Table]:
-        """`wanted` columns help to find the header. A `copy` is read in the file's place."""
+    ) -> Iterator[FileTable]:
+        """Open a file, or a `copy` in its place. `wanted` columns help to find the header."""
         name, place = file.member or file.address, copy or file.local_path(self.cache_dir)
         with nullcontext(place) if isinstance(file.path, InMemory) else unpacked(place, file.member) as path:
             try:
@@ -135,7 +135,7 @@ class Reader:
                 raise PriorscopeError(f"{name} does not fit in memory. Use a part of it.") from None
 
 
-def _table(source: Source) -> Table:
+def _table(source: Source) -> FileTable:
     kind = format_of(source)
     contents = READERS[kind](source)
     if not contents.header:
@@ -148,7 +148,7 @@ def _table(source: Source) -> Table:
     contents = replace(contents, header=[rename.get(name, rename.get(name.strip(), name)).strip() for name in names])
     if kind not in FLAT_FORMATS and not (kind == "frame" and source.as_saved):  # a frame gets a label for every row
         contents = replace(contents, rows=(row for row in contents.rows if any(map(as_text, row[1]))))
-    table = Table(source, kind, contents, original_header)
+    table = FileTable(source, kind, contents, original_header)
     for column in source.file.fill_down:
         table.contents = replace(table.contents, rows=_filled_down(table.contents.rows, table.position(column)))
     for name, columns in source.file.gather.items():
@@ -164,8 +164,8 @@ def _filled_down(rows: Iterator[Row], position: int) -> Iterator[Row]:
         yield number, [*cells[:position], latest, *cells[position + 1 :]]
 
 
-def _with_gathered(table: Table, name: str, columns: list[str] | dict[str, str]) -> Contents:
-    """The new column replaces one of the same name, and otherwise comes last."""
+def _with_gathered(table: FileTable, name: str, columns: list[str] | dict[str, str]) -> Contents:
+    """Add a `gather` column, last or in place of one of the same name."""
     positions = [table.position(column) for column in columns]
     place = table.header.index(name) if name in table.header else len(table.header)
     rows = (

@@ -33,7 +33,7 @@ def read_reviewed(file: DataFile, dataset: DatasetSource, reader: Reader) -> pd.
 
 
 def _checked_labels(candidates: pd.DataFrame, file: DataFile) -> pd.Series:
-    """The one column that is filled. Two that differ may be the model's and the reviewer's, in either order."""
+    """Return the one column that is filled. Two that differ may be the model's and the reviewer's, in either order."""
     filled = [column for column in candidates if (candidates[column].str.strip() != "").any()]
     if not filled:
         raise PriorscopeError(f"{file.address} has no labels: its column {candidates.columns[0]!r} is empty.")

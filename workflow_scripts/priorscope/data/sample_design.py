@@ -30,7 +30,7 @@ def design_cells(cells: pd.DataFrame, dataset: DatasetSource, by: Sequence[str])
 
 
 def read_probabilities(cells: pd.Series) -> pd.Series:
-    """As a spreadsheet may have saved them: 0.15, 0,15 or 15%. Any other cell is NaN."""
+    """Read probabilities as a spreadsheet may have saved them: 0.15, 0,15 or 15%. Any other cell is NaN."""
     values = pd.to_numeric(cells, errors="coerce").astype(float)
     if (is_text := (values.isna() & cells.notna()).to_numpy()).any():
         texts = cells[is_text].astype("str").str.strip()
@@ -40,7 +40,7 @@ def read_probabilities(cells: pd.Series) -> pd.Series:
 
 
 def with_design(frame: pd.DataFrame, dataset: DatasetSource) -> pd.DataFrame:
-    """With each cluster as a number and on one side of the split, and the probabilities as numbers."""
+    """Number the clusters, put each on one side of the split, and read the sampling probabilities."""
     sampled = (frame["split"] != REVIEWED).to_numpy()
     if dataset.sampling_probability:
         values = read_probabilities(frame[PROBABILITY])
@@ -59,7 +59,7 @@ def with_design(frame: pd.DataFrame, dataset: DatasetSource) -> pd.DataFrame:
 
 
 def _clusters(frame: pd.DataFrame, dataset: DatasetSource) -> np.ndarray:
-    """A row that names no cluster is in one with its equal texts. Near copies join only such rows."""
+    """Return each row's cluster. A row that names none is in one with its equal texts, and perhaps its near copies."""
     clusters = np.array(frame["key"])
     names = frame[CLUSTER].fillna("").map(cell_text).to_numpy() if dataset.cluster else np.full(len(frame), "")
     alone = names == ""

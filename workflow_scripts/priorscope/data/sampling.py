@@ -46,7 +46,7 @@ def draw_demonstrations(rows: pd.DataFrame, shots: int, selection: Draw, dataset
 def draw_by_shares(
     rows: pd.DataFrame, shots: int, shares: Mapping[str, float], dataset: str, seed: int
 ) -> pd.DataFrame:
-    """`shares` has every class, in order. They are rounded by largest remainder, with ties broken by the seed."""
+    """Draw demonstrations with these `shares` of every class, rounded by largest remainder with seeded ties."""
     exact = shots * np.array(list(shares.values())) / sum(shares.values())
     counts = np.floor(exact.round(9)).astype(int)
     by_remainder = sorted(
@@ -65,7 +65,7 @@ def draw_by_shares(
 
 
 def sparing_rare_classes(rows: pd.DataFrame, shots: int, dataset: str, seed: int) -> pd.DataFrame:
-    """At most half of each class, if that leaves enough: a row that is a demonstration cannot be learnt from."""
+    """Keep at most half of each class to draw from, if that leaves enough: a demonstration cannot be learnt from."""
     ranked = draw(rows, len(rows), "random", dataset, seed, "demonstrations")
     by_class = ranked.groupby("label")["label"]
     half = ranked[by_class.cumcount() < by_class.transform("size") // 2]

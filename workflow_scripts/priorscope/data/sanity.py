@@ -50,12 +50,12 @@ def sanity_notes(frame: pd.DataFrame, labels: list[str], dataset: DatasetSource)
 
 
 def nearly_all_distinct(values: int, texts: int) -> bool:
-    """Such a column identifies the texts, and does not classify them."""
+    """Whether a column has so many values that it identifies the texts, and does not classify them."""
     return values >= max(10, 0.8 * texts)
 
 
 def refuse_foreign_test_labels(frame: pd.DataFrame, labels: list[str], dataset: DatasetSource) -> None:
-    """Shared tasks publish their test rows with a placeholder, such as -1, for the label."""
+    """Refuse test rows none of whose labels occurs in training, as with a shared task's placeholder -1."""
     unseen, seen = _unseen_test_labels(frame, _rows_with_each_label(frame, labels, dataset))
     if unseen and not seen and (dataset.test or dataset.dev):
         raise PriorscopeError(
@@ -113,7 +113,7 @@ def _spelling_notes(labels: list[str]) -> Iterator[str]:
 
 
 def _texts_with_several_labels(frame: pd.DataFrame, dataset: DatasetSource) -> int:
-    """With annotators, from one and the same annotator. A reviewed row may well correct an earlier one."""
+    """Count the texts with several labels, from one annotator if there are any. Reviewed rows may correct others."""
     group, label = (["key", "annotator"], "labels") if dataset.has_annotators else (["key"], "label")
     rows = frame.loc[(frame["split"] != "reviewed").to_numpy(), [*group, label]].drop_duplicates()
     return int(rows["key"][rows.duplicated(group)].nunique())

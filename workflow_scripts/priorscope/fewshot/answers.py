@@ -23,7 +23,7 @@ SPARE_TOKENS = 8
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerSpace(ABC):
-    """A calibration method solves a *problem*: it chooses one of several classes.
+    """The possible answers, split into the *problems* that a method solves: each a choice among classes.
 
     Choosing one label is a single problem. Choosing a set is a yes-or-no problem for each label.
     """
@@ -40,7 +40,7 @@ class AnswerSpace(ABC):
     @property
     @abstractmethod
     def class_count(self) -> int:
-        """In each problem."""
+        """The number of classes in each problem."""
 
     @abstractmethod
     def class_scores(self, candidate_scores: Scores) -> list[Scores]:
@@ -80,13 +80,13 @@ class AnswerSpace(ABC):
 
     @property
     def most_tokens(self) -> int:
-        """Enough for the longest answer: a token holds about two ASCII characters, or a quarter of any other."""
+        """Enough tokens for the longest answer: one holds about two ASCII characters, or a quarter of any other."""
         longest = self.longest_answer
         return (longest // 2 if "".join(self.listed).isascii() else 4 * longest) + SPARE_TOKENS
 
     @property
     def longest_answer(self) -> int:
-        """In characters."""
+        """Its length in characters."""
         return max(map(len, self.listed))
 
     def candidate_scores(self, log_probabilities: Scores) -> Scores:
@@ -162,7 +162,7 @@ ORIGINAL_LABELS = "original"
 
 
 def label_space(name: str, words: Sequence[Sequence[str]], dataset: str, seed: int) -> OneLabel:
-    """`words` holds each class's words in the dataset. The other label spaces are drawn anew for each seed."""
+    """Return the dataset's `words` for each class, or numbers, symbols or a permutation drawn for the seed."""
     first_words = [class_words[0] for class_words in words]
     if name == ORIGINAL_LABELS:
         return OneLabel(words=words, listed=first_words)

@@ -29,7 +29,7 @@ class Cell:
 
     @property
     def dataset(self) -> object:
-        """For messages."""
+        """The dataset's name, for messages."""
         return self.purpose[0] if self.purpose else "the data"
 
     def prefix(self, demonstrations: Iterable[Demonstration]) -> str:

@@ -16,7 +16,7 @@ from priorscope.fewshot.prompt import LABEL_ALONE, LABEL_AND_TEXT, Prompt
 
 
 def channel_prompts(cell: Cell, texts: Sequence[str]) -> Iterator[Prompt]:
-    """For each text, one prompt of each role."""
+    """Yield two prompts for each text: for the label with the text, and for the label alone."""
     turned = replace(cell, template=cell.template.label_first())
     after_label, _, after_text = turned.template.block.partition("{label}")[2].partition("{text}")
     for row, (text, (prefix, cue)) in enumerate(zip(texts, turned.contexts(texts), strict=True)):
@@ -27,7 +27,7 @@ def channel_prompts(cell: Cell, texts: Sequence[str]) -> Iterator[Prompt]:
 
 
 def text_given_label(cell: Cell, label_and_text: Scores, label_alone: Scores) -> Scores:
-    """(texts, continuations). A class's score is the sum over its words, so each is weighted to make that a mean."""
+    """Return (texts, continuations) log P(text | word), weighted so that the sum over a class's words is their mean."""
     counts = cell.answers.spelling_counts
     scores: Scores = label_and_text - label_alone - np.log(np.repeat(counts, counts))
     return scores

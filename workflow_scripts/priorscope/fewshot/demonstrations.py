@@ -33,7 +33,7 @@ class Demonstrations(Protocol):
 
 @dataclass(frozen=True)
 class FixedDemonstrations:
-    """The same for every query."""
+    """The same demonstrations for every query."""
 
     shared: tuple[Demonstration, ...]
 
@@ -82,7 +82,7 @@ class AlteredDemonstrations:
         return tuple(shown)
 
     def _labels(self, drawn: Sequence[Demonstration]) -> list[int]:
-        """Texts turn wrong in a fixed order, each with a fixed wrong label, so more noise keeps the earlier ones."""
+        """Return the labels to show. Texts turn wrong in a fixed order, so more noise keeps the earlier ones."""
         randoms = [generator(*self.purpose, "label", demonstration.text) for demonstration in drawn]
         if self.noise == RANDOM_LABELS:
             return [int(random.integers(self.class_count)) for random in randoms]
@@ -96,5 +96,5 @@ class AlteredDemonstrations:
 
 
 def wrong_count(share: float, shots: int) -> int:
-    """The nearest whole number, with a half rounded up."""
+    """Return how many labels are wrong: the nearest whole number, with a half rounded up."""
     return math.floor(round(share * shots, 9) + 0.5)

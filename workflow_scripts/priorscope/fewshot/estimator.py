@@ -176,7 +176,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Service.of(resolve_encoder(str(self.encoder or "") or None), str(self.cache_dir))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the fit, which is made again from the store when it is next needed. A `Service` keeps no weights."""
+        """Leave out the fit, which is made again from the store when next needed. A `Service` keeps no weights."""
         state = dict(super().__getstate__())
         if "_predictor" in state:
             state["_predictor"] = replace(state["_predictor"])
@@ -186,7 +186,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _draw(
     texts: list[str], classes: NDArray[np.intp], arguments: ClassifierArguments, learns: bool
 ) -> tuple[Demonstrations, Training]:
-    """The demonstrations, and the rows that a method learns or retrieves from."""
+    """Draw the demonstrations, and the rows that a method learns or retrieves from."""
     frame = pd.DataFrame({"split": "train", "text": texts, "key": text_keys(texts), "label": classes})
     rows, _ = sampling.pools(frame)
     training = make_training(training_rows(frame, arguments.fit_size, DEFAULT_FOLDS, SEED_NAME))
@@ -201,7 +201,7 @@ def _draw(
 
 
 def _labels(given: ArrayLike, count: int) -> NDArray[Any]:
-    """Looked at as objects first, since NumPy would turn a NaN among strings into the class "nan"."""
+    """Check `y`, as objects, since NumPy would turn a NaN among strings into the class "nan"."""
     labels = np.asarray(given, dtype=object)
     if labels.shape != (count,) or not all(map(np.isscalar, labels)) or pd.isna(labels).any():
         raise PriorscopeError(f"`y` must hold one label for each of the {count} texts.")

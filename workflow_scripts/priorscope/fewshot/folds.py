@@ -21,14 +21,14 @@ class Training:
     sampled: NDArray[np.bool_]  # False for rows that were picked for review: they train, but measure nothing
 
     def without(self, demonstrations: Sequence[Demonstration]) -> "Training":
-        """A demonstration's label is in its own prompt, so its text can be neither learnt from nor evaluated."""
+        """Drop the demonstrations' texts, whose labels are in the prompt."""
         rows = np.flatnonzero(~are_demonstrations(self.texts, demonstrations)).tolist()
         texts, answers = [self.texts[row] for row in rows], [self.answers[row] for row in rows]
         return Training(texts, answers, self.folds[rows], self.sampled[rows])
 
 
 def are_demonstrations(texts: Sequence[str], demonstrations: Sequence[Demonstration]) -> NDArray[np.bool_]:
-    """Case and spacing are ignored."""
+    """Whether each text is a demonstration's, ignoring case and spacing."""
     return np.isin(text_keys(texts), text_keys(demonstration.text for demonstration in demonstrations))
 
 

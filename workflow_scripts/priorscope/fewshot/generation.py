@@ -40,7 +40,7 @@ class Readings(NamedTuple):
 
 
 def generation_requests(cell: Cell, texts: Sequence[str], chain_tokens: int) -> list[Request]:
-    """An answer ends with its line. A chain of thought and its answer end where the next example would begin."""
+    """Return requests to write an answer up to its line's end or, with a chain of thought, up to the next example."""
     template, tokens = cell.template, cell.answers.most_tokens
     if "{chain}" in template.block:
         stop = [f"\n{template.opening}" if template.opening else "\n\n"]
@@ -63,7 +63,7 @@ def read_reply(cell: Cell, text: str, finished: bool) -> Answer | None:
 
 
 def parse_answer(answers: AnswerSpace, written: str, cue: str = "") -> Answer | None:
-    """None unless every word is a label. Case may differ, and the cue may be repeated or a full stop added."""
+    """Return the labels written, or None unless every word is one. Case, a repeated cue and a full stop are ignored."""
     labels = {name_key(word): label for label, words in enumerate(answers.words) for word in words}
     text = " ".join(written.casefold().split())
     if text not in labels:
@@ -82,7 +82,7 @@ def parse_answer(answers: AnswerSpace, written: str, cue: str = "") -> Answer | 
 
 
 def _without_cue(text: str, cue: str) -> str:
-    """After a cue such as `-`, an answer `-1` repeats nothing: the sign is its own."""
+    """Remove a repeated cue. After a cue such as `-`, an answer `-1` repeats nothing: the sign is its own."""
     rest = text.removeprefix(cue)
     is_sign = cue.endswith(("-", "+", ".")) and rest[:1].isdigit()
     return text if is_sign else rest.strip()
@@ -113,7 +113,7 @@ class ClassReader:
         self.mention = re.compile("|".join(map(_as_whole_word, words)) or "(?!)")
 
     def read(self, text: str, finished: bool) -> int | None:
-        """Lines that are just a label decide. Else the whole answer must name one class, and not deny it."""
+        """Return the class on a line of its own, or else the one class that the answer names and does not deny."""
         if (alone := self.on_own_lines(text, finished)) or not finished:
             return _only(alone)
         sentences = _plain(text)
@@ -129,7 +129,7 @@ class ClassReader:
         return {label for label in map(self._alone, lines) if label is not None}
 
     def _alone(self, line: str) -> int | None:
-        """The line may repeat the cue, end as the template does, and have Markdown or quotes."""
+        """Return the class that is all of a line, but for the cue, the template's ending, Markdown and quotes."""
         if line.strip() in self.exact:
             return self.exact[line.strip()]
         for written in (line.strip(), line.strip().removesuffix(self.closing), MARKUP.sub("", line.strip())):
@@ -141,7 +141,7 @@ class ClassReader:
 
 
 def _plain(text: str) -> str:
-    """So that `Hate_speech`, `hate-speech` and `hate speech` are one word. A minus sign stays, as a hyphen."""
+    """Normalise a text so that `Hate_speech`, `hate-speech` and `hate speech` are one word. A minus sign stays."""
     return re.sub(r"(?<=[^\W\d])[-_](?=[^\W\d])", " ", MINUS_SIGN.sub("-", name_key(text)))
 
 

@@ -23,7 +23,7 @@ Reads = Literal["texts", "scores", "states"]  # each costs more than the one bef
 
 @dataclass(frozen=True)
 class Observations:
-    """Filled in up to what the method says that it reads."""
+    """What is known of some texts, filled in as far as the method reads."""
 
     texts: Sequence[str]
     scores: Scores | None = None  # (texts, candidate answers) log-probabilities
@@ -186,7 +186,7 @@ def blend(features: Features, classes: Classes) -> Classifier:
 
 
 def _ridge_on_blocks(features: Features, classes: Classes, weights: list[float]) -> Classifier:
-    """The first two blocks are n-gram counts, which join as far as they help."""
+    """Fit a ridge regression. The first two blocks are n-gram counts, which join as far as they help."""
     scaled = standardised(features.blocks[2:], [2 * weight / sum(weights) for weight in weights])
     weighted = tfidf_weighted(features.blocks[:2])
     classify = ridge_regression(scaled(features.blocks[2:]), weighted(features.blocks[:2]), classes)

@@ -28,7 +28,7 @@ from priorscope.fewshot.tally import Tally
 
 @dataclass(frozen=True)
 class ScoredProbes:
-    """One entry for each probe."""
+    """A cell's probes with their replies, as arrays with one entry for each probe."""
 
     kinds: NDArray[np.str_]
     repeats: NDArray[np.int64]
@@ -37,12 +37,14 @@ class ScoredProbes:
     query_rows: NDArray[np.int64]  # with retrieval, the position of the text whose demonstrations it probes
 
     def of_query(self, row: int) -> "ScoredProbes":
-        """Those of one query, which are neighbours."""
+        """Return the probes of one query, which are neighbours."""
         part = slice(*np.searchsorted(self.query_rows, [row, row + 1]))
         return ScoredProbes(*(getattr(self, each.name)[part] for each in fields(self)))
 
 
 class Scorer(Protocol):
+    """A source of replies to a cell's prompts."""
+
     def score(self, cell: Cell, texts: Sequence[str]) -> Scores:
         """(texts, continuations) raw log-probabilities. A row is NaN if a server refused it or listed no label.
 
@@ -58,7 +60,7 @@ class Scorer(Protocol):
         """(texts, continuations) log-probabilities of the text, given the label."""
 
     def score_with_states(self, cell: Cell, texts: Sequence[str]) -> tuple[Scores, States]:
-        """The states are (texts, last token and query mean, depths, hidden size)."""
+        """Return `score` and the hidden states, (texts, last token and query mean, depths, hidden size)."""
 
 
 @dataclass(frozen=True)
@@ -186,13 +188,13 @@ class LiveEncoder:
     keeps_states: bool = True
 
     def __call__(self, texts: Sequence[str]) -> States:
-        """(texts, depths, hidden size)."""
+        """Return the mean states, (texts, depths, hidden size)."""
         _, states = self.service.answer_with_states([Request("", text) for text in texts], self.keeps_states)
         return states.reshape(len(texts), len(STATE_DEPTHS), -1)
 
 
 def recorded_encoder(rows: pa.Table) -> Encode:
-    """The same from an encoder's scores file."""
+    """Return an encoder that reads its states from a scores file."""
     row_of_text = {text: row for row, text in enumerate(rows["text"].to_pylist())}
     states = matrix(rows["states"]).reshape(len(rows), len(STATE_DEPTHS), -1)
     return lambda texts: states[[row_of_text[text] for text in texts]]

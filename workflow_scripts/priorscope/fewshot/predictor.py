@@ -62,11 +62,11 @@ class Predictor:
             raise PriorscopeError(f"The method {self.method.title!r} needs at least one demonstration.")
 
     def predict(self, texts: Sequence[str]) -> Prediction:
-        """The answers are `cell.answers.choose(prediction.preferences)`."""
+        """Score the texts and finish. The answers are `cell.answers.choose(prediction.preferences)`."""
         return self.finish(self.score(texts), texts)
 
     def score(self, texts: Sequence[str]) -> Scores:
-        """The part of predicting that needs no other row, so that a long file can be done in pieces."""
+        """Do the part of predicting that needs no other row, so that a long file can be done in pieces."""
         if isinstance(self.method, Learner):
             return self.score_features(*self.observe(texts))
         if self.method.label_first:
@@ -80,7 +80,7 @@ class Predictor:
         return np.hstack(self._joined([problem.predict(features) for problem in self.problems], unanswered))
 
     def finish(self, scores: Scores, texts: Sequence[str]) -> Prediction:
-        """From all rows' `score`. `texts` are theirs, or a sample: some probes are made from their words."""
+        """Predict from all rows' `score`. `texts` are theirs, or a sample: some probes are made from their words."""
         if isinstance(self.method, Learner):
             prediction = Prediction(*np.hsplit(scores, 2))
         elif self._has_a_prior_per_query:
@@ -99,7 +99,7 @@ class Predictor:
         return self._joined([problem.out_of_fold() for problem in self.problems], self.observed_training[1])
 
     def held_out(self, texts: Sequence[str], folds: NDArray[np.int64]) -> Prediction:
-        """The same for any texts, each with the fold to go without, or `NO_FOLD`."""
+        """Return a learner's prediction for any texts, each with the fold to go without, or `NO_FOLD`."""
         features, unanswered = self.observe(texts)
         return self._joined([problem.held_out(features, folds) for problem in self.problems], unanswered)
 
@@ -150,7 +150,7 @@ class Predictor:
         return self.cell.retrieves and bool(self.method.probes)
 
     def _calibrated_one_by_one(self, method: Method, texts: Sequence[str]) -> Scores:
-        """Each text with the probes of its own demonstrations. The method still sees the other texts' scores."""
+        """Calibrate each text with the probes of its own demonstrations. The method still sees all texts' scores."""
         scores, probes = self.model.score(self.cell, texts), self.model.score_probes(self.cell, texts)
         return np.array([self._calibrated(method, scores, probes.of_query(row))[row] for row in range(len(texts))])
 

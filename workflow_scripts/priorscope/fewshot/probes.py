@@ -29,7 +29,7 @@ class Probing(Record):
 
     @classmethod
     def of(cls, experiment: ProbeKeys, kinds: Iterable[str]) -> Self:
-        """Only the largest number of shuffles is scored: a smaller number uses the first of those."""
+        """Take the experiment's keys, with its largest number of shuffles: a smaller number uses the first of those."""
         return cls.taken_from(experiment, kinds=sorted(set(kinds)), shuffles=max(experiment.shuffles))
 
 
@@ -97,7 +97,7 @@ def probe(name: str, needs_demonstrations: bool = True) -> Callable[[Maker], Mak
 
 
 def probes(cell: Cell, settings: Probing, test_texts: Sequence[str]) -> Iterator[Prompt]:
-    """Without demonstrations, the kinds that need them are left out."""
+    """Yield a cell's probes. Without demonstrations, the kinds that need them are left out."""
     context = Context(cell, cell.demonstrations.shared, test_texts, settings)
     for name, kind in KINDS.items():
         if name in settings.kinds and (context.demonstrations or not kind.needs_demonstrations):
@@ -167,7 +167,7 @@ def _held_out(context: Context) -> Iterable[Probe]:
 
 @probe("shuffled")
 def _shuffled(context: Context) -> Iterable[Probe]:
-    """The same, with the query's words in a random order."""
+    """Each demonstration as the query, after the others, with its words in a random order."""
     for position, prefix in context.held_out():
         words, drawn_at = context.demonstrations[position].text.split(), context.as_drawn.index(position)
         for repeat in range(context.settings.shuffles):

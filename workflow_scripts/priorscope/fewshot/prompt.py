@@ -141,7 +141,7 @@ def check_demonstrations(demonstrations: Sequence[Demonstration], dataset: objec
 
 
 def check_held_out(held_out: int, prefix_characters: int, dataset: object) -> None:
-    """Each held-out demonstration needs a prefix of its own, so their total grows with the square of `shots`."""
+    """Refuse held-out probes that are too long together. Each has its own prefix, so they grow with `shots` squared."""
     if held_out * prefix_characters > MOST_HELD_OUT_CHARACTERS:
         raise PriorscopeError(
             f"In {dataset}, holding out each of {held_out:,} demonstrations from a prompt of {prefix_characters:,} "

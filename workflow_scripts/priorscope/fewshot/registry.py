@@ -103,7 +103,7 @@ class UserFile:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        """Its siblings can be imported only meanwhile, since another method's may have the same names."""
+        """Let the files beside it be imported, only meanwhile, since another method's may have the same names."""
         loaded, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
         sys.path.insert(0, str(self._folder))
         sys.modules.update(self._siblings)
@@ -120,7 +120,7 @@ class UserFile:
             self._siblings = {name: sys.modules.pop(name) for name in set(sys.modules) - loaded if self._owns(name)}
 
     def _owns(self, module: str) -> bool:
-        """A library in a virtual environment under the same folder is no sibling."""
+        """Whether a module is one of the files beside it. A library in a virtual environment there is not."""
         place = self._folder / module.partition(".")[0]
         locations = vars(sys.modules[module]).get("__path__") or [vars(sys.modules[module]).get("__file__")]
         return any(

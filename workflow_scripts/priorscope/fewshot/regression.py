@@ -19,7 +19,7 @@ MOST_ROWS_FOR_SPAN = 1500  # above this, the eigenvectors cost more than they sa
 
 
 def standardised(training: Sequence[Matrix], weights: Sequence[float]) -> Scaling:
-    """A block's features get equal variances that add up to its weight, however many they are."""
+    """Fit a scaling that gives a block's features equal variances, which add up to its weight."""
     joined = np.hstack(training)
     mean, deviation = joined.mean(axis=0), joined.std(axis=0)
     widths = [block.shape[1] for block in training]
@@ -37,7 +37,7 @@ def standardised(training: Sequence[Matrix], weights: Sequence[float]) -> Scalin
 
 
 def tfidf_weighted(training: Sequence[Matrix]) -> Scaling:
-    """For blocks of sparse counts. Only the columns that occur in training are kept."""
+    """Fit TF-IDF weights to blocks of sparse counts. Only the columns that occur in training are kept."""
     from scipy.sparse import csr_matrix, hstack
     from sklearn.feature_extraction.text import TfidfTransformer
 
@@ -58,7 +58,7 @@ def tfidf_weighted(training: Sequence[Matrix]) -> Scaling:
 
 
 def logistic_regression(features: Matrix, classes: Classes) -> Callable[[Matrix], Scores]:
-    """With balanced class weights.
+    """Fit a logistic regression with balanced class weights, and return its (rows, classes) scores as a function.
 
     The best weights are a combination of the training rows. So with fewer rows than features it is solved in an
     orthonormal basis of the rows' span, which gives the same model much sooner.
@@ -86,7 +86,7 @@ def logistic_regression(features: Matrix, classes: Classes) -> Callable[[Matrix]
 
 
 def ridge_regression(features: Matrix, optional: Matrix, classes: Classes) -> Callable[[Matrix, Matrix], Scores]:
-    """On one-hot labels, with balanced class weights and an intercept, solved in the span of the rows.
+    """Fit a ridge regression to one-hot labels, with balanced class weights and an intercept, in the span of the rows.
 
     The sparse `optional` features get the weight with the least leave-one-out error, which has a closed form.
     """

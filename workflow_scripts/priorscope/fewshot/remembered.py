@@ -42,7 +42,10 @@ CURRENT: ContextVar[Memory | None] = ContextVar("memory", default=None)
 
 @contextmanager
 def remembering(path: Path) -> Iterator[None]:
-    """Afterwards the file holds what this block has used. One that cannot be read or written only costs time."""
+    """Reuse the answers in a file, which afterwards holds those that this block has used.
+
+    A file that cannot be read or written only costs time.
+    """
     memory = Memory({})
     with suppress(OSError, SafetensorError):
         memory.earlier = load(path.read_bytes())
@@ -57,7 +60,7 @@ def remembering(path: Path) -> Iterator[None]:
 
 
 def fitted_when_needed(fit: Callable[[], Classifier], features: Features, *details: bytes) -> Classifier:
-    """`details` are all else that the fit depends on."""
+    """Return a classifier that is fitted only if an answer is not remembered. `details` are all else it depends on."""
     if (memory := CURRENT.get()) is None:
         return fit()
     fitted = cache(fit)

@@ -37,7 +37,7 @@ class WordIndex:
         self.weights = counts.T.tocsr()  # (terms, texts)
 
     def similarities(self, queries: Sequence[str]) -> NDArray[np.floating]:
-        """(queries, indexed texts)."""
+        """Return (queries, indexed texts) scores."""
         return np.asarray((self.terms.transform(queries) @ self.weights).toarray())
 
 
@@ -72,7 +72,7 @@ class VectorIndex:
 
 @lru_cache(maxsize=1)
 def index_of(retriever: str, texts: tuple[str, ...]) -> WordIndex | VectorIndex:
-    """Cached, because all the cells of a dataset search the same rows."""
+    """Index the texts. It is cached, because all the cells of a dataset search the same rows."""
     return WordIndex(texts) if retriever == BM25 else VectorIndex(retriever, texts)
 
 
@@ -115,5 +115,5 @@ class NearestDemonstrations:
 
     @cached_property
     def _tie_order(self) -> NDArray[np.intp]:
-        """Random, so that a file that is sorted by label does not favour its first class."""
+        """A random order for equal similarities, so that a file that is sorted by label does not favour a class."""
         return ranking(self._keys, "retrieval")

@@ -55,7 +55,7 @@ class Tally:
     seen: set[int] = field(default_factory=set)  # hashes of texts
 
     def are_new(self, texts: Sequence[str]) -> NDArray[np.bool_]:
-        """`predict` reads the labelled rows' replies several times, before all others. They should count once."""
+        """Whether each text is counted for the first time. `predict` reads the labelled rows' replies several times."""
         hashes = list(map(hash, texts))
         are_new = np.array([each not in self.seen for each in hashes], dtype=bool)
         if len(self.seen) < MOST_REMEMBERED:

@@ -103,7 +103,7 @@ def stray_fields(wording: DatasetWording) -> list[str]:
 
 
 def _fill(pattern: str, values: dict[str, str]) -> str:
-    """In one pass, so that braces in the values, and any other braces, stay text."""
+    """Fill in the fields in one pass, so that braces in the values, and any other braces, stay text."""
     return re.sub(FIELD, lambda match: values.get(match[1], match[0]), pattern)
 
 

@@ -39,7 +39,7 @@ def rows_to_learn(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def make_training(frame: pd.DataFrame) -> Training:
-    """From those of a frame's rows that `training_rows` gave, with one label each."""
+    """Make the `Training` of a frame's rows that `training_rows` gave, with one label each."""
     rows = rows_to_learn(frame)
     answers = [(int(label),) for label in rows["label"]]
     return Training(rows["text"].tolist(), answers, rows["fold"].to_numpy(), (rows["part"] == TRAINING).to_numpy())
@@ -56,12 +56,12 @@ def labelled_texts(rows: pd.DataFrame, training: pd.DataFrame, evaluated: pd.Ser
 
 
 def units(rows: pd.DataFrame) -> NDArray[np.uint64]:
-    """A number that is equal for rows that are not independent of each other."""
+    """Return a number for each row, which is equal for rows that are not independent of each other."""
     return np.asarray(rows["cluster" if "cluster" in rows else "key"], dtype=np.uint64)
 
 
 def near_copy_notes(rows: pd.DataFrame, new_texts: Sequence[str] = ()) -> Iterator[str]:
-    """For rows that are evaluated by a fit to the others. Their figures are too high if those have near copies.
+    """Warn if cross-validated rows have near copies among the others, which makes their figures too high.
 
     A template does no harm if the texts to label follow it too.
     """

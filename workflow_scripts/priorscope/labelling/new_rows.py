@@ -21,7 +21,7 @@ from priorscope.data.files.archives import unchanged
 from priorscope.data.files.frames import frame_sha256
 from priorscope.data.files.source import as_text
 from priorscope.data.new_files import with_text_keys
-from priorscope.data.reading import Reader, Table
+from priorscope.data.reading import FileTable, Reader
 
 ROWS_PER_CHUNK = 2000
 LARGEST_EXACT_INTEGER = 2**53  # in a float, and so in a spreadsheet
@@ -92,8 +92,8 @@ def _frozen(file: DataFile) -> Iterator[tuple[Path | None, str]]:
         yield copy, sha256_of(copy)
 
 
-def _write_snapshot(table: Table, dataset: DatasetSource, size: int, output: IO[bytes]) -> tuple[int, pa.Schema]:
-    """Returns the number of rows, and the columns' names and types. A nested text gets a column after the file's."""
+def _write_snapshot(table: FileTable, dataset: DatasetSource, size: int, output: IO[bytes]) -> tuple[int, pa.Schema]:
+    """Pickle the chunks, and return the number of rows and the schema. A nested text gets a column after the file's."""
     wanted = text_columns(dataset)
     positions = [table.position(column) for column in wanted]
     python_types: list[set[type]] = [set() for _ in table.header]

@@ -84,7 +84,7 @@ class Destination:
             self.notes.append(f"{path} has been edited, or is not known to be ours. It is kept as {kept}.")
 
     def _is_input(self, path: Path) -> bool:
-        """Under any spelling or link, and also where the folders on the way are yet to be made."""
+        """Whether it is an input, under any spelling or link, also where the folders on the way are yet to be made."""
         path = path.resolve()
         return path.exists() and any(other.exists() and path.samefile(other) for other in self.inputs)
 
@@ -96,13 +96,13 @@ class Destination:
 
 
 def write_rows(path: Path, tables: Iterable[pa.Table], suffix: str) -> list[str]:
-    """In the format that `suffix` names. Returns what the user should know."""
+    """Write the rows in the format that `suffix` names, and return what the user should know."""
     notes: list[str] = []
     if suffix == ".xlsx":
         write_workbook(path, tables)
     elif suffix == ".parquet":
         plain = without_formats(tables, notes)
-        write_tables(path, (table.rename_columns(distinct_names(table.column_names)) for table in plain))
+        write_tables(path, (table.rename_columns(unique_column_names(table.column_names)) for table in plain))
     elif guarded := _write_csv(path, without_formats(tables, notes)):
         notes.append(
             f"A leading apostrophe was put in {guarded:,} of the cells, so that no spreadsheet runs them as a "
@@ -112,7 +112,7 @@ def write_rows(path: Path, tables: Iterable[pa.Table], suffix: str) -> list[str]
 
 
 def _write_csv(path: Path, tables: Iterable[pa.Table]) -> int:
-    """Returns the number of cells that got an apostrophe."""
+    """Write a CSV file, and return the number of cells that got an apostrophe."""
     guarded = 0
     with path.open("w", encoding="utf-8", newline="") as output:
         writer = csv.writer(output, lineterminator="\n")
@@ -140,8 +140,8 @@ def _may_hold_formula(column: pa.ChunkedArray) -> bool:
     return not pa.types.is_floating(column.type)
 
 
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """Parquet cannot repeat a column's name, as a spreadsheet's blank headers do."""
+def unique_column_names(names: Sequence[str]) -> list[str]:
+    """Number the names that repeat, as a spreadsheet's blank headers do and Parquet's cannot."""
     result: list[str] = []
     for name in names:
         numbered = (f"{name}_{number}" for number in count(2))

@@ -29,13 +29,13 @@ class SharePanel(NamedTuple):
 
 
 def framed(page: str) -> str:
-    """For a notebook, whose own look the page's styles would otherwise change."""
+    """Put a page in an iframe, so that its styles do not change a notebook's."""
     escaped = html.escape(page.replace('href="#', 'href="about:srcdoc#'))
     return f'<iframe srcdoc="{escaped}" style="width: 100%; height: 40rem; border: 0"></iframe>'
 
 
 def groups_section(findings: Findings) -> Markup:
-    """Its own headings and styles; nothing without `--by`. The page styles tables, `quiet` and `scroll`."""
+    """Return the HTML on groups, or nothing without `--by`. The page styles its tables, `quiet` and `scroll`."""
     if findings.full_by.empty:
         return Markup()
     labels = findings.full_shares.dropna(subset="share").sort_values("share", ascending=False, kind="stable")["label"]
@@ -68,7 +68,7 @@ def how_shares_were_estimated(findings: Findings, rows: int, weighted: bool, clu
 
 
 def differences_tested(findings: Findings) -> str:
-    """One sentence, for a page or the terminal."""
+    """Say in one sentence how many differences were tested, and how many are significant."""
     tested, significant = len(findings.tests), int((findings.tests["p_holm"] < ALPHA).sum())
     if not tested:
         return "No difference between groups could be tested."
@@ -90,7 +90,7 @@ def clearest_difference(findings: Findings) -> Iterator[str]:
 
 
 def _column(name: str, rows: pd.DataFrame, labels: list[str]) -> dict[str, Any]:
-    """Lines need an order and three groups: two numbers are more likely codes than a scale."""
+    """Lay out a column's panels. Lines need an order and three groups: two numbers are likelier codes than a scale."""
     groups = rows.drop_duplicates("group").set_index("group")
     places = positions(list(groups.index)) if len(groups) > 2 else None
     lines = places is not None and np.ptp(places) > 0
@@ -115,7 +115,7 @@ def _column(name: str, rows: pd.DataFrame, labels: list[str]) -> dict[str, Any]:
 
 
 def _panel(label: str, rows: pd.DataFrame) -> SharePanel:
-    """A line stops at a group with no estimate."""
+    """Lay out one class's points. A line stops at a group with no estimate."""
     highest = np.nanmax([0, *rows["high"], *rows["counted"][rows["share"].notna()]])
     points = rows.assign(joined=rows["share"].notna() & rows["share"].shift().notna())
     return SharePanel(label, next(end for end in AXIS_ENDS if end >= highest), points.to_dict("records"))

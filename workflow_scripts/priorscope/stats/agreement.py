@@ -57,12 +57,12 @@ def _rates_in_other_texts(answers: Bits, annotators: ArrayLike) -> Values:
 
 
 def mean_absolute_error(truth: Bits, predicted: Bits) -> float:
-    """In steps of an ordered scale."""
+    """Return the mean distance from the truth, in steps of an ordered scale."""
     return float((truth @ _steps(truth.shape[1]) * _with_no_answer(predicted)).sum() / len(truth))
 
 
 def _with_no_answer(predicted: Bits) -> Bits:
-    """With a last column for no answer, as after a tie or a failure to parse."""
+    """Add a last column for no answer, as after a tie or a failure to parse."""
     return np.column_stack([predicted, ~predicted.any(axis=1)])
 
 

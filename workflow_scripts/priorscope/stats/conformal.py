@@ -36,7 +36,7 @@ def least_plausible(true_label: Values, coverage: float, weights: Values | None 
 
 
 def review_ranks(confidence: NDArray[np.float64]) -> NDArray[np.int64]:
-    """1 for the least confident row. Equally confident ones keep their order."""
+    """Rank the rows from 1, for the least confident. Equally confident ones keep their order."""
     ranks = np.empty(len(confidence), dtype=np.int64)
     ranks[np.argsort(confidence, kind="stable")] = np.arange(1, len(confidence) + 1)
     return ranks

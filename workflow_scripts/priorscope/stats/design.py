@@ -27,7 +27,7 @@ class Grouping(NamedTuple):
 
     @classmethod
     def of(cls, cells: ArrayLike) -> Self:
-        """1947, 1947.0 and " 1947" are one group, so that two files need not have the same types."""
+        """Group equal cells. 1947, 1947.0 and " 1947" are one group, so that two files need not have the same types."""
         codes, distinct = pd.factorize(pd.Series(cells))
         texts = [cell_text(cell) for cell in distinct]
         names = sorted(set(texts) - {""}, key=lambda name: (name.casefold(), name))
@@ -64,7 +64,7 @@ class Population:
         self._added = 0
 
     def add(self, predictions: NDArray[np.floating] | Bits, given: Bits | None = None) -> Self:
-        """The next (rows, classes) predictions, and the labels that those rows were given: by default the likeliest."""
+        """Add the next (rows, classes) predictions, and the labels that those rows got: by default the likeliest."""
         for start in range(0, len(predictions), ROWS_AT_ONCE):
             part = np.asarray(predictions[start : start + ROWS_AT_ONCE], dtype=float)
             if given is None:
@@ -81,7 +81,7 @@ class Population:
         return self
 
     def means(self, column: str = WHOLE) -> Values:
-        """(groups, classes)."""
+        """Return the mean predictions, (groups, classes)."""
         assert self._added == self.rows, "every row's predictions must have been added"
         return self.sums[column] / self.groupings[column].sizes()[:, None]
 
@@ -136,7 +136,7 @@ class Sample:
         return np.where(self.places >= 0, codes[self.places], own)
 
     def clusters_in(self, population: Population) -> Codes:
-        """A row that belongs to no cluster is one by itself."""
+        """Return each row's cluster. A row that belongs to none is one by itself."""
         if self.clusters is not None:
             return cluster_codes(self.clusters)
         alone = -1 - np.arange(len(self))
@@ -146,7 +146,7 @@ class Sample:
 
 
 def cell_text(cell: object) -> str:
-    """Without stray spaces, the decimals of a whole number or the time of a plain date."""
+    """Return a cell as text, without stray spaces, the decimals of a whole number or the time of a plain date."""
     return re.sub(r"^(-?\d+)\.0+$|^(\d{4}-\d\d-\d\d)[ T]00:00:00$", r"\1\2", str(cell).strip())
 
 
@@ -161,7 +161,7 @@ def positions(names: list[str]) -> Values | None:
 
 
 def cluster_codes(cells: ArrayLike) -> Codes:
-    """0, 1, 2 and so on. A row with a blank cell is a cluster by itself."""
+    """Number the clusters from 0. A row with a blank cell is a cluster by itself."""
     codes, distinct = pd.factorize(pd.Series(cells))
     if not pd.api.types.is_numeric_dtype(distinct):
         codes = np.where(np.append(distinct.astype(str).str.strip() == "", True)[codes], -1, codes)
@@ -177,7 +177,7 @@ def sums_by(codes: Codes, values: NDArray[np.generic], count: int) -> Values:
 
 
 def effective_size(weights: NDArray[np.number]) -> float:
-    """Kish's: the number of equally weighted units whose mean is as precise."""
+    """Return Kish's effective size: the number of equally weighted units whose mean is as precise."""
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 

@@ -37,12 +37,12 @@ BY_UNDER_SHIFT = (
 
 @dataclass(frozen=True)
 class Findings:
-    """A figure is NaN where there is no estimate, and a note says why.
+    """Shares, shares by group, and differences. A figure is NaN where there is no estimate, and a note says why.
 
-    The full tables have more columns than the files: `counted` is what counting the labels gives, `alone`,
-    `alone_low` and `alone_high` what the labelled rows give without predictions, and `worth` how many more labelled
-    rows they would need to be as precise. `mirrored` marks the differences in the second of two classes, which are
-    those in the first with the other sign, and so no further tests.
+    The full tables have more columns than the files: `counted` is what counting the labels gives, `alone`, `alone_low`
+    and `alone_high` what the labelled rows give without predictions, and `worth` how many more labelled rows they would
+    need to be as precise. `mirrored` marks the differences in the second of two classes, which are those in the first
+    with the other sign, and so no further tests.
     """
 
     full_shares: pd.DataFrame
@@ -235,7 +235,10 @@ class _Groups:
             )
 
     def _worth(self) -> Values:
-        """From the variance of n labelled rows alone, which goes with 1/n - 1/N in the file and 1/n + 1/N outside."""
+        """Return how many more labelled rows would give the same precision without the predictions.
+
+        The variance of n labelled rows alone goes with 1/n - 1/N in the file, and with 1/n + 1/N outside.
+        """
         rows, groups = self.corrected.labelled[:, None].clip(min=1), self.sample.groups_in(self.population, self.column)
         inside = sums_by(groups, self.sample.places[:, None] >= 0, len(self.names))
         offset = (1 - 2 * inside / rows) / self.sizes

@@ -55,7 +55,7 @@ def differ_in_repeats(labelled: Codes, file: Codes) -> bool:
 
 
 def _chance_of_repeat(codes: Codes) -> float:
-    """That two rows drawn at random are the same."""
+    """Return the probability that two rows drawn at random are the same."""
     sizes = np.unique(codes, return_counts=True)[1]
     return float(sizes @ (sizes - 1) / max(1, len(codes) * (len(codes) - 1)))
 
@@ -71,7 +71,10 @@ def _ngrams(texts: list[str]) -> Any:
 
 
 def _connected(ngrams: Any) -> Codes:
-    """Exact, by prefix filtering (Bayardo et al., 2007): only texts that share many rare n-grams are compared."""
+    """Return each text's group, exactly, by prefix filtering (Bayardo et al., 2007).
+
+    Only texts that share many rare n-grams are compared.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

@@ -35,7 +35,7 @@ class Side(NamedTuple):
 
 
 class Coefficients(NamedTuple):
-    """One value for each term, and NaN where there is no estimate."""
+    """Each term's estimate with its 95% interval, and NaN where there is none."""
 
     estimate: Values
     se: Values
@@ -45,32 +45,32 @@ class Coefficients(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model:
-    """The label may stand on either side of the formula. A row's score is linear in it, as it has only two values."""
+class ModelMatrices:
+    """A formula's matrices at y = 0 and y = 1. The label may be on either side, and a row's score is linear in it."""
 
     names: list[str]
     family: Family
     no: Side
     yes: Side
 
-    def of_rows(self, rows: Codes) -> "Model":
+    def of_rows(self, rows: Codes) -> "ModelMatrices":
         no, yes = (Side(side.terms[rows], side.outcome[rows]) for side in (self.no, self.yes))
-        return Model(self.names, self.family, no, yes)
+        return ModelMatrices(self.names, self.family, no, yes)
 
 
 class _Fit(NamedTuple):
     estimate: Values
     bread: Values  # the inverse of the Hessian
-    residuals: list[Values]  # without the label, and with it
+    residuals: list[Values]  # at y = 0, and at y = 1
 
-    def influences(self, model: Model, term: int) -> tuple[Values, Values]:
-        """What each row adds to a coefficient if it has not the label, and what having it would change."""
+    def influences(self, model: ModelMatrices, term: int) -> tuple[Values, Values]:
+        """Return each row's influence on a coefficient at y = 0, and its change at y = 1."""
         no = model.no.terms @ self.bread[term] * self.residuals[0]
         return no, model.yes.terms @ self.bread[term] * self.residuals[1] - no
 
 
-def plain_regression(model: Model, label: Values, weights: Values, clusters: Codes) -> Coefficients:
-    """With every row's label taken as true, and a sandwich variance over clusters."""
+def plain_regression(model: ModelMatrices, label: Values, weights: Values, clusters: Codes) -> Coefficients:
+    """Fit with every row's label taken as true, and a sandwich variance over clusters."""
     fit, count, terms = _solve(model, label, weights), len(np.unique(clusters)), len(model.names)
     if fit is None or count < 2 or len(label) <= terms:
         return Coefficients(*np.full((5, terms), np.nan))
@@ -81,7 +81,7 @@ def plain_regression(model: Model, label: Values, weights: Values, clusters: Cod
 
 
 def corrected_regression(
-    model: Model, prediction: Values, rows: Codes, label: Values, weights: Values, clusters: Codes
+    model: ModelMatrices, prediction: Values, rows: Codes, label: Values, weights: Values, clusters: Codes
 ) -> Coefficients:
     """Solves mean(m(f) + labelled / probability * (m(y) - m(f))) = 0 for the score m, with a sandwich variance.
 
@@ -153,8 +153,8 @@ def _leverage(features: Values, projection: Values, clusters: Codes) -> Values:
     return leverage
 
 
-def _solve(model: Model, label: Values, weights: Values) -> _Fit | None:
-    """Newton's method. None if there is no finite solution, or more than one."""
+def _solve(model: ModelMatrices, label: Values, weights: Values) -> _Fit | None:
+    """Fit by Newton's method. Return None if there is no finite solution, or more than one."""
     from scipy.special import expit
 
     logistic, estimate = model.family == "logistic", np.zeros(len(model.names))
@@ -177,8 +177,8 @@ def _solve(model: Model, label: Values, weights: Values) -> _Fit | None:
     return None
 
 
-def _check_labelled_rows(labelled: Model, label: Values, weights: Values, clusters: Codes) -> None:
-    """Where the labelled rows say nothing of a term, its estimate would be the uncorrected one."""
+def _check_labelled_rows(labelled: ModelMatrices, label: Values, weights: Values, clusters: Codes) -> None:
+    """Refuse labelled rows that say nothing of a term, whose estimate would be the uncorrected one."""
     if len(label) < len(labelled.names) + FEWEST_ROWS:
         raise PriorscopeError(
             f"This regression needs at least {len(labelled.names) + FEWEST_ROWS} labelled rows, and has {len(label)}."

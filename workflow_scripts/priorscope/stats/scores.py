@@ -11,7 +11,7 @@ CONFIDENCE_BINS = 10
 
 
 def macro_f1(truth: Classes, predicted: Classes, weights: Scores | None = None) -> float:
-    """A tie is a miss."""
+    """Return the mean of the classes' F1 scores. A tie is a miss."""
     size = int(max(truth.max(), predicted.max())) + 1
     weights = np.ones(len(truth)) if weights is None else weights
     hits = np.bincount(truth, weights * (truth == predicted), size)
@@ -20,7 +20,7 @@ def macro_f1(truth: Classes, predicted: Classes, weights: Scores | None = None) 
 
 
 def mean_f1(hits: ArrayLike, totals: ArrayLike) -> Scores:
-    """Over the last axis, from each class's hits and its true plus predicted rows.
+    """Return the mean F1 over the last axis, from each class's hits and its true plus predicted rows.
 
     As in scikit-learn, a class that is neither true nor predicted anywhere is left out.
     """
@@ -47,7 +47,7 @@ def expected_calibration_error(truth: Classes, predicted: Classes, probabilities
 
 
 def measure(truth: Classes, predicted: Classes, probabilities: Scores) -> dict[str, float]:
-    """Each of `METRICS`."""
+    """Return each of `METRICS`."""
     return {
         "macro_f1": macro_f1(truth, predicted),
         "accuracy": float(np.mean(truth == predicted)),

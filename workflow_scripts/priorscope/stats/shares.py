@@ -22,7 +22,7 @@ TINY = 1e-12
 
 
 class Shares(NamedTuple):
-    """One value for each class. All three are NaN for a class with no labelled row."""
+    """Each class's share and 95% interval. All three are NaN for a class with no labelled row."""
 
     share: Values
     low: Values
@@ -30,7 +30,7 @@ class Shares(NamedTuple):
 
 
 class GroupShares(NamedTuple):
-    """(groups, classes), and NaN where there is no estimate."""
+    """Shares and 95% intervals as (groups, classes), with NaN where there is no estimate."""
 
     share: Values
     low: Values
@@ -42,11 +42,11 @@ class GroupShares(NamedTuple):
 
 
 def shares_from_sample(sample: Sample, population: Population, by: str = WHOLE, exclusive: bool = True) -> GroupShares:
-    """Design-based supervised learning (Egami et al., 2023), with the tuned weight of PPI++.
+    """Estimate shares by design-based supervised learning (Egami et al., 2023), with the tuned weight of PPI++.
 
-    A group's share is its mean weighted prediction, plus the mean residual of its own labelled rows. Residuals of
-    other groups would shrink the differences between groups. The interval is for the share in the file itself.
-    `exclusive` classes have shares that add up to 1; the labels of a set do not.
+    A group's share is its mean weighted prediction, plus the mean residual of its own labelled rows. Residuals of other
+    groups would shrink the differences between groups. The interval is for the share in the file itself. `exclusive`
+    classes have shares that add up to 1; the labels of a set do not.
     """
     design = _Design(sample, population, by)
     weight = _tuned_weight(sample)
@@ -153,7 +153,10 @@ def _tuned_weight(sample: Sample) -> Values:
 
 
 def _intracluster_correlation(residuals: Values, clusters: Codes) -> Values:
-    """For each class. With few errors it is near that of all classes, and with few clusters of several rows near 1."""
+    """Return each class's correlation of residuals within clusters.
+
+    With few errors it is near that of all classes, and with few clusters of several rows near 1.
+    """
     centred, sizes = residuals - residuals.mean(axis=0), np.bincount(clusters)
     sums, squares = (sums_by(clusters, values, len(sizes))[sizes > 1] for values in (centred, centred**2))
     between, total = ((sums**2 - squares) / (sizes[sizes > 1, None] - 1)).sum(axis=0), squares.sum(axis=0)
@@ -176,7 +179,7 @@ def _korn_graubard(
 
 
 def _in_whole_rows(low: Values, high: Values, rows: Codes | int) -> tuple[Values, Values]:
-    """A file's true share is a whole number of its rows, so the bounds are rounded outwards to such."""
+    """Round the bounds outwards to whole rows, as a file's true share is."""
     return (np.floor(low * rows + 1e-9) / rows).clip(0, 1), np.abs(np.ceil(high * rows - 1e-9) / rows).clip(0, 1)
 
 
@@ -198,10 +201,10 @@ def population_means(
 
 
 def shares_under_shift(sample: Sample, population: Population, exclusive: bool = True) -> Shares:
-    """Assumes only that a class's texts look alike in both files, so the labelled rows may be picked by class.
+    """Estimate shares as the mixture of the classes' mean probabilities that is nearest the file's mean.
 
-    It finds the mixture of the classes' mean probabilities that is nearest the file's mean, and bootstraps both.
-    Each label of a set is a mixture of its own, of the rows without it and those with it.
+    It assumes only that a class's texts look alike in both files, so the labelled rows may be picked by class. Both
+    means are bootstrapped. Each label of a set is a mixture of its own, of the rows without it and those with it.
     """
     random, mean = generator("shares under shift"), population.means()[0]
     weights, clusters, present = sample.weights, sample.clusters_in(population), sample.truth.any(axis=0)

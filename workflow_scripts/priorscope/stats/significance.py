@@ -74,14 +74,14 @@ class ChanceTest:
     covariances: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # each text's part
 
     def add(self, texts: Sequence[str], truth: Bits, predicted: Bits, probabilities: Scores | None) -> None:
-        """Label sets are tested by their probabilities if there are any, as in their headline metric."""
+        """Add one run. Label sets are tested by their probabilities if there are any, as in their headline metric."""
         said = probabilities if probabilities is not None and self.scale == "sets" else predicted
         parts = (self._centred(truth.astype(float)) * self._centred(said.astype(float))).sum(axis=1)
         for text, part in zip(texts, parts, strict=True):
             self.covariances[text] += part
 
     def p_value(self) -> float:
-        """One-sided, by a t-test over texts."""
+        """Return the one-sided p of a t-test over texts."""
         from scipy.special import stdtr  # slow to import, and figures read this module's constants
 
         values = np.array(list(self.covariances.values()))

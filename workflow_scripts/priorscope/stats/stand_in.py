@@ -78,7 +78,7 @@ def stand_in(
 
 
 def compete(annotations: pd.DataFrame, candidate: Mapping[Any, Any], epsilon: float, scoring: str) -> StandIn:
-    """`annotations` has the columns annotator, item and label. A candidate's NaN is an answer that matches none."""
+    """Run the test on a frame of annotator, item and label. A candidate's NaN is an answer that matches none."""
     shared = annotations[annotations["item"].isin(list(candidate))]
     contest = Contest(shared[shared["item"].duplicated(keep=False)], scoring)
     if not contest.tested.any():
@@ -153,7 +153,7 @@ class Contest:
         return np.asarray(like_annotator - like_candidate, dtype=float)
 
     def _lead_in_squared_error(self, answers: list[Any]) -> NDArray[np.float64]:
-        """Of two numbers, the one nearer to the others' mean has the smaller root mean squared difference."""
+        """Return how much nearer each annotation is to the others' mean than the answer is, which orders their RMSE."""
         values = np.array(self.label_names, dtype=float)[self.labels]
         others = (np.bincount(self.items, values)[self.items] - values) / (np.bincount(self.items)[self.items] - 1)
         lead = np.abs(np.array(answers, dtype=float)[self.items] - others) - np.abs(values - others)

@@ -66,7 +66,7 @@ def _items(file: DataFile, reader: Reader) -> dict[str, Item]:
 
 
 def _text(item: Item) -> str:
-    """A text with several parts, such as two questions, gets a line for each."""
+    """Return an item's text, with a line for each part if it has several, such as two questions."""
     text = item["text"]
     if isinstance(text, str):
         return text
@@ -99,7 +99,7 @@ def _brexit_labels(hate: str, tasks: Mapping[str, str], place: int) -> str:
 
 
 def _described(file: DataFile, reader: Reader) -> dict[str, dict[str, str]]:
-    """`*_annotators_meta.json`. Its trailing commas are not JSON, but they are YAML."""
+    """Read the attributes in `*_annotators_meta.json`, as YAML, which allows its trailing commas."""
     with unpacked(file.local_path(reader.cache_dir), file.member) as path:
         try:
             described = yaml.load(path.read_bytes().expandtabs(), yaml.BaseLoader)

@@ -60,7 +60,7 @@ def goemotions(dataset: DatasetSource, reader: Reader) -> pd.DataFrame:
 
 
 def mfrc(dataset: DatasetSource, reader: Reader) -> pd.DataFrame:
-    """The release has a row per annotation. The sample has a row per label, in lower case."""
+    """Read MFRC's release, with a row per annotation, or its sample, with a row per label in lower case."""
     rows = reader.read(dataset.files["ratings"], ["text", "annotator", "annotation"])
     rows["annotator"] = rows["annotator"].str.removeprefix("annotator")
     if rows["annotation"].str.islower().all():
@@ -77,7 +77,7 @@ def mfrc(dataset: DatasetSource, reader: Reader) -> pd.DataFrame:
 
 
 def convabuse(dataset: DatasetSource, reader: Reader) -> pd.DataFrame:
-    """The text is the user's last turn; an item is a conversation's four turns."""
+    """Read ConvAbuse. The text is the user's last turn, and an item is a conversation's four turns."""
 
     def with_item(frame: pd.DataFrame) -> pd.DataFrame:
         return frame.assign(item=frame["conv_id"].str.removesuffix(".0").str.cat(frame[TURNS], sep="\n"))
@@ -93,7 +93,10 @@ def convabuse(dataset: DatasetSource, reader: Reader) -> pd.DataFrame:
 
 
 def brighter(dataset: DatasetSource, reader: Reader) -> pd.DataFrame:
-    """An emotion counts at any intensity above 0. The split files lost punctuation, so texts match by letters."""
+    """Read BRIGHTER's Romanian ratings, in which an emotion counts at any intensity above 0.
+
+    The split files lost punctuation, so texts match by letters.
+    """
 
     def letters(text: str) -> str:
         return re.sub(r"\W", "", unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower())

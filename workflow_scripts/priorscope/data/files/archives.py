@@ -137,7 +137,7 @@ def _extract(path: Path, member: str, copy: Path) -> None:
 
 
 def _tar_files(tar: tarfile.TarFile, path: Path) -> Iterator[tuple[str, tarfile.TarInfo]]:
-    """Reaching the next file means decompressing this one, so each size is checked on the way."""
+    """Yield a tar's files. Reaching the next means decompressing this one, so each size is checked on the way."""
     packed = path.stat().st_size
     for info in tar:
         if info.offset_data + info.size > limits.MOST_EXPANSION * packed:

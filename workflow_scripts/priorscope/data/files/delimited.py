@@ -63,7 +63,7 @@ def _likely_delimiters(source: Source, r_delimiter: str | None) -> list[str]:
 
 
 def _quoting(source: Source, delimiter: str, r_delimiter: str | None) -> str | None:
-    """None where no other rule than CSV's comes into question."""
+    """Return the rule for quotes, or None where no other than CSV's comes into question."""
     if delimiter == r_delimiter and any('\\"' in line for line in source.lines()):
         is_valid = {rule: _is_valid(_rows(source, delimiter, rule)) for rule in ("csv", "backslash")}
         if is_valid["backslash"] and not is_valid["csv"]:
@@ -80,7 +80,7 @@ def _is_valid(rows: Iterator[Row]) -> bool:
 
 
 def _tab_quoting(source: Source) -> str | None:
-    """Tab-separated files come with and without quoting. None if no cell starts with a quote, so that either fits."""
+    """Return a tab-separated file's rule for quotes, or None if no cell starts with one, so that either fits."""
     if not any('"' in line and OPENING_QUOTE.search(line) for line in source.lines()):
         return None
     try:

@@ -55,7 +55,7 @@ def read_lines(source: Source) -> Contents:
 
 
 class _PlainUnpickler(pickle.Unpickler):
-    """Without globals a pickle can build only lists, strings and numbers, and run no code."""
+    """Refuses globals, so that a pickle can build only lists, strings and numbers, and run no code."""
 
     def find_class(self, module: str, name: str) -> NoReturn:
         raise pickle.UnpicklingError(f"it refers to {module}.{name}, and only plain data is read")
@@ -83,7 +83,7 @@ def read_stata(source: Source) -> Contents:
 
 
 def _read_statistics(source: Source, read: Callable[..., Any], program: str) -> Contents:
-    """A value that has a label is read as that label, and a missing value as an empty cell."""
+    """Read an SPSS or Stata file. A value that has a label is that label, and a missing value an empty cell."""
     from pyreadstat import PyreadstatError, ReadstatError
 
     try:

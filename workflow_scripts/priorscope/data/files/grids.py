@@ -20,7 +20,7 @@ Readings = Mapping[str, Callable[[], Iterator[Row]]]
 Grid = list[list[str]]
 
 
-class Candidate(NamedTuple):
+class HeaderRow(NamedTuple):
     """A row that may be the header."""
 
     wanted_columns: int  # how many of them it names
@@ -59,9 +59,9 @@ def read_grid(source: Source, readings: Readings, *, is_workbook: bool) -> tuple
     return best.reading, Contents(names, _body(source, rows, header, is_workbook))
 
 
-def _best_header(source: Source, readings: Readings, is_workbook: bool) -> Candidate:
+def _best_header(source: Source, readings: Readings, is_workbook: bool) -> HeaderRow:
     """The row that names the most wanted columns or, failing that, looks most like a header."""
-    candidates: list[Candidate] = []
+    candidates: list[HeaderRow] = []
     failure = None
     for reading, read in readings.items():
         head = {}
@@ -84,7 +84,7 @@ def _best_header(source: Source, readings: Readings, is_workbook: bool) -> Candi
     return best
 
 
-def _candidates(source: Source, reading: str, head: dict[int, list[str]], is_workbook: bool) -> Iterator[Candidate]:
+def _candidates(source: Source, reading: str, head: dict[int, list[str]], is_workbook: bool) -> Iterator[HeaderRow]:
     wanted = {name_key(column) for column in source.wanted}
     rows = list(head.values())
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
@@ -103,11 +103,11 @@ def _candidates(source: Source, reading: str, head: dict[int, list[str]], is_wor
             or (not is_workbook and _lacks_row_names_cell(cells, below))
         )
         names_all = named == len(wanted) > 1
-        yield Candidate(named, fits or names_all, rows_alike if fits else 0, number, reading, cells, below)
+        yield HeaderRow(named, fits or names_all, rows_alike if fits else 0, number, reading, cells, below)
 
 
 def _heads_data(cells: list[str], below: Grid) -> bool:
-    """For a header of another width than the rows: labels come back further down, and names do not."""
+    """Whether a row of another width than the rest is their header: labels recur further down, and names do not."""
     return bool(below) and _recurring(cells, below) == 0 and _recurring(below[0], below[1:]) > 0
 
 
@@ -133,7 +133,7 @@ def _has_second_row(header: list[str], below: Grid) -> bool:
 
 
 def _with_subheadings(header: list[str], second: list[str]) -> list[str]:
-    """A heading over several columns stands in the first. Each is then named `heading: subheading`."""
+    """Name each column under a heading that spans several as `heading: subheading`."""
     names, heading = list(header), ""
     subheadings = [cell.strip() for cell in (*second, *[""] * len(header))]
     for index, name in enumerate(header):
@@ -145,7 +145,7 @@ def _with_subheadings(header: list[str], second: list[str]) -> list[str]:
 
 
 def _lacks_row_names_cell(header: list[str], below: Grid) -> bool:
-    """R's `write.table` starts each row with its name, and gives that column no cell in the header."""
+    """Whether each row starts with a name that has no cell in the header, as R's `write.table` has it."""
     if len(below) < 2 or any(len(row) != len(header) + 1 for row in below) or not any(row[-1] for row in below):
         return False
     names = {row[0] for row in below}
@@ -154,8 +154,8 @@ def _lacks_row_names_cell(header: list[str], below: Grid) -> bool:
     return len(names) == len(below) and all(re.fullmatch(r"\S+" if header[2:] else r"\S*\d\S*", name) for name in names)
 
 
-def _whole_header(source: Source, best: Candidate, is_workbook: bool) -> list[str]:
-    """With a blank name for each column that has no cell in it."""
+def _whole_header(source: Source, best: HeaderRow, is_workbook: bool) -> list[str]:
+    """Return the header, with a blank name for each column that has no cell in it."""
     if is_workbook:
         return [*best.cells, *[""] * (max(map(len, best.below), default=0) - len(best.cells))]
     if source.file.row_names:

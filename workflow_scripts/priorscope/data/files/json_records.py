@@ -17,7 +17,7 @@ Records = Iterator[tuple[int, dict[str, Any]]]
 
 
 def read_json(source: Source) -> Contents:
-    """JSON Lines is read twice, first for its keys, so that it is never in memory whole."""
+    """Read any layout. JSON Lines is read twice, first for its keys, so that it is never in memory whole."""
     whole = None if _is_json_lines(source) else _whole_file(source)
 
     def records() -> Records:
@@ -93,7 +93,7 @@ def _oriented(source: Source, whole: dict[str, Any]) -> list[Any]:
 
 
 def _likely_orient(whole: dict[str, Any]) -> str | None:
-    """A table has more rows than columns, and its rows are numbered more often than its columns."""
+    """Guess `orient`: a table has more rows than columns, and its rows are numbered more often than its columns."""
     values = list(whole.values())
     if {"columns", "data"} <= whole.keys():
         return "split"

@@ -90,7 +90,7 @@ def _root(name: str) -> str:
 
 
 def _lookups(source: Source, expressions: Mapping[str, str], columns: Collection[str]) -> dict[str, Lookup]:
-    """A column's exact name stands for that column, whatever characters it has."""
+    """Compile the expressions. A column's exact name stands for that column, whatever characters it has."""
 
     def lookup(expression: str) -> Lookup:
         if expression in columns:

@@ -25,7 +25,7 @@ def read_parquet(source: Source) -> Contents:
 
 
 def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
-    """Hugging Face's `datasets` stores a ClassLabel, alone or in a list, as a number, and its names in the metadata."""
+    """Return the names of each ClassLabel column's numbers, which Hugging Face's `datasets` keeps in the metadata."""
     stated = json.loads((schema.metadata or {}).get(b"huggingface", b"{}"))
     found = {
         column: search(f"info.features.{json.dumps(column)} | names || feature.names || [0].names", stated)
@@ -50,7 +50,7 @@ def _check_stated_sizes(source: Source, metadata: pq.FileMetaData) -> None:
 
 
 def _check_decoded_size(source: Source, stream: pa.NativeFile, schema: pa.Schema) -> None:
-    """A value is stored once however many rows have it, so a small file can decode to any size."""
+    """Refuse too much text. A value is stored once however many rows have it, so a small file may hold any amount."""
     names = [field.name for field in schema if _is_text(field.type)]
     size = 0
     for name in dict.fromkeys(names):

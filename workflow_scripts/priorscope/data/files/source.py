@@ -56,12 +56,12 @@ class Source:
         return PriorscopeError(f"{self.name}, row {row}: {problem}")
 
     def note_reading(self, note: str) -> None:
-        """A file with a pinned checksum cannot change, so how it is read needs no second look."""
+        """Note how the file is read, unless its checksum is pinned: such a file cannot change."""
         if not self.file.sha256:
             self.notes.append(note)
 
     def lines(self) -> Iterator[str]:
-        """With every kind of line ending, inside quoted cells too, read as a line feed."""
+        """Yield the lines, with every kind of line ending, inside quoted cells too, read as a line feed."""
         try:
             with self.path.open(encoding=self.encoding) as file:
                 yield from (line.lstrip("\ufeff").rstrip("\x1a") for line in file)

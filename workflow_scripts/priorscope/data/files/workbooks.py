@@ -55,7 +55,7 @@ def _open(source: Source) -> Any:
 
 
 def _merges(source: Source, sheet: Any) -> Merges:
-    """Those that span rows. openpyxl lists merged ranges only where it holds every cell in memory."""
+    """Find the merged ranges that span rows. openpyxl lists them only where it holds every cell in memory."""
     from openpyxl.utils import column_index_from_string
 
     merges: Merges = {}
@@ -87,7 +87,7 @@ def _rows(
 
 
 def _format(cell: Any) -> NumberFormat:
-    """Of a number or date. A built-in format goes by its id, since Excel shows it in the reader's own locale."""
+    """Return a number's or date's format. A built-in one goes by its id, as Excel shows it in the reader's locale."""
     number: int = cell.style_array.numFmtId
     return number if number < FIRST_CUSTOM_FORMAT else str(cell.number_format)
 

@@ -76,7 +76,7 @@ class Sheet:
 
 
 def listed_classes(path: Path) -> list[str]:
-    """Those of a sample's drop-down list, if it has one."""
+    """Return the classes of a sample's drop-down list, if it has one."""
     if path.suffix == ".xlsx":
         with suppress(PriorscopeError):
             return list(Reader().read(DataFile(path=str(path), sheet=CLASSES), [CLASSES])[CLASSES])
@@ -93,7 +93,7 @@ def write_sample(
     seed: int,
     **keys: Any,
 ) -> list[str]:
-    """Returns what the user should know. If `out` is an earlier sample, what was typed into it is carried over."""
+    """Write a random sample, and return what the user should know. Labels in an earlier `out` are carried over."""
     Destination(out, [file])
     source = validated(DataFile, {"path": str(file), **keys}, "")
     text = text or _guess_text(source)
@@ -166,9 +166,10 @@ def _index(rows: NewRows, by: Sequence[str]) -> pd.DataFrame:
 
 
 def _draw(index: pd.DataFrame, size: int, seed: int, labelled: pd.Index) -> pd.DataFrame:
-    """The groups take turns, each in its own random order. A group's rows up to its last `labelled` one come first.
+    """Draw `size` rows, with their sampling probabilities. The groups take turns, each in its own random order.
 
-    A repeated text has a chance for each of its rows, since the shares will be those of rows.
+    A group's rows up to its last `labelled` one come first. A repeated text has a chance for each of its rows, since
+    the shares will be those of rows.
     """
     sizes = index["group"].value_counts()
     if size < len(sizes):
@@ -196,7 +197,7 @@ def _taken(rows: NewRows, places: np.ndarray) -> Iterator[pa.Table]:
 
 
 def _formatted(rows: NewRows, numbers: pd.Series) -> FormattedCells:
-    """Those of the rows with these numbers, in that order."""
+    """Return the cell formats of the rows with these numbers, in that order."""
     order = {number: place for place, number in enumerate(numbers)}
     return {
         (order[chunk.rows[row]], column): cell
@@ -239,7 +240,7 @@ def _typed_into(earlier: Sheet | None, own: Sequence[str], text: str, index: pd.
 
 
 def _prepare_sheet(label: int, rows: int, classes: Sequence[str], book: Any, sheet: Any) -> None:
-    """The text stands before the label, wide and wrapped. A label cell holds text, so that 1-2 becomes no date."""
+    """Format the sheet for typing: the text wide and wrapped, and the label as text, so that 1-2 becomes no date."""
     sheet.set_column(label - 1, label - 1, 80, book.add_format({"text_wrap": True, "valign": "top"}))
     sheet.set_column(label, label, 24, book.add_format({"num_format": "@", "valign": "top", "bg_color": "#FDF1DC"}))
     if not classes:

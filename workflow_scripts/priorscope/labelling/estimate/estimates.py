@@ -18,7 +18,7 @@ from priorscope.data.sample_design import SAMPLE_CLUSTER, SAMPLE_COLUMNS, read_p
 from priorscope.labelling.estimate.coding_sheet import LABEL, PROBABILITY, Sheet
 from priorscope.labelling.estimate.formula import REGRESSION_COLUMNS, Regression
 from priorscope.labelling.estimate.given_labels import (
-    Columns,
+    ColumnReader,
     GivenLabels,
     PredictColumns,
     as_variable,
@@ -75,7 +75,7 @@ def estimate(
     if family not in get_args(Family):
         raise PriorscopeError(f"`family` must be 'logistic' or 'linear', not {quoted(family)}.")
     reading = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet}
-    table = Columns(frame, reading, [str(name) for name in (human, machine) if name is not None])
+    table = ColumnReader(frame, reading, [str(name) for name in (human, machine) if name is not None])
     machine, cluster, weighted_by = (
         None if name is None else table.find(str(name)) for name in (machine, cluster, sampling_probability)
     )
@@ -151,7 +151,7 @@ class _LabelColumns:
     ours: PredictColumns | None
 
     @classmethod
-    def of(cls, table: Columns, human: str | None, machine: str | None) -> "_LabelColumns":
+    def of(cls, table: ColumnReader, human: str | None, machine: str | None) -> "_LabelColumns":
         ours = PredictColumns.among(table.header)
         if ours and (human in (None, ours.label) or machine in (None, ours.label)):
             return cls(human or ours.label, None if machine == ours.label else machine, ours)
@@ -198,7 +198,7 @@ class _LabelColumns:
             labels.notes.append(f"{np.sum(~has_text):,} of {len(has_text):,} rows have no text, and enter no figure.")
         return cells, labels
 
-    def design_column(self, table: Columns, name: str) -> str | None:
+    def design_column(self, table: ColumnReader, name: str) -> str | None:
         prefixed = self.ours.labelled_by.removesuffix("labelled_by") + name if self.ours else name
         return next((column for column in (prefixed, name) if column in table.header), None)
 
@@ -206,7 +206,7 @@ class _LabelColumns:
         return int((cells[self.ours.labelled_by] == REVIEWED).sum()) if self.ours else 0
 
 
-def _add_sheet(table: Columns, sheet: Sheet, label: str) -> tuple[str, str]:
+def _add_sheet(table: ColumnReader, sheet: Sheet, label: str) -> tuple[str, str]:
     """Gives the table the sheet's labels and sampling probabilities, and returns the names of those two columns."""
     shared = [name for name in sheet.cells if name in table.header and name not in (label, *SAMPLE_COLUMNS)]
     if label not in sheet.cells or not shared:
@@ -224,7 +224,7 @@ def _several(given: object) -> list[str]:
 
 
 def _recoding(given: Mapping[Any, Any] | str | Sequence[str] | None) -> dict[str, str]:
-    """From a mapping, or from `old=new`, of which one argument may hold several with commas between."""
+    """Read `recode` from a mapping, or from `old=new`, of which one argument may hold several with commas between."""
     if isinstance(given, Mapping):
         return {cell_text(old): "" if pd.isna(new) else cell_text(new) for old, new in given.items()}
     recode = {}
@@ -239,12 +239,12 @@ def _recoding(given: Mapping[Any, Any] | str | Sequence[str] | None) -> dict[str
 
 
 def _group_cells(cells: pd.Series) -> pd.Series:
-    """As they are spelt, but among numbers `NA` is no group."""
+    """Return the groups as they are spelt, except that among numbers `NA` is no group."""
     return cells.where(as_variable(cells).notna().to_numpy())
 
 
 def _clusters(cells: pd.Series, labels: GivenLabels) -> tuple[pd.Series, pd.Series | None]:
-    """Those of the labelled rows, and those of the file, unless only the labelled rows name theirs."""
+    """Return the labelled rows' clusters, and the file's unless only the labelled rows name theirs."""
     others = cells.iloc[np.delete(np.arange(len(cells)), labels.rows)]
     return cells.iloc[labels.rows], None if (others.isna() | (others == "")).all() else cells
 

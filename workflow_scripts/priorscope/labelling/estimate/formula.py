@@ -13,7 +13,7 @@ from priorscope.common.errors import PriorscopeError, listing, quoted, shortened
 from priorscope.labelling.estimate.given_labels import MISSING, GivenLabels, as_variable
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Codes, Grouping
-from priorscope.stats.regression import Family, Model, Side, corrected_regression, plain_regression
+from priorscope.stats.regression import Family, ModelMatrices, Side, corrected_regression, plain_regression
 from priorscope.stats.shares import FEWEST_ROWS
 
 REGRESSION_COLUMNS = ["term", "estimate", "se", "low", "high", "p"]
@@ -23,7 +23,7 @@ GROUPED_DIGITS = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\s]\d{3})+([.,]\d+)?")
 
 
 class Regression:
-    """`label_names` are the names under which a formula may use the label."""
+    """A parsed formula. `label_names` are the names under which it may use the label."""
 
     def __init__(self, formula: str, family: Family, label_names: set[str]) -> None:
         from formulaic import Formula
@@ -42,7 +42,7 @@ class Regression:
     def fit(
         self, variables: pd.DataFrame, labels: GivenLabels, positive: int, weights: Values, clusters: Codes
     ) -> pd.DataFrame:
-        """Beside the corrected fit: `naive` takes the model's labels as true, and `alone` uses only labelled rows."""
+        """Return the corrected fit, beside `naive`, with the model's labels as true, and `alone`, on labelled rows."""
         variables, kept = self._complete_rows(variables)
         model, clusters, known = self._model(variables), clusters[kept], kept[labels.rows]
         rows, weights = (kept.cumsum() - 1)[labels.rows[known]], weights[known]
@@ -84,7 +84,7 @@ class Regression:
         return variables, kept
 
     def _with_decimal_points(self, cells: pd.Series) -> pd.Series:
-        """A number such as 1,5 shows that a column's commas are decimal marks. One such as 1,500 does not."""
+        """Turn decimal commas into points. A number such as 1,5 shows that they are; one such as 1,500 does not."""
         names = Grouping.of(cells).names if pd.api.types.is_string_dtype(cells.dtype) else []
         marked = [name for name in names if re.search(r"[,'\s]", name)]
         if not marked or not all(DECIMAL_COMMA.fullmatch(name) or GROUPED_DIGITS.fullmatch(name) for name in marked):
@@ -99,7 +99,7 @@ class Regression:
         self.notes.append(f"In {cells.name}, a comma is read as the decimal mark.")
         return cells.astype("str").str.replace(",", ".")
 
-    def _model(self, variables: pd.DataFrame) -> Model:
+    def _model(self, variables: pd.DataFrame) -> ModelMatrices:
         def with_label(values: Any) -> pd.DataFrame:
             return variables.assign(**dict.fromkeys(self.labels, values))
 
@@ -120,7 +120,7 @@ class Regression:
             raise PriorscopeError(
                 f"A logistic outcome is 0 or 1, and {outcome.columns[0]} is not. Use --family linear."
             )
-        return Model([name.replace(".0]", "]") for name in terms.columns], self.family, no, yes)
+        return ModelMatrices([name.replace(".0]", "]") for name in terms.columns], self.family, no, yes)
 
     def _at(self, matrix: Any, variables: pd.DataFrame) -> Values:
         """A side of the formula at another value of the label. Without the label it is the same, and is not copied."""

@@ -32,7 +32,7 @@ MOST_UNUSED_LABELS = 20  # of the model's labels that no person used, only the c
 SUSPICIOUS_AGREEMENT = 30  # rows
 
 
-class Columns:
+class ColumnReader:
     """A file or a data frame, of which only the columns that are needed are read."""
 
     def __init__(self, source: pd.DataFrame | Path | str, reading: Mapping[str, Any], wanted: Sequence[str]) -> None:
@@ -137,7 +137,7 @@ class GivenLabels:
 
 
 def from_two_columns(human: pd.Series, machine: pd.Series, recode: Mapping[str, str], positive: object) -> GivenLabels:
-    """The model's column holds labels or, with two classes, the probability of the `positive` one."""
+    """Read a person's and a model's column. With two classes, the model's may hold the probability of `positive`."""
     notes: list[str] = []
     people, model = _recoded([Grouping.of(human), Grouping.of(machine)], recode)
     people = _without_missing(people, str(human.name), model.names, notes)
@@ -203,7 +203,7 @@ def from_predict(
     probabilities: NDArray[np.float32],
     recode: Mapping[str, str],
 ) -> GivenLabels:
-    """A label set is written with semicolons, and its labels' probabilities do not add up to 1."""
+    """Read the columns of `predict`. A label set has semicolons, and its labels' probabilities do not add up to 1."""
     if recode:
         raise PriorscopeError(
             "--recode is for a column of labels. The classes of `predict` are its probability columns."
@@ -259,7 +259,7 @@ def _renamed(column: Grouping, names: list[str]) -> Grouping:
 
 
 def _without_missing(people: Grouping, column: str, model_labels: list[str], notes: list[str]) -> Grouping:
-    """`NA` and its kin mean that nobody labelled the row, unless the model gives that label too."""
+    """Read `NA` and its kin as no label, unless the model gives that label too."""
     marks = [name for name in people.names if name.casefold() in MISSING and name not in model_labels]
     marks += [name for name, size in zip(people.names, people.sizes(), strict=True) if _fills(name, size, people)]
     if marks:

@@ -42,7 +42,7 @@ class EstimateRecord(Record):
 
 @dataclass(frozen=True, repr=False)
 class Estimates:
-    """`shares`, `by`, `differences` and `regression` have the columns of the command's files."""
+    """What `estimate` gives. `shares`, `by`, `differences` and `regression` have the columns of the command's files."""
 
     record: EstimateRecord
     findings: Findings
@@ -81,7 +81,7 @@ class Estimates:
         return self.write(destination_of(Path(out), map(Path, self.record.inputs)))
 
     def write(self, destination: Destination, command: str = "") -> list[Path]:
-        """The page comes first among the paths."""
+        """Write the files, and return their paths, the page's first."""
         result = replace(self, record=self.record.model_copy(update={"command": command}))
         found, tables = self.findings, self.findings.tables | {"regression": self.regression}
         paths = destination.write_companions(result.page(), tables)
@@ -104,7 +104,7 @@ class Estimates:
 
 
 def destination_of(out: Path, inputs: Iterable[Path]) -> Destination:
-    """`out` is the start of the files' names. Those that `predict` wrote beside a labelled file are not replaced."""
+    """Return the destination for files whose names start with `out`, unless `predict` has written such files."""
     stem = out.with_suffix("") if out.suffix in (".csv", ".html", ".json") else out
     if stem.name in ("", ".."):
         raise PriorscopeError("--out is the start of the files' names, such as results/posts.")

@@ -67,7 +67,7 @@ def _checked(given: ArrayLike, name: str) -> Scores:
 
 
 def _classes(labels: list[object], probabilities: ArrayLike, count: int) -> list[object]:
-    """What each column stands for. Labels that are column numbers need not all occur."""
+    """Return the class of each column. Labels that are column numbers need not all occur."""
     names = list(probabilities.columns) if isinstance(probabilities, pd.DataFrame) else []
     if all(label in names for label in labels):
         return names

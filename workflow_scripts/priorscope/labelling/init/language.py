@@ -12,7 +12,7 @@ LEAST_GAP, FEWEST_TEXTS = 0.25, 5  # in one language, before two files are said 
 
 
 def shares(texts: Sequence[str]) -> dict[str, float]:
-    """By ISO code. A short text is often taken for another language, but seldom with confidence, so that is asked."""
+    """Return each language's share, by ISO code. Only confident verdicts count, as short texts are often mistaken."""
     sample = texts[:: max(1, len(texts) // MOST_TEXTS)]
     verdicts = (_identifier().classify(text[:MOST_CHARACTERS]) for text in sample)
     counts = Counter(language for language, probability in verdicts if probability > 0.5)
@@ -24,7 +24,7 @@ def is_english(texts: Sequence[str]) -> bool:
 
 
 def language_notes(labelled: Sequence[str], new: Sequence[str]) -> list[str]:
-    """Labelled texts whose language is unclear, as short ones' is, are no evidence of a difference."""
+    """Warn of a language that the new texts have far more often than the labelled ones whose language is clear."""
     if set(new) <= set(labelled):  # which saves the second that the identifier takes to load
         return []
     known = shares(labelled)

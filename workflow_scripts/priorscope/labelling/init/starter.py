@@ -42,7 +42,7 @@ from priorscope.fewshot.generation import INSTRUCTION
 from priorscope.fewshot.prompt import split_requests
 from priorscope.fewshot.registry import Decoded, decoded_methods, find_methods
 from priorscope.labelling.estimate.coding_sheet import listed_classes
-from priorscope.labelling.init.guessing.entry import Entry, guess_entry
+from priorscope.labelling.init.guessing.entry import DatasetEntry, guess_entry
 from priorscope.labelling.init.guessing.guesses import Guesses, Hints
 from priorscope.labelling.init.language import is_english
 from priorscope.labelling.new_rows import open_new_rows
@@ -92,9 +92,9 @@ NO_LEARNER_READS_ANSWERS = (
 
 
 class MisreadError(PriorscopeError):
-    """It may come from a wrong guess, so it carries the guesses."""
+    """An error in reading the file, with the guesses that may have caused it."""
 
-    def __init__(self, error: PriorscopeError, entry: Entry) -> None:
+    def __init__(self, error: PriorscopeError, entry: DatasetEntry) -> None:
         super().__init__("\n".join([str(error), *entry.remarks]))
         self.entry = entry
 
@@ -102,7 +102,7 @@ class MisreadError(PriorscopeError):
 @dataclass
 class Starter:
     name: str  # the dataset's
-    entry: Entry
+    entry: DatasetEntry
     rest: Mapping[str, Any]  # the config's other sections
     experiment: Guesses = field(default_factory=Guesses)
     notes: list[str] = field(default_factory=list)
@@ -200,8 +200,8 @@ def starter_config(
     return starter
 
 
-def _add_listed_classes(entry: Entry, file: Path) -> None:
-    """A class of the drop-down list that no row got is then reported as such, and not forgotten."""
+def _add_listed_classes(entry: DatasetEntry, file: Path) -> None:
+    """Add the classes of a sample's drop-down list that no row got, so that they are reported and not forgotten."""
     labels = entry.dataset.keys.get("labels")
     if PROBABILITY in entry.dataset.keys and isinstance(labels, list) and not entry.has_label_sets:
         used = {name_key(str(label)) for label in labels}
@@ -214,7 +214,7 @@ def _dataset_name(file: Path) -> str:
 
 
 def _all_texts(dataset: Dataset, labelled: pd.Series) -> pd.Series:
-    """With the training file's rows that have no label yet, since those are usually the ones to label."""
+    """Return the labelled texts and the training file's others, since those are usually the ones to label."""
     with suppress(PriorscopeError), open_new_rows(dataset.train[0], dataset) as rows:
         texts = pd.Series([text for chunk in rows.chunks() for text in chunk.texts if text], dtype="str")
         return pd.concat([labelled, texts[~texts.isin(labelled)]])
@@ -222,7 +222,7 @@ def _all_texts(dataset: Dataset, labelled: pd.Series) -> pd.Series:
 
 
 def _is_long(texts: pd.Series) -> bool:
-    """Long on average, or with a text that the default model would have to leave out."""
+    """Whether the texts are long on average, or one is so long that the default model would have to leave it out."""
     lengths = texts.str.len()
     return bool(lengths.mean() > LONG_TEXT or lengths.max() > VERY_LONG_TEXT)
 
@@ -239,7 +239,7 @@ def _near_copy_count(frame: pd.DataFrame) -> int:
 
 
 def _can_score(model: Model, dataset: Dataset, record: DatasetRecord) -> bool:
-    """A server that lists only first tokens cannot score label sets, or a label that starts another."""
+    """Whether the labels can be scored. A server that lists only first tokens cannot tell all labels or sets apart."""
     if backend_for(model).scores_whole_texts(model):
         return True
     words = [word for class_words in record.labels.values() for word in class_words]
@@ -253,7 +253,7 @@ def _usable(names: list[str], model: Model, decoding: Decoding) -> dict[str, Dec
 
 
 def _for_annotators(model: Model, decoding: Decoding, frame: pd.DataFrame, has_groups: bool) -> dict[str, JsonValue]:
-    """The learners, and prompts with each annotator's labels if some annotators share enough texts."""
+    """Return keys for the learners, and for prompts with each annotator's labels if some share enough texts."""
     training_texts = pools(frame)[0]["key"].nunique()
     learners = [name for name, each in _usable(ANNOTATOR_LEARNERS, model, decoding).items() if not each.reads_answers]
     keys: dict[str, JsonValue] = {}
@@ -268,7 +268,7 @@ def _for_annotators(model: Model, decoding: Decoding, frame: pd.DataFrame, has_g
 def _for_one_label(
     model: Model, decoding: Decoding, dataset: Dataset, rows: Rows[DatasetRecord]
 ) -> dict[str, JsonValue]:
-    """Without a test file every labelled row is cross-validated. Most rows stay out of the prompt, to learn from."""
+    """Return keys that cross-validate the labelled rows, with most of them kept out of the prompt to learn from."""
     has_test_file = bool(dataset.test or dataset.dev)
     texts = (pools(rows.frame)[0] if has_test_file else rows.frame)["key"].nunique()
     shots = min(max(USUAL_SHOTS, len(rows.record.labels)), MOST_SHOTS, texts // 4)
@@ -321,7 +321,7 @@ def character_limit(model: Model, frame: pd.DataFrame, cache_dir: str) -> int | 
 
 
 def prompts_fit(plan: Plan, dataset: Rows[DatasetRecord]) -> bool:
-    """Build the prompts of the plan's one experiment as `check` does, so that what it would refuse is refused here."""
+    """Whether the prompts of the plan's one experiment fit the model. They are built as `check` builds them."""
     [(name, experiment)] = plan.experiments.items()
     _, tables = draw_prompts(plan, name, dataset)
     _, requests = split_requests(tables)

@@ -46,7 +46,7 @@ PAIR = ["perspective", "example_id"]
 
 @dataclass(frozen=True)
 class AnnotatorLabeller(Labeller):
-    """Its labels are the vote's."""
+    """Gives the vote's labels, and each annotator's in a column of their own."""
 
     predictor: AnnotatorPredictor
     annotations: pd.DataFrame  # `row`, the text's place in `labelled`; `annotator`; `labels`, a bit mask
@@ -61,7 +61,10 @@ class AnnotatorLabeller(Labeller):
         return list(dict.fromkeys(wanted))
 
     def columns(self, predicted: Predicted, labels: Bits, yours: Places, annotators: Sequence[str]) -> pa.Table:
-        """In the expected share of annotators, each weighs as much as they have labelled."""
+        """Return the vote, the expected share of annotators for each label, and each annotator's label.
+
+        In that share, an annotator weighs as much as they have labelled.
+        """
         scores, folds = self._out_of_fold(predicted.scores, yours)
         answered, weights, by_annotator = ~is_unanswered(scores), self.predictor.labelled.annotators, {}
         shares = np.zeros(labels.shape)
@@ -145,7 +148,7 @@ class AnnotatorChooser(Chooser[Annotators, AnnotatorLabeller]):
         return AnnotatorLabeller(setting, predictor, record, labelled, truth, self.options.likeliest, annotations)
 
     def evaluate(self, settings: Sequence[Keys]) -> list[Outcomes]:
-        """Several settings are read from the run's predictions, since its other models may not be at hand."""
+        """Predict with each setting, or read several from the run, since its other models may not be at hand."""
         rows, predict = self._evaluated, self._labels_in_run if self.predictions and len(settings) > 1 else self._labels
         draws, numbers = pd.factorize(rows["perspective"])[0], pd.factorize(units(rows))[0]
         folds = np.where(rows["fold"] < 0, numbers % (self.experiment.folds or DEFAULT_FOLDS), rows["fold"])
@@ -211,7 +214,7 @@ class AnnotatorChooser(Chooser[Annotators, AnnotatorLabeller]):
 def expected_agreement(
     evaluated: pd.DataFrame, chosen: Outcomes, record: DatasetRecord, settings: int
 ) -> ExpectedAgreement:
-    """`evaluated` are the vote's and the annotators' evaluation rows, and `chosen` has their predicted labels."""
+    """Return kappa with the vote and with each annotator, from their `evaluated` rows and the `chosen` predictions."""
     scale, count, evaluated = record.scale, len(record.labels), evaluated.iloc[chosen.rows]
     truth, said = to_bits(chosen.truth, count), to_bits(chosen.predicted, count)
     metric, bootstrap = KAPPAS.get(scale, "kappa"), KappaBootstrap(chosen.units.max() + 1)

@@ -62,7 +62,7 @@ class HeldOut:
 
     @staticmethod
     def rows_needed(labeller: Labeller, new: NewTexts, places: Places) -> pd.DataFrame:
-        """Those `in_sample`, with each one's `place` in the file, and any others whose text the file has."""
+        """Return the labelled rows that are `in_sample` or whose text the file has, with each one's `place` in it."""
         rows, found = labeller.labelled.assign(place=UNMATCHED), np.flatnonzero(places != UNMATCHED)
         rows["place"] = pd.Series(found, places[found]).groupby(level=0).first().reindex(rows.index, fill_value=-1)
         rows["in_sample"] = (rows["evaluated"] | (rows["place"] != UNMATCHED)) & (rows["split"] != REVIEWED)
@@ -71,9 +71,10 @@ class HeldOut:
 
     @classmethod
     def of(cls, labeller: Labeller, rows: pd.DataFrame, predicted: Scores, coverage: float) -> "HeldOut":
-        """`predicted` lacks the demonstrations, whose labels are in the prompt. Each gets the mean of its class.
+        """Complete the probabilities, which lack the demonstrations, and fit the conformal thresholds.
 
-        They are drawn by class, so the other rows alone would understate a rare class's share.
+        A demonstration gets the mean of its class. They are drawn by class, so the other rows alone would understate a
+        rare class's share.
         """
         truth, in_prompt = labeller.truth[rows.index], rows["in_prompt"].to_numpy()
         probabilities, usable = np.empty(truth.shape), rows["in_sample"].to_numpy() & ~in_prompt
@@ -87,7 +88,7 @@ class HeldOut:
         return cls(rows, truth, probabilities, least_plausible(values[given], coverage, weights))
 
     def in_place_of(self, probabilities: Scores, places: Places, keys: NDArray[np.uint64]) -> Scores:
-        """A new row that is a labelled one, or has its text, gets the probabilities of the model that never saw it."""
+        """Give the held-out probabilities to each new row that is a labelled one, or has its text."""
         first = np.flatnonzero(~self.rows["key"].duplicated())
         by_text = np.append(first, -1)[pd.Index(self.rows["key"].iloc[first]).get_indexer(keys)]
         found = np.where(places != UNMATCHED, self.rows.index.get_indexer(places), by_text)

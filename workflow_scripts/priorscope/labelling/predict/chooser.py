@@ -157,7 +157,7 @@ class Chooser(ABC, Generic[Study, Fitted]):
 
     @property
     def _rule(self) -> SelectionRule:
-        """With a few hundred rows the best learner is mostly luck, so the one that is usually best has to be beaten."""
+        """How the best is picked. Among learners that is mostly luck, so the usual one has to be clearly beaten."""
         methods = [setting["method"] for setting in self.settings]
         usual = BLEND if self.plan.needs_model(self.name) else EMBEDDING
         return SelectionRule(self.score, methods.index(usual) if usual in methods and not self.run else None)

@@ -42,7 +42,7 @@ class Decisions:
         self._path.write_bytes(b"")
 
     def add(self, predicted: Predicted, chunk: pd.DataFrame) -> None:
-        """The next rows, with their `text` and `row` number, indexed by their place among all."""
+        """Label the next rows. `chunk` has their `text` and `row` number, and is indexed by their place among all."""
         labeller, places, multilabel = self.labeller, self.places[chunk.index], self.labeller.dataset.multilabel
         labels, given = labeller.decide(predicted.prediction), places != UNMATCHED
         labels[given] = labeller.truth[places[given]]
@@ -96,7 +96,7 @@ class Decisions:
                 yield with_formats(table, chunk.formatted)
 
     def _origins(self, part: slice) -> pa.Table:
-        """With how your rows were sampled, so that `estimate` can treat them as `predict` does."""
+        """Return `labelled_by`, and how your rows were sampled, so that `estimate` can treat them as `predict` does."""
         columns, labelled = {"labelled_by": pa.array(self.labelled_by[part], pa.string())}, self.labeller.labelled
         places, others = self.places[part], self.labelled_by[part] != YOU
         if PROBABILITY in labelled and PROBABILITY not in self.new.rows.schema.names:
@@ -107,7 +107,7 @@ class Decisions:
 
 
 def with_columns(table: pa.Table, groups: Iterable[pa.Table]) -> pa.Table:
-    """A group of our columns gets a prefix if one of its names is taken. The other groups keep their names."""
+    """Append groups of our columns. A group gets a prefix if one of its names is taken."""
     for group in groups:
         names, taken = group.column_names, set(map(name_key, table.column_names))
         while taken & set(map(name_key, names)):

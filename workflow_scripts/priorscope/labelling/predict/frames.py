@@ -19,7 +19,7 @@ from priorscope.data.label_sets import NONE
 from priorscope.data.names import name_key
 from priorscope.labelling.init.guessing.guesses import Hints
 from priorscope.labelling.init.starter import starter_config
-from priorscope.labelling.output import Destination, distinct_names
+from priorscope.labelling.output import Destination, unique_column_names
 from priorscope.labelling.pages import framed
 from priorscope.labelling.predict.page import labelling_page
 from priorscope.labelling.predict.pipeline import READING_FLAGS, labelled_file
@@ -138,7 +138,7 @@ def _as_path(data: Data, argument: str) -> str:
         return str(Path(data))
     if not isinstance(data, pd.DataFrame):
         raise PriorscopeError(f"`{argument}` must be a data frame or a file's path, not a {type(data).__name__}.")
-    frame, names = InMemory(f"`{argument}`"), distinct_names(list(map(str, data.columns)))
+    frame, names = InMemory(f"`{argument}`"), unique_column_names(list(map(str, data.columns)))
     frame.table = pa.table([_as_array(cells) for _, cells in data.items()], names)
     return frame
 
@@ -148,7 +148,7 @@ def _names(columns: object) -> tuple[str, ...]:
 
 
 def _as_array(cells: pd.Series) -> pa.Array:
-    """Whole numbers with gaps stay whole. A column of mixed types becomes text."""
+    """Convert a column to Arrow. Whole numbers with gaps stay whole, and a column of mixed types becomes text."""
     try:
         return pa.array(cells.astype(object).infer_objects().convert_dtypes(), from_pandas=True)
     except (pa.ArrowException, OverflowError):
@@ -156,9 +156,9 @@ def _as_array(cells: pd.Series) -> pa.Array:
 
 
 def _rows(result: Labelled, new: Data, labelled: Data, label_column: str) -> pd.DataFrame:
-    """A data frame keeps its own columns and index, and labels that were numbers come back as numbers."""
+    """Return the labelled rows. A data frame keeps its own columns and index, and numeric labels stay numbers."""
     table = pa.concat_tables(result.tables)
-    rows: pd.DataFrame = table.rename_columns(distinct_names(table.column_names)).to_pandas()
+    rows: pd.DataFrame = table.rename_columns(unique_column_names(table.column_names)).to_pandas()
     if not isinstance(new, pd.DataFrame):
         return rows
     added = rows.iloc[:, len(new.columns) :].set_axis(new.index)

@@ -1,4 +1,4 @@
-"""The two labellers, for one label and for annotators or label sets. Each has been fitted to labelled rows."""
+"""A predictor that has been fitted to the labelled rows, and turns a file's texts into labels and columns."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -34,7 +34,7 @@ LABEL_SEPARATOR = "; "
 
 
 class Predicted(NamedTuple):
-    """For some rows of the file."""
+    """The predictions for some rows of the file."""
 
     scores: Scores  # the predictor's
     prediction: Prediction
@@ -69,7 +69,7 @@ class Labeller(ABC):
 
     @property
     def cost(self) -> int:
-        """The more that it asks of the model, the higher."""
+        """How much it asks of the model, as a rank."""
         return get_args(Reads).index(self.predictor.method.reads or "scores")
 
     @property
@@ -88,26 +88,26 @@ class Labeller(ABC):
         return min(found), f"its prompt needs {length} tokens, and the model reads at most {limit}. {remedy}"
 
     def read_training_rows(self) -> None:
-        """Ask the model about them now, so that the replies are stored."""
+        """Ask the model about the training rows now, so that the replies are stored."""
         if self.learns:
             self.predictor.observe(self.labelled.loc[self.labelled["fold"] != NO_FOLD, "text"].tolist())
 
     def score(self, parts: Iterable[list[str]], count: int) -> Iterator[Scores]:
-        """`count` texts, which come in `parts`."""
+        """Score `count` texts, which come in `parts`."""
         is_long = (self.predictor.method.reads == "states" or self.encoder) and count > MOST_ROWS_WITH_STATES
         return map(_WithoutKeepingStates(self).score if is_long else self.predictor.score, parts)
 
     def predict(
         self, scores: Iterable[Scores], some_texts: list[str], rows: pd.DataFrame, score_labelled_rows: bool
     ) -> tuple[Scores | None, Iterator[Predicted]]:
-        """Probabilities for these labelled rows, from no fit to them, and each part of the file's predictions."""
+        """Return held-out probabilities for these labelled rows, and each part of the file's predictions."""
         texts, folds = rows["text"].tolist(), self.folds_of(rows)
         held_out = [self.predictor.held_out(texts[part], folds[part]).probabilities for part in chunks(len(texts))]
         finished = ((part, self.predictor.finish(part, some_texts)) for part in scores)
         return np.vstack(held_out), (Predicted(part, each, each.probabilities) for part, each in finished)
 
     def folds_of(self, rows: pd.DataFrame) -> NDArray[np.int64]:
-        """A row goes without the fold in which it, a copy of it or a row of its cluster was learnt from."""
+        """Return the fold in which each row, a copy of it or a row of its cluster was learnt from."""
         learnt = self.labelled[self.labelled["fold"] != NO_FOLD]
         by_unit, by_text = (dict(zip(keys, learnt["fold"], strict=True)) for keys in (units(learnt), learnt["key"]))
         pairs = zip(units(rows), rows["key"], strict=True)
@@ -126,7 +126,7 @@ class Labeller(ABC):
         return pa.array([LABEL_SEPARATOR.join(names[row]) or empty for row in labels], pa.string())
 
     def annotators(self, wanted: Sequence[str] | None) -> list[str]:
-        """Those who get a column."""
+        """Return the annotators who get a column."""
         if wanted:
             raise PriorscopeError("--annotators does not apply: this dataset names no annotators.")
         return []
@@ -142,7 +142,7 @@ class Labeller(ABC):
 
 
 def chosen_labels(values: Scores, multilabel: bool) -> Bits:
-    """(rows, labels). A row has none if classes tie."""
+    """Return (rows, labels) bits. A row has none if classes tie."""
     return values > 0.5 if multilabel else decide(values)[:, None] == np.arange(values.shape[1])
 
 

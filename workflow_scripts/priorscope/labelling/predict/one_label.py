@@ -55,9 +55,9 @@ class OneLabelLabeller(Labeller):
     def predict(
         self, scores: Iterable[Scores], some_texts: list[str], rows: pd.DataFrame, score_labelled_rows: bool
     ) -> tuple[Scores | None, Iterator[Predicted]]:
-        """A method that does not learn sees the whole file at once.
+        """Predict as a learner does or, with a method that does not learn, the whole file at once.
 
-        It predicts the labelled rows only with `score_labelled_rows`, or if the evaluation rows' replies are stored.
+        Such a method predicts the labelled rows only with `score_labelled_rows`, or if their replies are stored.
         """
         if self.learns:
             return super().predict(scores, some_texts, rows, score_labelled_rows)
@@ -195,7 +195,7 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
 
     @property
     def assume(self) -> Assumption:
-        """Evaluation rows that were picked by class are no random sample."""
+        """`shift` if the evaluation rows were picked by class, and so are no random sample."""
         return "shift" if self.experiment.eval_selection == "balanced" and not self.cross_validated else "sample"
 
     def _own_outcomes(self, setting: Keys) -> Outcomes:
@@ -210,7 +210,7 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        """For the experiment's seeds, and the one that a flag names."""
+        """The evaluation rows of the experiment's seeds, and of the one that a flag names."""
         seeds = list(dict.fromkeys([*self.experiment.seeds, (self._first | self.flags)["seed"]]))
         return Evaluator(self._sampling(self.experiment.model_copy(update={"seeds": seeds})), self.dataset)
 

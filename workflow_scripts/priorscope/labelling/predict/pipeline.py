@@ -1,4 +1,4 @@
-"""A file's way through a labeller: score, decide, keep the given labels, and assess. Memory follows the chunk."""
+"""A file's way to its labels: read, choose, score, decide and assess. Memory follows the chunk, not the file."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -51,7 +51,10 @@ def labelled_file(
     for_workbook: bool = False,
     has_project: bool = True,
 ) -> Iterator[Labelled]:
-    """`flags` are those of `predict`, and None where they were not given. Without a project there can be no run."""
+    """Label a file, and yield the result, whose rows can be read until the block ends.
+
+    `flags` are those of `predict`, and None where they were not given. Without a project there can be no run.
+    """
     flags = {key: value for key, value in flags.items() if value is not None}
     name = _experiment(plan, flags.pop("experiment", None), flags.get("dataset"))
     dataset_name = one_of("dataset", flags.pop("dataset", None), plan.experiments[name].datasets)
@@ -80,7 +83,7 @@ def labelled_file(
 
 
 def _experiment(plan: Plan, given: object, dataset: object) -> str:
-    """Unless a flag says otherwise, a calibration experiment is meant."""
+    """Return the experiment that the flags mean: unless they say otherwise, one of the calibration study."""
     if given is not None:
         return one_of("experiment", given, plan.experiments)
     with_dataset = [name for name, each in plan.experiments.items() if dataset in each.datasets]
@@ -113,7 +116,7 @@ def check_request(labeller: Labeller, new: NewTexts, options: PredictOptions, us
 
 
 def time_advice(chooser: AnyChooser, new: NewTexts) -> str | None:
-    """Before long work: how long it will take, by the pace of a few rows, and what a quicker method would lose."""
+    """Say how long the work will take, if that is long, and what a quicker method would lose. A few rows are timed."""
     labeller = chooser.chosen
     count = int((~new.index["key"].isin(labeller.labelled["key"])).sum())
     if count < FEWEST_FOR_TIMING or not labeller.services or not labeller.learns:
@@ -141,7 +144,7 @@ def time_advice(chooser: AnyChooser, new: NewTexts) -> str | None:
 
 
 def label_file(chooser: AnyChooser, new: NewTexts, options: PredictOptions, always_assess: bool) -> Labelled:
-    """The result's rows can be read for as long as the file is open."""
+    """Label and assess the file. With `always_assess`, even a method that does not learn scores the labelled rows."""
     labeller = chooser.chosen
     annotators = labeller.annotators(options.annotators)
     labeller.predictor.warn_of_few_rows(len(new.index))

@@ -37,7 +37,7 @@ class FileRecord(Record):
 
 
 class ClassShare(Record):
-    """A figure is None where there is no estimate."""
+    """A row of `X.shares.csv`. A figure is None where there is no estimate."""
 
     label: str
     share: float | None
@@ -94,7 +94,7 @@ class Labelling(Record):
 
     @property
     def other_baselines(self) -> dict[str, Level]:
-        """A method is not compared with itself."""
+        """The baselines other than the method itself."""
         assert isinstance(self.expected, Expectation)
         return {title: level for title, level in self.expected.baselines.items() if title != self.method_title}
 

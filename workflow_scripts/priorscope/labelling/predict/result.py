@@ -14,7 +14,7 @@ from priorscope.stats.findings import Findings
 
 @dataclass(frozen=True)
 class Labelled:
-    """Without held-out predictions for the labelled rows, it has nothing but the rows and notes."""
+    """A labelled file. Without held-out predictions for the labelled rows, it has nothing but the rows and notes."""
 
     tables: Iterable[pa.Table]  # the file's rows with our columns, a chunk at a time
     count: int

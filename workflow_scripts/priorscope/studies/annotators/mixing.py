@@ -27,7 +27,7 @@ class Mixing:
 
     @classmethod
     def fit(cls, signals: Scores, annotators: Classes, classes: Classes, annotator_count: int) -> Self:
-        """`signals` are (annotations, signals, classes) scores, from classifiers that did not see those annotations."""
+        """Fit to (annotations, signals, classes) scores from classifiers that did not see those annotations."""
         from scipy.optimize import minimize
         from scipy.sparse import csr_array
 
@@ -59,7 +59,7 @@ class Mixing:
         return cls(centre, best[0] + best[1:], counts / counts.sum(axis=1, keepdims=True))
 
     def probabilities(self, signals: Scores, annotators: Classes) -> Scores:
-        """(annotations, classes)."""
+        """Return (annotations, classes) probabilities."""
         return np.exp(_log_probabilities(self.parameters[annotators], signals - self.centre))
 
 

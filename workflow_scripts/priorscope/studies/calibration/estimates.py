@@ -33,7 +33,7 @@ class Evaluator:
     """One dataset's evaluation rows, on which every setting is measured."""
 
     def __init__(self, sampling: Sampling, dataset: Rows[DatasetRecord]) -> None:
-        """It draws the training rows too, which the baselines need even where the experiment does not."""
+        """Draw the evaluation rows and the training rows, which the baselines need even if the experiment does not."""
         no_prompts = {"shots": [0], "demonstrations": {}, "learns": True}
         self.samples = draw_samples(sampling.model_copy(update=no_prompts), dataset)
         self.controls = controls(sampling.demonstrations)
@@ -50,7 +50,7 @@ class Evaluator:
         return Outcomes(draws, rows, self.units[rows], folds, self.weights[rows], truth, predicted)
 
     def settings(self, predictions: Mapping[str, Path], likeliest: bool = False) -> Iterator[Setting]:
-        """From each model's predictions file. With `likeliest`, labels are chosen by the probabilities."""
+        """Yield each setting's outcomes from the predictions files. With `likeliest`, the probabilities decide."""
         columns = [*RUN.names, "example_id", "probabilities" if likeliest else "prediction"]
         for model, path in predictions.items():
             rows = choosable(read_frame(path, columns, dataset=self.samples.name)).assign(model=model)
@@ -65,7 +65,7 @@ class Evaluator:
                 )
 
     def expectation(self, chosen: Outcomes, settings: int, listed: Mapping[str, Outcomes]) -> Expectation:
-        """`listed` has the outcomes of the baselines that are among the experiment's methods."""
+        """Return the chosen outcomes' quality beside the baselines'. `listed` has those that the experiment ran."""
         baselines = {
             LEARNERS[name].title: listed.get(name) or self.baseline(name, chosen) for name in TRIVIAL_BASELINES
         }
@@ -84,7 +84,7 @@ class Evaluator:
         )
 
     def baseline(self, name: str, like: Outcomes) -> Outcomes:
-        """One that the experiment does not list, on the same entries as another setting's outcomes."""
+        """Return the outcomes of a baseline that the experiment does not list, on the same entries as `like`."""
         learner, training = LEARNERS[name], make_training(self.samples.frame)
         if not training.texts:
             return replace(like, predicted=np.full(len(like.truth), TIE))

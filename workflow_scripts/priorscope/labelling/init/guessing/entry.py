@@ -38,7 +38,7 @@ MOST_CONFLICTS = 0.1  # as a share of the annotations
 
 
 @dataclass
-class Entry:
+class DatasetEntry:
     files: dict[str, list[Guesses]]  # for `train` and perhaps `test`
     dataset: Guesses  # the other keys
     remarks: list[str]
@@ -76,11 +76,13 @@ class Entry:
         self.remarks.append(f"{cause}, so the labels are read without their annotators.")
 
 
-def guess_entry(files: dict[str, Guesses], hints: Hints) -> Entry:
+def guess_entry(files: dict[str, Guesses], hints: Hints) -> DatasetEntry:
     """`files` holds, for `train` and perhaps `test`, the path and the File keys that the user stated."""
     tables = {split: guess_table(file, hints) for split, file in files.items()}
     training = tables["train"]
-    entry = Entry({split: table.files for split, table in tables.items()}, Guesses(), list(table_remarks(training)))
+    entry = DatasetEntry(
+        {split: table.files for split, table in tables.items()}, Guesses(), list(table_remarks(training))
+    )
     try:
         columns, roles = _guess_roles(tables, hints)
     except PriorscopeError as error:
@@ -155,7 +157,7 @@ def _stops_early(cells: pd.DataFrame) -> bool:
     return bool(((empty + 1) / (len(read) + 2)) ** (len(cells) - len(read)) < 0.01)
 
 
-def _add_machines(annotators: pd.Series, entry: Entry) -> None:
+def _add_machines(annotators: pd.Series, entry: DatasetEntry) -> None:
     """`claude` alone is a person's name too."""
     names = list(dict.fromkeys(map(tidy, annotators.unique())))
     models = [name for name in names if has_words(name, MODEL) and name_key(name) != "claude"]
