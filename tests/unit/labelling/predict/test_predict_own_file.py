@@ -14,6 +14,7 @@ import pandas as pd
 import priorscope
 import pytest
 import yaml
+from priorscope.backends.requests import Reply
 from priorscope.cli.main import main
 from priorscope.common import files
 from priorscope.labelling import new_rows
@@ -192,6 +193,29 @@ def test_a_lambda_that_was_not_run_gets_its_own_quality_and_reviews_get_a_learne
     command("predict new.csv")
     assert record()["learns"]
     assert "They also reviewed 4 of" in Path("new-labelled.html").read_text()
+
+
+@pytest.mark.parametrize("after_a_run", [False, True])
+def test_a_model_that_lost_is_said_to_have_missed_the_labels(command, monkeypatch, after_a_run):
+    scripted.install(monkeypatch, m=lambda request: Reply((-20.0, -21.0)))
+    new_file(reviews(5, 1))
+    config = configure(reviews(45, noise=0), methods=["tfidf", "affine"])
+    if after_a_run:
+        run_steps(config)
+    assert "The language model was not chosen, perhaps for this reason" in command("predict new.csv")
+    assert "was not chosen" not in command("predict new.csv --method tfidf")
+
+
+@pytest.mark.parametrize("name", ["batch", "tfidf"])
+def test_a_method_of_ones_own_wins_over_the_built_in_one_of_its_name(command, name):
+    Path("mine.py").write_text("def always_last(evidence):\n    return 0 * evidence.test + [0, 1]\n")
+    new_file(reviews(30, 1))
+    config = configure(reviews(20), methods=[name]) | {"methods": {name: {"function": "mine.py:always_last"}}}
+    Path("config.yaml").write_text(yaml.safe_dump(config))
+    run_steps(config)
+    command("predict new.csv")
+    assert set(pd.read_csv("new-labelled.csv")["label"]) == {"pos"}
+    assert "a method of our own" in Path("new-labelled.html").read_text()
 
 
 def test_rows_beyond_fit_size_enter_the_shares(command, monkeypatch):
