@@ -4,7 +4,7 @@ import pandas as pd
 from priorscope.common.records import Keys
 from priorscope.common.spreadsheets import write_with_csv
 from priorscope.common.tables import read_frame
-from priorscope.stats.quality import DOUBTFUL_TYPES
+from priorscope.stats.doubts import DOUBTFUL_TYPES
 from priorscope.studies.annotators import sides
 from priorscope.studies.annotators.candidates import STAND_IN_TYPES, candidates, human_annotations, stand_in_rows
 from priorscope.studies.annotators.doubts import doubtful_labels

@@ -3,7 +3,7 @@
 import pandas as pd
 from priorscope.common.spreadsheets import write_with_csv
 from priorscope.common.tables import read_footer, read_table
-from priorscope.stats.quality import DOUBTFUL_TYPES
+from priorscope.stats.doubts import DOUBTFUL_TYPES
 from priorscope.studies.calibration.doubts import doubtful_labels
 from priorscope.studies.records import PredictionsFooter
 from priorscope.studies.study import Predictions

@@ -10,8 +10,8 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import write_text
 from priorscope.config.experiments import GENERATE, Decoding
 from priorscope.config.plan import catalogue
-from priorscope.data.guessing.entry import Entry
-from priorscope.data.guessing.guesses import Guesses, Hints
+from priorscope.labelling.init.guessing.entry import DatasetEntry
+from priorscope.labelling.init.guessing.guesses import Guesses, Hints
 from priorscope.labelling.init.starter import MisreadError, starter_config
 
 HEADING = "# Guessed from the file: check it before you rely on it."
@@ -39,7 +39,7 @@ def run(
     if configfile.exists():
         raise PriorscopeError(f"{configfile} exists, and is left as it is. Choose another with --configfile.")
     stated = {key: value for key, value in file_keys.items() if value}
-    files = {split: path for split, path in (("train", file), ("test", test)) if path}
+    files = {split: str(path) for split, path in (("train", file), ("test", test)) if path}
     hints = Hints(tuple(text or ()), tuple(label or ()), annotator, multilabel, header)
     served = _served(model, base_url, key_variable)
     if any("source" in entry for entry in served.values()):  # nothing is known of it, and every server can generate
@@ -67,7 +67,7 @@ def _served(model: str | None, base_url: str | None, key_variable: str | None) -
     return {model: {"api": api} if "api" in catalogue("models").get(model, {}) else {"source": model, "api": api}}
 
 
-def _dataset_lines(entry: Entry) -> Iterator[str]:
+def _dataset_lines(entry: DatasetEntry) -> Iterator[str]:
     for split, files in entry.files.items():
         comment = "" if "test" in entry.files else "  # without `test`, the evaluation texts come from here too"
         if [list(file.keys) for file in files] == [["path"]]:
@@ -96,5 +96,5 @@ def _lines(guesses: Guesses, indent: int) -> Iterator[str]:
 
 
 def _yaml(value: object) -> str:
-    """JSON, which is YAML that keeps any text as it is."""
+    """Write a value as JSON, which is YAML that keeps any text as it is."""
     return UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))

@@ -7,10 +7,11 @@ from typing import Any
 
 from priorscope.cli import as_flags
 from priorscope.common.errors import listing
-from priorscope.labelling.groups import clearest_difference, differences_tested
-from priorscope.labelling.output import Destination, Labelled
-from priorscope.labelling.predict.choosing import labelled_file
-from priorscope.labelling.record import Labelling
+from priorscope.labelling.output import Destination
+from priorscope.labelling.pages import clearest_difference, differences_tested
+from priorscope.labelling.predict.pipeline import labelled_file
+from priorscope.labelling.predict.record import Labelling
+from priorscope.labelling.predict.result import Labelled
 from priorscope.workflow.project import input_files, read_plan
 
 
@@ -18,7 +19,7 @@ def run(file: Path, out: Path | None, configs: list[Path], **flags: Any) -> None
     plan = read_plan(configs)
     out = out or file.with_name(f"{file.stem}-labelled.csv")
     destination = Destination(out, [file, *configs, *input_files(plan)])
-    with labelled_file(plan, file, flags, print, for_workbook=out.suffix == ".xlsx") as labelled:
+    with labelled_file(plan, str(file), flags, print, for_workbook=out.suffix == ".xlsx") as labelled:
         command = _repeating_command(labelled.record, file, out, configs, flags) if labelled.record else ""
         labelled.save(destination, command)
     work, *notes = labelled.notes
@@ -28,7 +29,7 @@ def run(file: Path, out: Path | None, configs: list[Path], **flags: Any) -> None
 
 
 def _repeating_command(record: Labelling, file: Path, out: Path, configs: list[Path], flags: dict[str, Any]) -> str:
-    """With every choice spelt out, so that it does not depend on which setting is best by then."""
+    """Return the command with every choice spelt out, so that it does not depend on which setting is best by then."""
     given = {key: value for key, value in flags.items() if value is not None}
     spelt = {"out": out, "configfile": configs} | record.setting | given
     spelt |= {"coverage": record.coverage, "assume": record.assume}

@@ -164,13 +164,9 @@ class Plan:
         is_read = ({EMBEDDING, BLEND} - self.methods.keys()) & set(experiment.methods)
         return [experiment.encoder or ENGLISH_ENCODER] if is_read else []
 
-    def scored(self, name: str) -> list[str]:
-        """Those that have a scoring job in the experiment."""
-        return [*self.experiments[name].models, *self.encoders(name)]
-
     def asked(self, name: str) -> list[str]:
-        """Those of them that must answer."""
-        return self.scored(name) if self.needs_model(name) else self.encoders(name)
+        """Return the models that have a scoring job in the experiment."""
+        return [*(self.experiments[name].models if self.needs_model(name) else []), *self.encoders(name)]
 
     @property
     def needed_models(self) -> list[str]:

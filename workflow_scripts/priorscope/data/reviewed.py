@@ -6,8 +6,8 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.config.datasets import DatasetSource
 from priorscope.config.files import DataFile
 from priorscope.data import fields
-from priorscope.data.guessing.new_files import with_text_keys
 from priorscope.data.names import name_key
+from priorscope.data.new_files import with_text_keys
 from priorscope.data.reading import Reader, refuse
 
 REVIEWED = "reviewed"  # their split
@@ -33,7 +33,7 @@ def read_reviewed(file: DataFile, dataset: DatasetSource, reader: Reader) -> pd.
 
 
 def _checked_labels(candidates: pd.DataFrame, file: DataFile) -> pd.Series:
-    """The one column that is filled. Two that differ may be the model's and the reviewer's, in either order."""
+    """Return the one column that is filled. Two that differ may be the model's and the reviewer's, in either order."""
     filled = [column for column in candidates if (candidates[column].str.strip() != "").any()]
     if not filled:
         raise PriorscopeError(f"{file.address} has no labels: its column {candidates.columns[0]!r} is empty.")

@@ -16,6 +16,12 @@ def normalised(scores: Scores) -> Scores:
     return result
 
 
+def log_odds(scores: Scores) -> Scores:
+    """Return log-odds against the geometric mean of the classes, so that no class is the reference."""
+    centred: Scores = scores - scores.mean(axis=1, keepdims=True)
+    return centred
+
+
 def log_mean(scores: Scores) -> Scores:
     """(rows, classes) -> (classes,): the log of the mean probability."""
     result: Scores = np.logaddexp.reduce(scores, axis=0) - np.log(len(scores))
@@ -54,17 +60,17 @@ def is_unanswered(scores: Scores) -> NDArray[np.bool_]:
 
 
 def undecided(probabilities: Scores, rows: NDArray[np.bool_]) -> Scores:
-    """With all classes equally likely in these rows, which is a tie and so no prediction."""
+    """Make all classes equally likely in these rows, which is a tie and so no prediction."""
     return np.where(rows[:, None], 1 / probabilities.shape[1], probabilities)
 
 
 def without_preference(scores: Scores) -> Scores:
-    """An unanswered row favours no continuation."""
+    """Give every continuation of an unanswered row the same score."""
     return np.where(np.isnan(scores), -np.log(scores.shape[1]), scores)
 
 
 def filled_probes(scores: Scores, kinds: NDArray[np.str_]) -> Scores:
-    """An unanswered probe counts as the mean of the others of its kind, so that it does not move the prior."""
+    """Give an unanswered probe the mean of the others of its kind, so that it does not move the prior."""
     unanswered, filled = is_unanswered(scores), without_preference(scores)
     for kind in np.unique(kinds[unanswered]):
         if len(others := scores[(kinds == kind) & ~unanswered]):

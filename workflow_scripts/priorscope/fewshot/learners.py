@@ -7,15 +7,15 @@ probabilities at the classes' natural shares. scikit-learn is imported late, sin
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from priorscope.backends.requests import LAST_TOKEN, QUERY_MEAN, States
-from priorscope.fewshot.evidence import Classes, Scores
+from priorscope.fewshot.evidence import Classes, Scores, log_odds
 from priorscope.fewshot.regression import Matrix, logistic_regression, ridge_regression, standardised, tfidf_weighted
 
 Reads = Literal["texts", "scores", "states"]  # each costs more than the one before: no model, any model, a local one
@@ -23,7 +23,7 @@ Reads = Literal["texts", "scores", "states"]  # each costs more than the one bef
 
 @dataclass(frozen=True)
 class Observations:
-    """Filled in up to what the method says that it reads."""
+    """What is known of some texts, filled in as far as the method reads."""
 
     texts: Sequence[str]
     scores: Scores | None = None  # (texts, candidate answers) log-probabilities
@@ -74,9 +74,6 @@ class Learner:
     parameters: ClassVar[tuple[str, ...]] = ()
     label_first: ClassVar[bool] = False
 
-    def with_encoder(self, open_encoder: Callable[[], Encode]) -> Self:
-        return replace(self, encode=open_encoder()) if self.needs_encoder else self
-
 
 LEARNERS: dict[str, Learner] = {}
 
@@ -84,7 +81,7 @@ LEARNERS: dict[str, Learner] = {}
 def learner(
     title: str, reads: Reads, features: Callable[[Observations], Features], needs_encoder: bool = False
 ) -> Callable[[Fit], Fit]:
-    """Register a function as the method of its name."""
+    """Register a function as the method of its name. Its docstring is shown as a calibration method's is."""
 
     def register(fit: Fit) -> Fit:
         LEARNERS[fit.__name__] = Learner(fit, title, reads, features, needs_encoder)
@@ -109,7 +106,7 @@ def _ngram_counts(observations: Observations) -> Features:
 
 def _log_odds(observations: Observations) -> Features:
     assert observations.scores is not None
-    return Features((observations.scores - observations.scores.mean(axis=1, keepdims=True)).astype(np.float32))
+    return Features(log_odds(observations.scores).astype(np.float32))
 
 
 def _last_state(observations: Observations) -> Features:
@@ -136,9 +133,9 @@ def _encoded_and_states(observations: Observations) -> Features:
 
 @learner("Majority", "texts", _nothing)
 def majority(features: Features, classes: Classes) -> Classifier:
-    """Always the commonest class; of equally common ones, the first.
+    """The commonest class of the labelled rows.
 
-    Its lead is tiny, so that the probabilities stay the classes' shares.
+    Of equally common ones it is the first. Its lead is tiny, so that the probabilities stay the classes' shares.
     """
     counts = np.bincount(classes)
     scores = 1e-6 * (np.arange(len(counts)) == counts.argmax())
@@ -147,21 +144,21 @@ def majority(features: Features, classes: Classes) -> Classifier:
 
 @learner("TF-IDF", "texts", _ngram_counts)
 def tfidf(counts: Features, classes: Classes) -> Classifier:
-    """Logistic regression on word and character n-grams. It asks no language model."""
+    """A logistic regression on TF-IDF weights of word and character n-grams."""
     weighted = tfidf_weighted(counts.blocks)
     classify = logistic_regression(weighted(counts.blocks), classes)
     return lambda new: classify(weighted(new.blocks))
 
 
 @learner("Affine", "scores", _log_odds)
-def affine(log_odds: Features, classes: Classes) -> Classifier:
-    """Logistic regression on the label words' log-probabilities. It needs no hidden states, so it serves any model."""
-    return _regression_on_blocks(log_odds, classes, weights=[1])
+def affine(features: Features, classes: Classes) -> Classifier:
+    """A logistic regression on the label words' log-probabilities."""
+    return _regression_on_blocks(features, classes, weights=[1])
 
 
 @learner("Hidden", "states", _last_state)
 def hidden(states: Features, classes: Classes) -> Classifier:
-    """Cho et al. (2025): the nearest class centroid of the last layer's state at the last prompt token."""
+    """The nearest class centroid of the last layer's state at the last prompt token (Cho et al., 2025)."""
     from scipy.spatial.distance import cdist
 
     centroids = [states.blocks[0][classes == label].mean(axis=0) for label in np.unique(classes)]
@@ -170,24 +167,26 @@ def hidden(states: Features, classes: Classes) -> Classifier:
 
 @learner("Read-out", "states", _states_and_log_odds)
 def readout(features: Features, classes: Classes) -> Classifier:
-    """Logistic regression on the states at five depths, the last token's and the query's mean, and on the log-odds."""
+    """A linear probe (Alain and Bengio, 2017) on the hidden states at five depths and the label words' log-odds."""
     return _regression_on_blocks(features, classes, weights=[1, 1, LOG_ODDS_WEIGHT])
 
 
 @learner("Embedding", "texts", _encoded, needs_encoder=True)
 def embedding(features: Features, classes: Classes) -> Classifier:
-    """Ridge regression on a sentence encoder's mean states: those at five depths, and the last layer's alone."""
+    """A ridge regression on a sentence encoder's mean states (Reimers and Gurevych, 2019) at five depths, and on
+    TF-IDF weights as far as they lower the leave-one-out error."""
     return _ridge_on_blocks(features, classes, weights=[1, 1])
 
 
 @learner("Blend", "states", _encoded_and_states, needs_encoder=True)
 def blend(features: Features, classes: Classes) -> Classifier:
-    """The same on those and on the read-out's features."""
+    """A ridge regression on the hidden states of the model and of a sentence encoder (Reimers and Gurevych, 2019) at
+    five depths, and on TF-IDF weights as far as they lower the leave-one-out error."""
     return _ridge_on_blocks(features, classes, weights=[1, 1, 1, 1, LOG_ODDS_WEIGHT])
 
 
 def _ridge_on_blocks(features: Features, classes: Classes, weights: list[float]) -> Classifier:
-    """The first two blocks are n-gram counts, which join as far as they help."""
+    """Fit a ridge regression. The first two blocks are n-gram counts, which join as far as they help."""
     scaled = standardised(features.blocks[2:], [2 * weight / sum(weights) for weight in weights])
     weighted = tfidf_weighted(features.blocks[:2])
     classify = ridge_regression(scaled(features.blocks[2:]), weighted(features.blocks[:2]), classes)

@@ -1,7 +1,7 @@
 """Where a predictor gets its log-probabilities: from a model as it goes, or from an experiment's scores file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -13,13 +13,14 @@ from priorscope.backends.choice import require_text_scores
 from priorscope.backends.requests import STATE_DEPTHS, Gaps, Reply, Request, States
 from priorscope.backends.service import Service
 from priorscope.common.tables import matrix
-from priorscope.config.experiments import GENERATE
+from priorscope.config.experiments import GENERATE, ProbeKeys
 from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.channel import channel_prompts, text_given_label
 from priorscope.fewshot.demonstrations import Answer
 from priorscope.fewshot.evidence import Scores
 from priorscope.fewshot.generation import read_answers
-from priorscope.fewshot.learners import Encode
+from priorscope.fewshot.learners import Encode, Learner
+from priorscope.fewshot.methods import AnyMethod
 from priorscope.fewshot.probes import Probing, answered_probes
 from priorscope.fewshot.prompt import LABEL_ALONE, LABEL_AND_TEXT, NOT_A_DEMONSTRATION, TEST, TRAIN
 from priorscope.fewshot.tally import Tally
@@ -27,7 +28,7 @@ from priorscope.fewshot.tally import Tally
 
 @dataclass(frozen=True)
 class ScoredProbes:
-    """One entry for each probe."""
+    """A cell's probes with their replies, as arrays with one entry for each probe."""
 
     kinds: NDArray[np.str_]
     repeats: NDArray[np.int64]
@@ -36,12 +37,14 @@ class ScoredProbes:
     query_rows: NDArray[np.int64]  # with retrieval, the position of the text whose demonstrations it probes
 
     def of_query(self, row: int) -> "ScoredProbes":
-        """Those of one query, which are neighbours."""
+        """Return the probes of one query, which are neighbours."""
         part = slice(*np.searchsorted(self.query_rows, [row, row + 1]))
         return ScoredProbes(*(getattr(self, each.name)[part] for each in fields(self)))
 
 
-class Model(Protocol):
+class Scorer(Protocol):
+    """A source of replies to a cell's prompts."""
+
     def score(self, cell: Cell, texts: Sequence[str]) -> Scores:
         """(texts, continuations) raw log-probabilities. A row is NaN if a server refused it or listed no label.
 
@@ -57,7 +60,7 @@ class Model(Protocol):
         """(texts, continuations) log-probabilities of the text, given the label."""
 
     def score_with_states(self, cell: Cell, texts: Sequence[str]) -> tuple[Scores, States]:
-        """The states are (texts, last token and query mean, depths, hidden size)."""
+        """Return `score` and the hidden states, (texts, last token and query mean, depths, hidden size)."""
 
 
 @dataclass(frozen=True)
@@ -185,16 +188,26 @@ class LiveEncoder:
     keeps_states: bool = True
 
     def __call__(self, texts: Sequence[str]) -> States:
-        """(texts, depths, hidden size)."""
+        """Return the mean states, (texts, depths, hidden size)."""
         _, states = self.service.answer_with_states([Request("", text) for text in texts], self.keeps_states)
         return states.reshape(len(texts), len(STATE_DEPTHS), -1)
 
 
 def recorded_encoder(rows: pa.Table) -> Encode:
-    """The same from an encoder's scores file."""
+    """Return an encoder that reads its states from a scores file."""
     row_of_text = {text: row for row, text in enumerate(rows["text"].to_pylist())}
     states = matrix(rows["states"]).reshape(len(rows), len(STATE_DEPTHS), -1)
     return lambda texts: states[[row_of_text[text] for text in texts]]
 
 
 NO_MODEL = RecordedModel(pa.table({}), ())  # for the methods that read texts alone
+
+
+def open_models(
+    method: AnyMethod, probe_keys: ProbeKeys, open_model: Callable[[], Service], open_encoder: Callable[[], Service]
+) -> tuple[Scorer, AnyMethod]:
+    """Return a live predictor's model and method. Only a model or an encoder that the method reads is opened."""
+    model = NO_MODEL if method.reads == "texts" else LiveModel(open_model(), Probing.of(probe_keys, method.probes))
+    if isinstance(method, Learner) and method.needs_encoder:
+        method = replace(method, encode=LiveEncoder(open_encoder()))
+    return model, method

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from priorscope.common.errors import PriorscopeError, counted
 from priorscope.config.experiments import GENERATE
 from priorscope.fewshot.cell import Cell
-from priorscope.fewshot.crossfit import CrossFit, Prediction
+from priorscope.fewshot.crossfit import CalibratedFit, Prediction
 from priorscope.fewshot.evidence import (
     Classes,
     Evidence,
@@ -24,7 +24,7 @@ from priorscope.fewshot.evidence import (
 from priorscope.fewshot.folds import Training
 from priorscope.fewshot.learners import Features, Learner, Observations
 from priorscope.fewshot.methods import NEEDS_PROBABILITIES, AnyMethod, Method, takes_answers
-from priorscope.fewshot.models import Model, ScoredProbes
+from priorscope.fewshot.models import ScoredProbes, Scorer
 from priorscope.fewshot.probes import ablation_probe, need_demonstrations
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Options:
 @dataclass(frozen=True)
 class Predictor:
     cell: Cell
-    model: Model
+    model: Scorer
     method: AnyMethod
     options: Options
     training: Training | None = None  # what a learner learns from, the cell's demonstrations aside
@@ -62,11 +62,11 @@ class Predictor:
             raise PriorscopeError(f"The method {self.method.title!r} needs at least one demonstration.")
 
     def predict(self, texts: Sequence[str]) -> Prediction:
-        """The answers are `cell.answers.choose(prediction.preferences)`."""
+        """Score the texts and finish. The answers are `cell.answers.choose(prediction.preferences)`."""
         return self.finish(self.score(texts), texts)
 
     def score(self, texts: Sequence[str]) -> Scores:
-        """The part of predicting that needs no other row, so that a long file can be done in pieces."""
+        """Do the part of predicting that needs no other row, so that a long file can be done in pieces."""
         if isinstance(self.method, Learner):
             return self.score_features(*self.observe(texts))
         if self.method.label_first:
@@ -80,7 +80,7 @@ class Predictor:
         return np.hstack(self._joined([problem.predict(features) for problem in self.problems], unanswered))
 
     def finish(self, scores: Scores, texts: Sequence[str]) -> Prediction:
-        """From all rows' `score`. `texts` are theirs, or a sample: some probes are made from their words."""
+        """Predict from all rows' `score`. `texts` are theirs, or a sample: some probes are made from their words."""
         if isinstance(self.method, Learner):
             prediction = Prediction(*np.hsplit(scores, 2))
         elif self._has_a_prior_per_query:
@@ -99,7 +99,7 @@ class Predictor:
         return self._joined([problem.out_of_fold() for problem in self.problems], self.observed_training[1])
 
     def held_out(self, texts: Sequence[str], folds: NDArray[np.int64]) -> Prediction:
-        """The same for any texts, each with the fold to go without, or `NO_FOLD`."""
+        """Return a learner's prediction for any texts, each with the fold to go without, or `NO_FOLD`."""
         features, unanswered = self.observe(texts)
         return self._joined([problem.held_out(features, folds) for problem in self.problems], unanswered)
 
@@ -114,13 +114,13 @@ class Predictor:
         return rows
 
     @cached_property
-    def problems(self) -> list[CrossFit]:
+    def problems(self) -> list[CalibratedFit]:
         """A learner's fit to each problem of the answer space: one, or one for each label of a set."""
         assert isinstance(self.method, Learner)
         rows, answers = self.training_rows, self.cell.answers
         features, _ = self.observed_training
         return [
-            CrossFit(self.method.fit, features, classes, answers.class_count, rows.folds, rows.sampled)
+            CalibratedFit(self.method.fit, features, classes, answers.class_count, rows.folds, rows.sampled)
             for classes in answers.classes(rows.answers)
         ]
 
@@ -150,7 +150,7 @@ class Predictor:
         return self.cell.retrieves and bool(self.method.probes)
 
     def _calibrated_one_by_one(self, method: Method, texts: Sequence[str]) -> Scores:
-        """Each text with the probes of its own demonstrations. The method still sees the other texts' scores."""
+        """Calibrate each text with the probes of its own demonstrations. The method still sees all texts' scores."""
         scores, probes = self.model.score(self.cell, texts), self.model.score_probes(self.cell, texts)
         return np.array([self._calibrated(method, scores, probes.of_query(row))[row] for row in range(len(texts))])
 

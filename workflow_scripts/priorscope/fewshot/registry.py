@@ -6,16 +6,17 @@ import traceback
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
+from inspect import getdoc
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from priorscope.common.errors import PriorscopeError, shortened, suggest
 from priorscope.config.base import config_error
-from priorscope.config.experiments import GENERATE, SCORE, Decoding
+from priorscope.config.experiments import GENERATE, SCORE, UNCALIBRATED, Decoding
 from priorscope.config.plan import OwnMethod
 from priorscope.fewshot.evidence import Evidence
-from priorscope.fewshot.learners import LEARNERS
+from priorscope.fewshot.learners import LEARNERS, Learner
 from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS, AnyMethod, Method, takes_answers
 from priorscope.fewshot.probes import KINDS
 
@@ -26,11 +27,23 @@ def built_in_methods() -> dict[str, AnyMethod]:
     return {**METHODS, **LABEL_FIRST_METHODS, **LEARNERS}
 
 
+def summary_of(name: str) -> str:
+    """Return the first paragraph of a built-in method's docstring, which says what its labels come from.
+
+    The report shows it, and a methods paragraph has it after "Labels came from".
+    """
+    method = built_in_methods()[name]
+    docstring = getdoc(method.fit if isinstance(method, Learner) else method.rule) or f"The method {method.title}."
+    return docstring.partition("\n\n")[0].replace("\n", " ")
+
+
 def find_methods(
     names: Iterable[str], user_methods: Mapping[str, OwnMethod], where: str = "methods"
 ) -> dict[str, AnyMethod]:
-    """`where` is the config key or flag that the names came from, for the message on a wrong one."""
-    # A user's method wins over `channel` and the learners, whose names were added after the first release.
+    """Look methods up by name. A user's own wins over a built-in one.
+
+    `where` is the config key or flag that the names came from, for the message on a wrong one.
+    """
     known = built_in_methods() | {name: _user_method(name, entry) for name, entry in user_methods.items()}
     if unknown := [name for name in names if name not in known]:
         raise config_error(where, f"unknown method {unknown[0]!r}. {suggest(unknown[0], known)}")
@@ -64,8 +77,8 @@ def decoded_methods(methods: Mapping[str, AnyMethod], decodings: Collection[Deco
 
 
 def _user_method(name: str, entry: OwnMethod) -> Method:
-    if name in METHODS:
-        raise config_error(f"methods.{name}", "a built-in method has this name. Choose another.")
+    if name == UNCALIBRATED:
+        raise config_error(f"methods.{name}", "this name stands for the uncalibrated model. Choose another.")
     if unknown := [kind for kind in entry.probes if kind not in KINDS]:
         raise config_error(f"methods.{name}.probes", f"unknown probe {unknown[0]!r}. {suggest(unknown[0], KINDS)}")
     return Method(partial(_call_user_function, entry), entry.title or name, entry.sees, tuple(entry.probes))
@@ -92,7 +105,7 @@ class UserFile:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        """Its siblings can be imported only meanwhile, since another method's may have the same names."""
+        """Let the files beside it be imported, only meanwhile, since another method's may have the same names."""
         loaded, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
         sys.path.insert(0, str(self._folder))
         sys.modules.update(self._siblings)
@@ -109,7 +122,7 @@ class UserFile:
             self._siblings = {name: sys.modules.pop(name) for name in set(sys.modules) - loaded if self._owns(name)}
 
     def _owns(self, module: str) -> bool:
-        """A library in a virtual environment under the same folder is no sibling."""
+        """Whether a module is one of the files beside it. A library in a virtual environment there is not."""
         place = self._folder / module.partition(".")[0]
         locations = vars(sys.modules[module]).get("__path__") or [vars(sys.modules[module]).get("__file__")]
         return any(

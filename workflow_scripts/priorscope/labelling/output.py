@@ -1,10 +1,9 @@
-"""A labelled file, and how it is saved. Nothing is replaced that `predict` did not write or that has been edited."""
+"""How results are saved. Nothing is replaced that priorscope did not write, or that has been edited since."""
 
 import csv
 import filecmp
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -17,10 +16,8 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import atomic, read_json, remove_abandoned, require_writable, sha256_of, write_text
 from priorscope.common.spreadsheets import FORMULA_STARTS, defuse, without_formats, write_csv, write_workbook
 from priorscope.common.tables import write_tables
-from priorscope.labelling.page import labelling_page
-from priorscope.labelling.record import FileRecord, Labelling
-from priorscope.stats.findings import Findings
 
+YOU, MODEL = "you", "model"  # with `REVIEWED`, the values of the column `labelled_by`
 SUFFIXES = (".csv", ".parquet", ".xlsx")
 # The files beside the labelled one, and what each starts with when it is ours.
 COMPANIONS = {
@@ -46,8 +43,7 @@ class Destination:
         remove_abandoned(path.parent)
         self.written: dict[str, str] = {}  # by name, the sha256 of each file as we wrote it
         with suppress(OSError, ValueError, KeyError, TypeError):
-            record = read_json(self.companion(".json"))
-            self.written = record.get("written") or self._written_by_an_older_release(record["output"])
+            self.written = dict(read_json(self.companion(".json"))["written"])
 
     def companion(self, suffix: str) -> Path:
         """`X.json` for `X.csv`, unless that is an input or another program's file; then `X.2.json`, and so on."""
@@ -64,16 +60,22 @@ class Destination:
                 self._keep_edits(path)
         self.written[path.name] = sha256_of(path)
 
-    def write_companions(self, writers: Mapping[str, Callable[[Path], object]]) -> None:
-        """By suffix, but for the JSON. An earlier file that is not written again would describe the wrong labels."""
+    def write_companions(self, page: str | None, tables: Mapping[str, pd.DataFrame]) -> list[Path]:
+        """Write the page and each table that has rows, and return their paths.
+
+        Earlier ones that are not written again are removed, since they would describe the wrong labels.
+        """
+        writers = {".html": partial(write_text, text=page)} if page else {}
+        writers |= {f".{name}.csv": partial(write_csv, frame=table) for name, table in tables.items() if len(table)}
         for suffix in sorted(COMPANIONS.keys() - {".json"}):
             path = self.companion(suffix)
-            self.write(path, writers[suffix]) if suffix in writers else self.remove(path)
-
-    def remove(self, path: Path) -> None:
-        self._keep_edits(path)
-        path.unlink(missing_ok=True)
-        self.written.pop(path.name, None)
+            if suffix in writers:
+                self.write(path, writers[suffix])
+            else:
+                self._keep_edits(path)
+                path.unlink(missing_ok=True)
+                self.written.pop(path.name, None)
+        return list(map(self.companion, writers))
 
     def _keep_edits(self, path: Path) -> None:
         if path.exists() and self.written.get(path.name) != sha256_of(path):
@@ -81,13 +83,8 @@ class Destination:
             kept = path.rename(next(name for name in names if not name.exists()))
             self.notes.append(f"{path} has been edited, or is not known to be ours. It is kept as {kept}.")
 
-    def _written_by_an_older_release(self, output: dict[str, str]) -> dict[str, str]:
-        """It recorded the labelled file alone."""
-        companions = filter(Path.exists, map(self.companion, COMPANIONS))
-        return {Path(output["path"]).name: output["sha256"], **{path.name: sha256_of(path) for path in companions}}
-
     def _is_input(self, path: Path) -> bool:
-        """Under any spelling or link, and also where the folders on the way are yet to be made."""
+        """Whether it is an input, under any spelling or link, also where the folders on the way are yet to be made."""
         path = path.resolve()
         return path.exists() and any(other.exists() and path.samefile(other) for other in self.inputs)
 
@@ -98,49 +95,14 @@ class Destination:
             return file.read(100).replace(b"\r", b"").startswith(COMPANIONS[suffix].encode())
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """Without held-out predictions for the labelled rows, it has nothing but the rows and notes."""
-
-    tables: Iterable[pa.Table]  # the file's rows with our columns, a chunk at a time
-    count: int
-    notes: list[str]
-    record: Labelling | None = None
-    findings: Findings | None = None
-    to_check: pd.DataFrame = field(default_factory=pd.DataFrame)
-
-    def save(self, destination: Destination, command: str = "") -> None:
-        """What the user should know is added to the destination's notes."""
-        suffix = destination.path.suffix
-        destination.write(
-            destination.path, lambda path: destination.notes.extend(write_rows(path, self.tables, suffix))
-        )
-        writers: dict[str, Callable[[Path], object]] = {}
-        if self.record and self.findings:
-            output = FileRecord(path=str(destination.path), sha256=destination.written[destination.path.name])
-            record = self.record.model_copy(update={"command": command, "output": output})
-            frames = {"shares": self.findings.shares}
-            if not self.findings.by.empty:
-                frames |= {"by": self.findings.by, "differences": self.findings.differences}
-            writers = {f".{name}.csv": partial(write_csv, frame=frame) for name, frame in frames.items()}
-            writers[".html"] = partial(write_text, text=labelling_page(record, self.findings, self.to_check))
-        destination.write_companions(writers)
-        if writers:
-            record.model_copy(update={"written": dict(sorted(destination.written.items()))}).write(
-                destination.companion(".json")
-            )
-        else:
-            destination.companion(".json").unlink(missing_ok=True)
-
-
 def write_rows(path: Path, tables: Iterable[pa.Table], suffix: str) -> list[str]:
-    """In the format that `suffix` names. Returns what the user should know."""
+    """Write the rows in the format that `suffix` names, and return what the user should know."""
     notes: list[str] = []
     if suffix == ".xlsx":
         write_workbook(path, tables)
     elif suffix == ".parquet":
         plain = without_formats(tables, notes)
-        write_tables(path, (table.rename_columns(distinct_names(table.column_names)) for table in plain))
+        write_tables(path, (table.rename_columns(unique_column_names(table.column_names)) for table in plain))
     elif guarded := _write_csv(path, without_formats(tables, notes)):
         notes.append(
             f"A leading apostrophe was put in {guarded:,} of the cells, so that no spreadsheet runs them as a "
@@ -150,7 +112,7 @@ def write_rows(path: Path, tables: Iterable[pa.Table], suffix: str) -> list[str]
 
 
 def _write_csv(path: Path, tables: Iterable[pa.Table]) -> int:
-    """Returns the number of cells that got an apostrophe."""
+    """Write a CSV file, and return the number of cells that got an apostrophe."""
     guarded = 0
     with path.open("w", encoding="utf-8", newline="") as output:
         writer = csv.writer(output, lineterminator="\n")
@@ -178,8 +140,8 @@ def _may_hold_formula(column: pa.ChunkedArray) -> bool:
     return not pa.types.is_floating(column.type)
 
 
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """Parquet cannot repeat a column's name, as a spreadsheet's blank headers do."""
+def unique_column_names(names: Sequence[str]) -> list[str]:
+    """Number the names that repeat, as a spreadsheet's blank headers do and Parquet's cannot."""
     result: list[str] = []
     for name in names:
         numbered = (f"{name}_{number}" for number in count(2))

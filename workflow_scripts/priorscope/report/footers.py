@@ -21,5 +21,6 @@ class MetricsFooter(NotesFooter):
 
     models: dict[str, Details]
     datasets: dict[str, ReportedDataset]
+    off_label: list[str] = Field(default_factory=list)  # those notes that say that a model missed the labels
     # By model, the settings in which the labels get almost no probability. Models without any are left out.
     unlikely: dict[str, list[str]] = Field(default_factory=dict)

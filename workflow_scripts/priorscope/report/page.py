@@ -10,13 +10,12 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import yaml
 
+from priorscope.common.pages import render_page
 from priorscope.common.tables import read_footer
 from priorscope.config.plan import FigureStyle
-from priorscope.fewshot.learners import LEARNERS
-from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS
+from priorscope.fewshot.registry import built_in_methods, summary_of
 from priorscope.report.description import ReportSettings
 from priorscope.report.finding import Finding
 from priorscope.report.footers import NotesFooter
@@ -45,9 +44,6 @@ class Chapter:
 
 def render(chapters: Mapping[str, Chapter], settings: ReportSettings) -> str:
     """Return the page's HTML, with a chapter for each experiment."""
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    page = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     config = {
         "experiments": {name: description.experiment.pick() for name, description in settings.experiments.items()},
         "models": {name: model.pick() for name, model in settings.models.items()},
@@ -55,7 +51,8 @@ def render(chapters: Mapping[str, Chapter], settings: ReportSettings) -> str:
     }
     for warning in _unused_style_warnings(chapters.values(), settings.style):
         log.warning("%s", warning)
-    return page.render(
+    return render_page(
+        "report/page.html",
         experiments=[_template_values(name, chapter) for name, chapter in chapters.items()],
         studies={description.experiment.study for description in settings.experiments.values()},
         config=yaml.safe_dump(_without_empty(config), sort_keys=False, allow_unicode=True, default_flow_style=None),
@@ -90,10 +87,9 @@ def _template_values(name: str, chapter: Chapter) -> dict[str, object]:
 
 
 def _explained_methods(results: Results) -> dict[str, str]:
-    """By title, the first line of each built-in method's docstring."""
-    docstrings = {method.title: method.rule.__doc__ for method in (METHODS | LABEL_FIRST_METHODS).values()}
-    docstrings |= {learner.title: learner.fit.__doc__ for learner in LEARNERS.values()}
-    return {title: text.splitlines()[0] for title in results.method_titles.values() if (text := docstrings.get(title))}
+    """Return the summary of each built-in method that was run, by its title."""
+    summaries = {method.title: summary_of(name) for name, method in built_in_methods().items()}
+    return {title: summaries[title] for title in results.method_titles.values() if title in summaries}
 
 
 def _unused_style_warnings(chapters: Iterable[Chapter], style: FigureStyle) -> Iterator[str]:

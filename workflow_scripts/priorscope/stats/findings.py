@@ -12,19 +12,22 @@ from priorscope.stats.design import WHOLE, Population, Sample, cell_text, sums_b
 from priorscope.stats.shares import (
     FEWEST_ROWS,
     TINY,
-    UPPER,
     Assumption,
     GroupShares,
     groups_could_be_sampled,
     shares_from_sample,
     shares_under_shift,
 )
-from priorscope.stats.significance import holm
+from priorscope.stats.significance import UPPER, holm
 
 SHARE_COLUMNS = ["label", "share", "low", "high", "counted"]
 BY_COLUMNS = ["by", "group", *SHARE_COLUMNS, "labelled_rows"]
 DIFFERENCE_COLUMNS = ["by", "group", "reference", "label", "difference", "low", "high", "p", "p_holm"]
 FEW_CLUSTERS = 10
+NOT_A_SAMPLE = (
+    "The labelled rows do not look like a random sample of the new ones, so the shares and intervals may be off. "
+    "If the labelled rows were picked by class, or come from another time, use {option}."
+)
 BY_UNDER_SHIFT = (
     "--by cannot be used with --assume shift. That estimate takes a class's texts to look alike in every group, and "
     "where they do not, the differences between groups come out too small. Label a random sample of this file: "
@@ -34,12 +37,12 @@ BY_UNDER_SHIFT = (
 
 @dataclass(frozen=True)
 class Findings:
-    """A figure is NaN where there is no estimate, and a note says why.
+    """Shares, shares by group, and differences. A figure is NaN where there is no estimate, and a note says why.
 
-    The full tables have more columns than the files: `counted` is what counting the labels gives, `alone`,
-    `alone_low` and `alone_high` what the labelled rows give without predictions, and `worth` how many more labelled
-    rows they would need to be as precise. `mirrored` marks the differences in the second of two classes, which are
-    those in the first with the other sign, and so no further tests.
+    The full tables have more columns than the files: `counted` is what counting the labels gives, `alone`, `alone_low`
+    and `alone_high` what the labelled rows give without predictions, and `worth` how many more labelled rows they would
+    need to be as precise. `mirrored` marks the differences in the second of two classes, which are those in the first
+    with the other sign, and so no further tests.
     """
 
     full_shares: pd.DataFrame
@@ -58,6 +61,11 @@ class Findings:
     @property
     def differences(self) -> pd.DataFrame:
         return self.full_differences[DIFFERENCE_COLUMNS]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By the name of the file that each is written to."""
+        return {"shares": self.shares, "by": self.by, "differences": self.differences}
 
     @property
     def tests(self) -> pd.DataFrame:
@@ -227,7 +235,10 @@ class _Groups:
             )
 
     def _worth(self) -> Values:
-        """From the variance of n labelled rows alone, which goes with 1/n - 1/N in the file and 1/n + 1/N outside."""
+        """Return how many more labelled rows would give the same precision without the predictions.
+
+        The variance of n labelled rows alone goes with 1/n - 1/N in the file, and with 1/n + 1/N outside.
+        """
         rows, groups = self.corrected.labelled[:, None].clip(min=1), self.sample.groups_in(self.population, self.column)
         inside = sums_by(groups, self.sample.places[:, None] >= 0, len(self.names))
         offset = (1 - 2 * inside / rows) / self.sizes

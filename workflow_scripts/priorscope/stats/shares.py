@@ -8,22 +8,21 @@ import pandas as pd
 
 from priorscope.common.seeding import generator
 from priorscope.stats.agreement import Values
+from priorscope.stats.bootstrap import REPLICATES, percentile_interval, replicate_means
 from priorscope.stats.design import KEPT_ROWS, WHOLE, Codes, Population, Sample, effective_size, sums_by
 from priorscope.stats.scores import Scores
+from priorscope.stats.significance import UPPER
 
 Assumption = Literal["sample", "shift"]
 
-LEVEL = 0.95
-UPPER = (1 + LEVEL) / 2
 Z = NormalDist().inv_cdf(UPPER)
 FEWEST_ROWS = 5  # labelled rows that a group needs for an estimate
 FALSE_ALARMS = 0.01  # how often a true sample is taken for another kind of data
-REPLICATES = 1000
 TINY = 1e-12
 
 
 class Shares(NamedTuple):
-    """One value for each class. All three are NaN for a class with no labelled row."""
+    """Each class's share and 95% interval. All three are NaN for a class with no labelled row."""
 
     share: Values
     low: Values
@@ -31,7 +30,7 @@ class Shares(NamedTuple):
 
 
 class GroupShares(NamedTuple):
-    """(groups, classes), and NaN where there is no estimate."""
+    """Shares and 95% intervals as (groups, classes), with NaN where there is no estimate."""
 
     share: Values
     low: Values
@@ -43,11 +42,11 @@ class GroupShares(NamedTuple):
 
 
 def shares_from_sample(sample: Sample, population: Population, by: str = WHOLE, exclusive: bool = True) -> GroupShares:
-    """Design-based supervised learning (Egami et al., 2023), with the tuned weight of PPI++.
+    """Estimate shares by design-based supervised learning (Egami et al., 2023), with the tuned weight of PPI++.
 
-    A group's share is its mean weighted prediction, plus the mean residual of its own labelled rows. Residuals of
-    other groups would shrink the differences between groups. The interval is for the share in the file itself.
-    `exclusive` classes have shares that add up to 1; the labels of a set do not.
+    A group's share is its mean weighted prediction, plus the mean residual of its own labelled rows. Residuals of other
+    groups would shrink the differences between groups. The interval is for the share in the file itself. `exclusive`
+    classes have shares that add up to 1; the labels of a set do not.
     """
     design = _Design(sample, population, by)
     weight = _tuned_weight(sample)
@@ -154,7 +153,10 @@ def _tuned_weight(sample: Sample) -> Values:
 
 
 def _intracluster_correlation(residuals: Values, clusters: Codes) -> Values:
-    """For each class. With few errors it is near that of all classes, and with few clusters of several rows near 1."""
+    """Return each class's correlation of residuals within clusters.
+
+    With few errors it is near that of all classes, and with few clusters of several rows near 1.
+    """
     centred, sizes = residuals - residuals.mean(axis=0), np.bincount(clusters)
     sums, squares = (sums_by(clusters, values, len(sizes))[sizes > 1] for values in (centred, centred**2))
     between, total = ((sums**2 - squares) / (sizes[sizes > 1, None] - 1)).sum(axis=0), squares.sum(axis=0)
@@ -177,7 +179,7 @@ def _korn_graubard(
 
 
 def _in_whole_rows(low: Values, high: Values, rows: Codes | int) -> tuple[Values, Values]:
-    """A file's true share is a whole number of its rows, so the bounds are rounded outwards to such."""
+    """Round the bounds outwards to whole rows, as a file's true share is."""
     return (np.floor(low * rows + 1e-9) / rows).clip(0, 1), np.abs(np.ceil(high * rows - 1e-9) / rows).clip(0, 1)
 
 
@@ -199,10 +201,10 @@ def population_means(
 
 
 def shares_under_shift(sample: Sample, population: Population, exclusive: bool = True) -> Shares:
-    """Assumes only that a class's texts look alike in both files, so the labelled rows may be picked by class.
+    """Estimate shares as the mixture of the classes' mean probabilities that is nearest the file's mean.
 
-    It finds the mixture of the classes' mean probabilities that is nearest the file's mean, and bootstraps both.
-    Each label of a set is a mixture of its own, of the rows without it and those with it.
+    It assumes only that a class's texts look alike in both files, so the labelled rows may be picked by class. Both
+    means are bootstrapped. Each label of a set is a mixture of its own, of the rows without it and those with it.
     """
     random, mean = generator("shares under shift"), population.means()[0]
     weights, clusters, present = sample.weights, sample.clusters_in(population), sample.truth.any(axis=0)
@@ -243,7 +245,7 @@ def _mixture(class_means: list[Scores], file_means: Scores) -> Values:
         _nearest_mixture(np.array([means[draw] for means in class_means]), target)
         for draw, target in enumerate(file_means)
     )
-    return np.vstack([share, np.quantile(replicates, [1 - UPPER, UPPER], axis=0)])
+    return np.vstack([share, percentile_interval(replicates)])
 
 
 def _nearest_mixture(means: Scores, target: Values) -> Values:
@@ -256,15 +258,10 @@ def _nearest_mixture(means: Scores, target: Values) -> Values:
 
 
 def _resampled_means(rows: Scores, labelled: Scores, random: np.random.Generator) -> Scores:
-    """(replicates, classes) means of the rows, by the Bayesian bootstrap or, for many rows, its normal limit.
-
-    A few rows understate their own spread, so they are joined by one drawn from all labelled rows.
-    """
+    """Return (replicates, classes) means of the rows, by the bootstrap or, for many rows, its normal limit."""
     if len(rows) > KEPT_ROWS:
         return _normal_means(rows.mean(axis=0), np.atleast_2d(np.cov(rows.T)) / len(rows), random)
-    weights = random.dirichlet(np.ones(len(rows) + 1), REPLICATES)
-    means: Scores = weights[:, 1:] @ rows + weights[:, :1] * random.choice(labelled, REPLICATES)
-    return means
+    return replicate_means(rows, labelled, random)
 
 
 def _normal_means(mean: Values, covariance: Values, random: np.random.Generator) -> Scores:

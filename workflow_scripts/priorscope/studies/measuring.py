@@ -28,6 +28,7 @@ def measure_runs(
         models={model: footer.model for model, footer in footers.items()},
         datasets={name: ReportedDataset.taken_from(record) for name, record in datasets.items()},
         notes=notes + evaluation.notes,
+        off_label=[f"{model}: {note}" for model, footer in footers.items() for note in footer.off_label],
         unlikely={model: footer.unlikely for model, footer in footers.items() if footer.unlikely},
     )
 

@@ -43,10 +43,14 @@ def write_predictions(
             tables, records[name] = study.predict_runs(experiment, wording[name], own, sampled, rows)
             output.add(tables)
             unlikely += unlikely_settings(rows) if scored.model else []
-        notes = unlikely_notes(unlikely)
-        notes += [f"In {name}, {note}" for name, record in records.items() for note in record.answer_notes]
+        notes, off_label = unlikely_notes(unlikely), unlikely_notes(unlikely)
+        for name, predicted in records.items():
+            notes += [f"In {name}, {note}" for note in predicted.answer_notes]
+            off_label += [f"In {name}, {note}" for note in predicted.off_label]
         output.add_footer(
-            PredictionsFooter(datasets=records, model=model, notes=scored.notes + notes, unlikely=unlikely)
+            PredictionsFooter(
+                datasets=records, model=model, notes=scored.notes + notes, off_label=off_label, unlikely=unlikely
+            )
         )
     for note in notes:
         log.warning("%s: %s", scored.model.get("source"), note)

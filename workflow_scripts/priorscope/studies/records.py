@@ -60,6 +60,7 @@ class PromptedDataset(SampledDataset):
 class PredictedDataset(PromptedDataset):
     skipped: list[Keys]  # the runs whose cell had a prompt that is too long
     learning: list[Keys] = Field(default_factory=list)  # the points of the learning curves
+    off_label: list[str] = Field(default_factory=list)  # those of the next that say that it missed the labels
     answer_notes: list[str] = Field(default_factory=list)  # on this model's answers; `notes` hold for every model
 
 
@@ -82,4 +83,5 @@ class PredictionsFooter(Record):
     datasets: dict[str, PredictedDataset]
     model: Details
     notes: list[str]
+    off_label: list[str] = Field(default_factory=list)  # those notes that say that the model missed the labels
     unlikely: list[str] = Field(default_factory=list)  # the settings in which the labels get almost no probability

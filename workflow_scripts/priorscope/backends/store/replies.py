@@ -40,7 +40,7 @@ class Store(ModelFolder):
         if self.description and "base_url" not in self.description.identity:
             return super().rows
         may_be_chat = self.description is None or self.description.identity.get("endpoint") == "chat"
-        return KeyedFiles(self.folder, self.schema, _chat_was_read_rightly if may_be_chat else _was_read_rightly)
+        return KeyedFiles(self.folder, self.schema, _valid_chat_rows if may_be_chat else _valid_rows)
 
     def lookup(self, keys: Collection[bytes]) -> dict[bytes, Reply]:
         found = {}
@@ -93,8 +93,8 @@ def reply_table(replies: Collection[Reply | None]) -> pa.Table:
     return pa.table([[getattr(reply, name, None) for reply in replies] for name in REPLY.names], schema=REPLY)
 
 
-def _was_read_rightly(table: pa.Table) -> pa.Array:
-    """False for the replies of a server that version 0.1.0 may have misread, so that they are asked for again.
+def _valid_rows(table: pa.Table) -> pa.Array:
+    """Return which rows can be used. Those that version 0.1.0 may have misread from a server are asked for again.
 
     It missed labels in another case, took a server's mark for "not listed" as a score, and a refusal as an empty text.
     """
@@ -106,14 +106,14 @@ def _was_read_rightly(table: pa.Table) -> pa.Array:
     return pa.array(table["refused"].is_valid().to_numpy() | ~is_doubtful)
 
 
-def _chat_was_read_rightly(table: pa.Table) -> pa.Array:
-    """Earlier releases also stopped a chat reply at its first line break, even inside thinking or before the answer.
+def _valid_chat_rows(table: pa.Table) -> pa.Array:
+    """The same for a chat server, whose replies earlier releases stopped at the first line break, even in thinking.
 
     That left a blank text, which they could take for a refusal, or the tag that opens the thinking.
     """
     is_cut_early = pc.match_substring_regex(table["text"], r"^\s*(<think>|$)").fill_null(False)
     is_sound = pc.or_(table["reading"].is_valid(), pc.invert(is_cut_early)).combine_chunks()
-    return pc.and_(is_sound, _was_read_rightly(table))
+    return pc.and_(is_sound, _valid_rows(table))
 
 
 class StateStore(ModelFolder):

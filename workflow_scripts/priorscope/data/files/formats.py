@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from priorscope.common.errors import PriorscopeError
+from priorscope.config.files import InMemory
 from priorscope.data.files import limits
 from priorscope.data.files.delimited import read_delimited, read_fasttext
+from priorscope.data.files.frames import read_frame
 from priorscope.data.files.json_records import read_json
 from priorscope.data.files.parquet import read_parquet
 from priorscope.data.files.source import Contents, Row, Source
@@ -32,6 +34,8 @@ FLAT_FORMATS = ("csv", "tsv", "xlsx", "lines")  # their cells hold no objects, a
 
 
 def format_of(source: Source) -> str:
+    if isinstance(source.file.path, InMemory):
+        return "frame"
     suffix = source.path.suffix.lower()
     if not source.file.format and suffix in UNREAD_SUFFIXES:
         raise PriorscopeError(f"{source.name}: {suffix} files are not read. Save it as xlsx or CSV.")
@@ -51,7 +55,7 @@ def read_lines(source: Source) -> Contents:
 
 
 class _PlainUnpickler(pickle.Unpickler):
-    """Without globals a pickle can build only lists, strings and numbers, and run no code."""
+    """Refuses globals, so that a pickle can build only lists, strings and numbers, and run no code."""
 
     def find_class(self, module: str, name: str) -> NoReturn:
         raise pickle.UnpicklingError(f"it refers to {module}.{name}, and only plain data is read")
@@ -79,7 +83,7 @@ def read_stata(source: Source) -> Contents:
 
 
 def _read_statistics(source: Source, read: Callable[..., Any], program: str) -> Contents:
-    """A value that has a label is read as that label, and a missing value as an empty cell."""
+    """Read an SPSS or Stata file. A value that has a label is that label, and a missing value an empty cell."""
     from pyreadstat import PyreadstatError, ReadstatError
 
     try:
@@ -111,6 +115,7 @@ READERS: dict[str, Callable[[Source], Contents]] = {
     "jsonl": read_json,
     "json": read_json,
     "parquet": read_parquet,
+    "frame": read_frame,
     "xlsx": read_workbook,
     "sav": read_spss,
     "dta": read_stata,

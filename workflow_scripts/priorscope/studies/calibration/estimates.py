@@ -11,20 +11,13 @@ from priorscope.common.records import Keys
 from priorscope.common.tables import read_frame
 from priorscope.config.experiments import TRIVIAL_BASELINES, Calibration
 from priorscope.data.record import DatasetRecord
-from priorscope.fewshot.crossfit import CrossFit
+from priorscope.fewshot.crossfit import CalibratedFit
 from priorscope.fewshot.evidence import TIE, Classes, decide
 from priorscope.fewshot.learners import LEARNERS, Observations
 from priorscope.fewshot.training import make_training, units
-from priorscope.stats.quality import (
-    Bootstrap,
-    ByClass,
-    Expectation,
-    Level,
-    Outcomes,
-    Rule,
-    chosen_without_peeking,
-    row_weights,
-)
+from priorscope.stats.bootstrap import MacroF1Bootstrap
+from priorscope.stats.quality import ByClass, Expectation, Level
+from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection, row_weights
 from priorscope.studies.calibration.predictions import RUN
 from priorscope.studies.calibration.samples import draw_samples
 from priorscope.studies.calibration.selection import CHOICES, choosable, controls
@@ -39,7 +32,7 @@ class Evaluator:
     """One dataset's evaluation rows, on which every setting is measured."""
 
     def __init__(self, experiment: Calibration, dataset: Rows[DatasetRecord]) -> None:
-        """It draws the training rows too, which the baselines need even where the experiment does not."""
+        """Draw the evaluation rows and the training rows, which the baselines need even if the experiment does not."""
         no_prompts = {"shots": [0], "demonstrations": {}}
         self.samples = draw_samples(experiment.model_copy(update=no_prompts), dataset, learns=True)
         self.controls = controls(experiment.demonstrations)
@@ -47,7 +40,7 @@ class Evaluator:
         queries = self.samples.frame[self.samples.frame["part"] == "query"].drop_duplicates("example_id")
         self.rows = dataset.frame.loc[queries.index].assign(fold=queries["fold"]).set_index("example_id")
         self.units, self.weights = pd.factorize(units(self.rows))[0], row_weights(self.rows)
-        self.bootstrap = Bootstrap(self.units.max() + 1, len(self.labels))
+        self.bootstrap = MacroF1Bootstrap(self.units.max() + 1, len(self.labels))
 
     def outcomes(self, ids: pd.Series, seeds: pd.Series | int, predicted: Classes) -> Outcomes:
         rows = self.rows.index.get_indexer(ids)
@@ -56,7 +49,7 @@ class Evaluator:
         return Outcomes(draws, rows, self.units[rows], folds, self.weights[rows], truth, predicted)
 
     def settings(self, predictions: Mapping[str, Path], likeliest: bool = False) -> Iterator[Setting]:
-        """From each model's predictions file. With `likeliest`, labels are chosen by the probabilities."""
+        """Yield each setting's outcomes from the predictions files. With `likeliest`, the probabilities decide."""
         columns = [*RUN.names, "example_id", "probabilities" if likeliest else "prediction"]
         for model, path in predictions.items():
             rows = choosable(read_frame(path, columns, dataset=self.samples.name)).assign(model=model)
@@ -71,7 +64,7 @@ class Evaluator:
                 )
 
     def expectation(self, chosen: Outcomes, settings: int, listed: Mapping[str, Outcomes]) -> Expectation:
-        """`listed` has the outcomes of the baselines that are among the experiment's methods."""
+        """Return the chosen outcomes' quality beside the baselines'. `listed` has those that the experiment ran."""
         baselines = {
             LEARNERS[name].title: listed.get(name) or self.baseline(name, chosen) for name in TRIVIAL_BASELINES
         }
@@ -90,19 +83,16 @@ class Evaluator:
         )
 
     def baseline(self, name: str, like: Outcomes) -> Outcomes:
-        """One that the experiment does not list, on the same entries as another setting's outcomes."""
+        """Return the outcomes of a baseline that the experiment does not list, on the same entries as `like`."""
         learner, training = LEARNERS[name], make_training(self.samples.frame)
         if not training.texts:
             return replace(like, predicted=np.full(len(like.truth), TIE))
         classes = np.array([answer[0] for answer in training.answers])
         features = learner.features(Observations(training.texts))
-        fit = CrossFit(learner.fit, features, classes, len(self.labels), training.folds, training.sampled)
-        if self.samples.record.cross_validated:  # the evaluation rows are then the sampled training rows, in order
-            scores = fit.out_of_fold_scores[training.sampled]
-        else:
-            classify = fit.fitted_on(np.ones(len(classes), dtype=bool))
-            scores = classify(learner.features(Observations(self.rows["text"].tolist())))
-        return replace(like, predicted=scores.argmax(axis=1)[like.rows])
+        fit = CalibratedFit(learner.fit, features, classes, len(self.labels), training.folds, training.sampled)
+        # With cross-validation, the evaluation rows are the sampled training rows, in order.
+        test = None if self.samples.record.cross_validated else learner.features(Observations(list(self.rows["text"])))
+        return replace(like, predicted=fit.evaluation_labels(test)[like.rows])
 
 
 def estimate_rows(evaluator: Evaluator, predictions: Mapping[str, Path], built_in: Collection[str]) -> list[Keys]:
@@ -112,7 +102,7 @@ def estimate_rows(evaluator: Evaluator, predictions: Mapping[str, Path], built_i
     if not eligible:
         return []
     listed = {str(keys["method"]): outcomes for keys, outcomes in reversed(settings) if keys["method"] in built_in}
-    chosen = chosen_without_peeking([outcomes for _, outcomes in eligible], Rule(Outcomes.macro_f1))
+    chosen = cross_validated_selection([outcomes for _, outcomes in eligible], SelectionRule(Outcomes.macro_f1))
     expected = evaluator.expectation(chosen, len(eligible), listed)
     best, _ = max(eligible, key=lambda setting: setting[1].macro_f1())
     levels: list[tuple[str, Keys, Level]] = [("chosen", best, expected.macro_f1)]

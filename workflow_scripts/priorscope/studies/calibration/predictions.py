@@ -84,8 +84,14 @@ def predict_runs(
         notes.append(f"With `decoding: generate`, the methods that need probabilities are left out: {names}.")
     if names := ", ".join(name for name in methods if name in left_out):
         notes.append(f"With 0 shots, the methods that need demonstrations are left out: {names}.")
+    off_label = list(tally.off_label_notes())
     return tables, PredictedDataset.taken_from(
-        samples.record, skipped=skipped, learning=learning, notes=notes, answer_notes=tally.take_notes()
+        samples.record,
+        skipped=skipped,
+        learning=learning,
+        notes=notes,
+        off_label=off_label,
+        answer_notes=tally.take_notes(),
     )
 
 

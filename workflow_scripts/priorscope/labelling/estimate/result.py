@@ -1,0 +1,135 @@
+"""What `estimate` gives: its tables, its page and methods paragraph, and how they are saved."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from priorscope.common.errors import PriorscopeError, counted, listing
+from priorscope.common.files import write_json
+from priorscope.common.pages import render_page
+from priorscope.common.records import Record
+from priorscope.common.tables import as_records
+from priorscope.labelling.estimate.formula import REGRESSION_COLUMNS
+from priorscope.labelling.output import SUFFIXES, Destination
+from priorscope.labelling.pages import framed, groups_section, how_shares_were_estimated
+from priorscope.stats.findings import Findings
+
+
+class EstimateRecord(Record):
+    """`X.json`, but for the tables."""
+
+    priorscope: str  # its version. It comes first, and so marks the file as ours
+    command: str = ""
+    inputs: dict[str, str]  # each file's sha256
+    human: str
+    machine: str | None  # None where the predictions are the probabilities that `predict` wrote
+    model: str | None
+    cluster: str | None
+    sampling_probability: str | None
+    recode: dict[str, str]
+    formula: str | None
+    family: str | None
+    positive: str | None
+    rows: int
+    labelled_rows: int
+    labelled_clusters: int
+    reviewed_rows: int
+    agreement: float  # the weighted share of the labelled rows to which the model gives the person's label
+    warnings: list[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Estimates:
+    """What `estimate` gives. `shares`, `by`, `differences` and `regression` have the columns of the command's files."""
+
+    record: EstimateRecord
+    findings: Findings
+    full_regression: pd.DataFrame
+
+    @property
+    def shares(self) -> pd.DataFrame:
+        return self.findings.shares
+
+    @property
+    def by(self) -> pd.DataFrame:
+        return self.findings.by
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        return self.findings.differences
+
+    @property
+    def regression(self) -> pd.DataFrame:
+        return self.full_regression[REGRESSION_COLUMNS]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.record.warnings
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper's methods section."""
+        return " ".join(_methods(self.record, self.findings))
+
+    def _repr_html_(self) -> str:
+        return framed(self.page())
+
+    def save(self, out: str | Path) -> list[Path]:
+        """Write the command's files, whose names start with `out`. Returns their paths."""
+        return self.write(destination_of(Path(out), map(Path, self.record.inputs)))
+
+    def write(self, destination: Destination, command: str = "") -> list[Path]:
+        """Write the files, and return their paths, the page's first."""
+        result = replace(self, record=self.record.model_copy(update={"command": command}))
+        found, tables = self.findings, self.findings.tables | {"regression": self.regression}
+        paths = destination.write_companions(result.page(), tables)
+        full = (found.full_shares, found.full_by, found.full_differences, self.full_regression)
+        figures = {name: as_records(table) for name, table in zip(tables, full, strict=True)}
+        record = result.record.model_dump() | figures | {"methods": self.methods, "written": destination.written}
+        write_json(destination.companion(".json"), record)
+        return [*paths, destination.companion(".json")]
+
+    def page(self) -> str:
+        return render_page(
+            "labelling/estimate/page.html",
+            title=f"Estimates for {next(iter(self.record.inputs), 'a data frame')}",
+            record=self.record,
+            shares=self.findings.full_shares.sort_values("share", ascending=False, kind="stable"),
+            groups=groups_section(self.findings),
+            regression=self.full_regression,
+            methods=self.methods,
+        )
+
+
+def destination_of(out: Path, inputs: Iterable[Path]) -> Destination:
+    """Return the destination for files whose names start with `out`, unless `predict` has written such files."""
+    stem = out.with_suffix("") if out.suffix in (".csv", ".html", ".json") else out
+    if stem.name in ("", ".."):
+        raise PriorscopeError("--out is the start of the files' names, such as results/posts.")
+    destination = Destination(stem.with_name(f"{stem.name}.csv"), inputs, companions_only=True)
+    if any(name == f"{stem.name}{suffix}" for name in destination.written for suffix in SUFFIXES):
+        raise PriorscopeError(f"{destination.companion('.html')} belongs to a file of `predict`. Choose another --out.")
+    return destination
+
+
+def _methods(record: EstimateRecord, findings: Findings) -> Iterator[str]:
+    labels, weighted = findings.shares["label"], bool(record.sampling_probability)
+    clusters = record.labelled_clusters if record.cluster else None
+    weighting = ", weighted by the inverse of their sampling probabilities" if weighted else ""
+    yield f"We labelled {record.rows:,} texts with {record.model or '[the model and its revision]'}."
+    yield f"There were {counted(len(labels), 'label')} ({listing(labels)})."
+    clustered = f", clustered by {record.cluster}" if record.cluster else ""
+    yield f"People labelled {record.labelled_rows:,} of the texts{clustered}."
+    yield f"The model gave the same label to {record.agreement:.1%} of those{weighting}."
+    if record.reviewed_rows:
+        yield f"People also reviewed {record.reviewed_rows:,} of the model's labels, which corrected no estimate."
+    yield f"We corrected all estimates for the model's errors with priorscope {record.priorscope}."
+    yield from how_shares_were_estimated(findings, record.labelled_rows, weighted, clusters)
+    if record.formula:
+        over_clusters = " over clusters" if record.cluster else ""
+        yield (
+            f"The {record.family} regression ({record.formula}, with the class '{record.positive}' coded as 1) solves "
+            f"the corrected estimating equations, and has sandwich standard errors{over_clusters}."
+        )

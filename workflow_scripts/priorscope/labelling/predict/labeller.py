@@ -1,0 +1,176 @@
+"""A predictor that has been fitted to the labelled rows, and turns a file's texts into labels and columns."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from priorscope.backends.requests import Reply
+from priorscope.backends.service import Service
+from priorscope.backends.store.replies import Store
+from priorscope.common.errors import PriorscopeError
+from priorscope.common.records import Keys
+from priorscope.config.experiments import DEFAULT
+from priorscope.data.record import DatasetRecord
+from priorscope.fewshot.crossfit import NO_FOLD, Prediction
+from priorscope.fewshot.evidence import Scores, decide
+from priorscope.fewshot.folds import are_demonstrations
+from priorscope.fewshot.learners import Learner, Reads
+from priorscope.fewshot.models import LiveEncoder, LiveModel
+from priorscope.fewshot.predictor import Predictor, chunks
+from priorscope.fewshot.training import units
+from priorscope.labelling.predict.new_texts import Places
+from priorscope.stats.agreement import Bits
+
+MOST_ROWS_WITH_STATES = 5000  # of a longer file, only each row's few resulting numbers are stored
+LABEL_SEPARATOR = "; "
+
+
+class Predicted(NamedTuple):
+    """The predictions for some rows of the file."""
+
+    scores: Scores  # the predictor's
+    prediction: Prediction
+    comparable: Scores  # the probabilities of the very classifier that predicts the labelled rows
+
+
+@dataclass(frozen=True)
+class Labeller(ABC):
+    setting: Keys
+    predictor: Predictor
+    dataset: DatasetRecord
+    labelled: pd.DataFrame  # from `labelled_texts`
+    truth: Bits  # (labelled texts, labels)
+    likeliest: bool  # whether a label is the likeliest one, or is chosen for macro-F1 or kappa
+
+    @property
+    def service(self) -> Service | None:
+        return self.predictor.model.service if isinstance(self.predictor.model, LiveModel) else None
+
+    @property
+    def encoder(self) -> Service | None:
+        encode = self.predictor.method.encode if isinstance(self.predictor.method, Learner) else None
+        return encode.service if isinstance(encode, LiveEncoder) else None
+
+    @property
+    def services(self) -> list[Service]:
+        return [service for service in (self.service, self.encoder) if service]
+
+    @property
+    def learns(self) -> bool:
+        return isinstance(self.predictor.method, Learner)
+
+    @property
+    def cost(self) -> int:
+        """How much it asks of the model, as a rank."""
+        return get_args(Reads).index(self.predictor.method.reads or "scores")
+
+    @property
+    def description(self) -> str:
+        """Its setting in words. A method that reads only the texts has no model and no prompt."""
+        has_lambda = "lambda" in self.predictor.method.parameters
+        keys = [key for key in self.setting if has_lambda or key != "lambda"] if self.service else ["method"]
+        return ", ".join(f"{key} {self.setting[key]}" for key in keys if self.setting[key] != DEFAULT)
+
+    def too_long(self, texts: Sequence[str]) -> tuple[int, str] | None:
+        """The first text whose prompt the model cannot read, and the problem."""
+        if not (found := self.service and self.service.prepare(self.predictor.cell.requests(texts)).too_long()):
+            return None
+        length, limit = found[min(found)]
+        remedy = "Shorten the text, or lower --shots."
+        return min(found), f"its prompt needs {length} tokens, and the model reads at most {limit}. {remedy}"
+
+    def read_training_rows(self) -> None:
+        """Ask the model about the training rows now, so that the replies are stored."""
+        if self.learns:
+            self.predictor.observe(self.labelled.loc[self.labelled["fold"] != NO_FOLD, "text"].tolist())
+
+    def score(self, parts: Iterable[list[str]], count: int) -> Iterator[Scores]:
+        """Score `count` texts, which come in `parts`."""
+        is_long = (self.predictor.method.reads == "states" or self.encoder) and count > MOST_ROWS_WITH_STATES
+        return map(_WithoutKeepingStates(self).score if is_long else self.predictor.score, parts)
+
+    def predict(
+        self, scores: Iterable[Scores], some_texts: list[str], rows: pd.DataFrame, score_labelled_rows: bool
+    ) -> tuple[Scores | None, Iterator[Predicted]]:
+        """Return held-out probabilities for these labelled rows, and each part of the file's predictions."""
+        texts, folds = rows["text"].tolist(), self.folds_of(rows)
+        held_out = [self.predictor.held_out(texts[part], folds[part]).probabilities for part in chunks(len(texts))]
+        finished = ((part, self.predictor.finish(part, some_texts)) for part in scores)
+        return np.vstack(held_out), (Predicted(part, each, each.probabilities) for part, each in finished)
+
+    def folds_of(self, rows: pd.DataFrame) -> NDArray[np.int64]:
+        """Return the fold in which each row, a copy of it or a row of its cluster was learnt from."""
+        learnt = self.labelled[self.labelled["fold"] != NO_FOLD]
+        by_unit, by_text = (dict(zip(keys, learnt["fold"], strict=True)) for keys in (units(learnt), learnt["key"]))
+        pairs = zip(units(rows), rows["key"], strict=True)
+        return np.array([by_unit.get(unit, by_text.get(key, NO_FOLD)) for unit, key in pairs], dtype=np.int64)
+
+    def is_in_prompt(self, rows: pd.DataFrame) -> NDArray[np.bool_]:
+        shown = self.predictor.cell.demonstrations.shared if self.service else ()
+        return are_demonstrations(rows["text"].tolist(), shown)
+
+    def decide(self, prediction: Prediction) -> Bits:
+        values = prediction.probabilities if self.likeliest else prediction.preferences
+        return chosen_labels(values, self.dataset.multilabel)
+
+    def written(self, labels: Bits, empty: str = "") -> pa.Array:
+        names = np.array(self.dataset.label_names, dtype=object)
+        return pa.array([LABEL_SEPARATOR.join(names[row]) or empty for row in labels], pa.string())
+
+    def annotators(self, wanted: Sequence[str] | None) -> list[str]:
+        """Return the annotators who get a column."""
+        if wanted:
+            raise PriorscopeError("--annotators does not apply: this dataset names no annotators.")
+        return []
+
+    @abstractmethod
+    def columns(self, predicted: Predicted, labels: Bits, yours: Places, annotators: Sequence[str]) -> pa.Table:
+        """`label`, the `probability_` columns and any others. `yours` places each row in `labelled`, if it is there."""
+
+    def _probability_columns(self, probabilities: Scores) -> dict[str, Scores]:
+        return {
+            f"probability_{name}": column for name, column in zip(self.dataset.labels, probabilities.T, strict=True)
+        }
+
+
+def chosen_labels(values: Scores, multilabel: bool) -> Bits:
+    """Return (rows, labels) bits. A row has none if classes tie."""
+    return values > 0.5 if multilabel else decide(values)[:, None] == np.arange(values.shape[1])
+
+
+class _WithoutKeepingStates:
+    """Stores what a learner makes of each row in place of the row's states, which are a thousand times as large.
+
+    That holds for one fit only. The fit is recognised by what it predicts for its own training rows.
+    """
+
+    def __init__(self, labeller: Labeller) -> None:
+        predictor = self.predictor = self.observer = labeller.predictor
+        fit = hashlib.sha256(np.round(np.hstack(predictor.out_of_fold()), 3).tobytes()).hexdigest()
+        if isinstance(predictor.model, LiveModel):
+            self.observer = replace(self.observer, model=replace(predictor.model, keeps_states=False))
+        if labeller.encoder and isinstance(predictor.method, Learner):
+            encode = LiveEncoder(labeller.encoder, keeps_states=False)
+            self.observer = replace(self.observer, method=replace(predictor.method, encode=encode))
+        self.service = labeller.services[0]
+        folder, identity = Path(self.service.cache_dir, "labelled"), self.service.identity | {"fit": fit}
+        self.store = Store.of(folder, identity, self.service.model.source)
+
+    def score(self, texts: Sequence[str]) -> Scores:
+        keys = [request.states_key() for request in self.predictor.cell.requests(texts)]
+        known = self.store.lookup(set(keys))
+        self.service.reused += len(known)
+        if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
+            scores = self.predictor.score_features(*self.observer.observe(list(missing.values())))
+            computed = {key: Reply(tuple(row)) for key, row in zip(missing, scores.tolist(), strict=True)}
+            self.store.add(computed)
+            known |= computed
+        return np.array([known[key].log_probabilities for key in keys])

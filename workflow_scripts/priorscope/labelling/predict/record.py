@@ -1,0 +1,111 @@
+"""`X.json`: what `predict` did, with all that is needed to repeat it. `X.html` shows the same to people."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue, field_validator
+
+from priorscope.common.records import Details, Keys, Record
+from priorscope.config.base import Section, Several
+from priorscope.stats.agreement import Scale
+from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement, Level
+from priorscope.stats.shares import Assumption
+
+
+class PredictOptions(Section):
+    """The flags that neither choose a setting nor say how to read the file."""
+
+    coverage: float = Field(default=0.9, gt=0, lt=1)
+    assume: Assumption | None = None
+    decide: Literal["macro-f1", "likeliest"] = "macro-f1"
+    by: Several[str] = Field(default_factory=list)
+    reference: Several[str] = Field(default_factory=list)
+    annotators: Several[str] | None = None
+
+    @field_validator("annotators")
+    @classmethod
+    def _names(cls, given: list[str] | None) -> list[str] | None:
+        return [] if given == ["none"] else given
+
+    @property
+    def likeliest(self) -> bool:
+        return self.decide == "likeliest"
+
+
+class FileRecord(Record):
+    path: str
+    sha256: str
+
+
+class ClassShare(Record):
+    """A row of `X.shares.csv`. A figure is None where there is no estimate."""
+
+    label: str
+    share: float | None
+    low: float | None
+    high: float | None
+    counted: float
+
+
+class Labelling(Record):
+    priorscope: str  # its version. It comes first, and so marks the file as ours
+    command: str = ""  # none from Python
+    input: FileRecord
+    output: FileRecord | None = None  # until it is saved
+    written: dict[str, str] = Field(default_factory=dict)  # the sha256 of each file that was saved with this stem
+    rows: int
+    labelled_by: dict[str, int]  # how many rows have each value in that column
+
+    setting: Keys
+    method_title: str
+    learns: bool  # whether the method sees training labels
+    generated: bool  # whether the model's answers were generated, and not scored
+    decide: str
+    model: Details
+    encoder: Details
+    prompt: str  # what stands before each text
+    labels: dict[str, list[str]]
+    scale: Scale
+    data_files: dict[str, str]  # the labelled data: each file's sha256
+    config: dict[str, JsonValue]  # the experiment, the dataset and the models, with every default filled in
+
+    labelled_rows: int  # all but the reviewed ones
+    training_rows: int
+    demonstrations: int  # the labelled rows that every prompt shows, and that are therefore not learnt from
+    reviewed_rows: int
+    sample_rows: int  # those that correct the shares
+    sample_clusters: int | None
+    weighted: bool  # by sampling probabilities
+    folds: int | None  # None where held-out rows are evaluated
+    expected: Expectation | ExpectedAgreement
+    learning_curve: list[CurvePoint]
+
+    assume: str
+    shares: list[ClassShare]
+    coverage: float
+    rows_with_one_plausible_label: int
+    warnings: list[str]
+
+    @property
+    def use_of_labels(self) -> str:
+        return (
+            f"Of the {self.labelled_rows:,} labelled rows, {self.training_rows:,} were learnt from (`fit_size` is the "
+            f"limit), and {self.sample_rows:,} correct the shares."
+        )
+
+    @property
+    def other_baselines(self) -> dict[str, Level]:
+        """The baselines other than the method itself."""
+        assert isinstance(self.expected, Expectation)
+        return {title: level for title, level in self.expected.baselines.items() if title != self.method_title}
+
+    @property
+    def gist(self) -> str:
+        expected = self.expected
+        if isinstance(expected, ExpectedAgreement):
+            return expected.gist
+        verdict = expected.verdict
+        if not self.prompt and not self.encoder:
+            verdict = f"{self.method_title} needs no language model."
+        elif not self.learns:
+            verdict += f" They learnt from the labelled rows, and the model saw {self.setting['shots']} of them."
+        return f"Expect macro-F1 {expected.macro_f1} on texts like the labelled ones. {verdict}"
