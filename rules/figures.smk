@@ -30,7 +30,7 @@ rule figure:
 
 
 # A rule for each experiment, because its grid decides which tables it has.
-for experiment in filter(lambda name: layout.outputs[name, "table"], plan.experiments):
+for experiment in plan.experiments:
     tables = [f"results/{{experiment}}/tables/{name}" for name in layout.outputs[experiment, "table"]]
 
     rule:
@@ -39,11 +39,12 @@ for experiment in filter(lambda name: layout.outputs[name, "table"], plan.experi
             rule_name("tables", experiment, plan.experiments)
         input:
             results=metrics_files,
-            stamp=stamp(f"{tables[0]}.csv"),
+            stamp=stamp("results/{experiment}/tables.json"),
         output:
             csv=[report(f"{table}.csv", category="{experiment}", subcategory="Tables") for table in tables],
             md=[f"{table}.md" for table in tables],
             tex=[f"{table}.tex" for table in tables],
+            printed="results/{experiment}/tables.json",
         log:
             "results/logs/{experiment}/tables.log",
         wildcard_constraints:
@@ -62,6 +63,7 @@ rule report:
     input:
         results=layout.all_results(),
         pictures=layout.pictures(),
+        tables=[f"results/{file_name(name)}/tables.json" for name in plan.experiments],
         stamp=stamp("results/report.html"),
     output:
         page="results/report.html",

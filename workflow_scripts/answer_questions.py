@@ -1,5 +1,7 @@
 """Test whether a model can stand in for an annotator, find whom it sides with, and list the doubtful labels."""
 
+from priorscope.workflow.job import running
+
 import pandas as pd
 from priorscope.common.records import Keys
 from priorscope.common.spreadsheets import write_with_csv
@@ -9,7 +11,6 @@ from priorscope.studies.annotators import sides
 from priorscope.studies.annotators.candidates import STAND_IN_TYPES, candidates, human_annotations, stand_in_rows
 from priorscope.studies.annotators.doubts import doubtful_labels
 from priorscope.studies.study import read_datasets
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     paths = dict(zip(job.settings["models"], job.input.predictions, strict=True))

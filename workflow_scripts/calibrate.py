@@ -1,10 +1,11 @@
 """Apply each of an experiment's methods to one model's replies."""
 
+from priorscope.workflow.job import running
+
 from priorscope.config.datasets import DatasetWording
 from priorscope.config.plan import OwnMethod
 from priorscope.fewshot.registry import find_methods
 from priorscope.studies.predicting import write_predictions
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     experiment = job.experiment

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from priorscope.workflow.job import running
+
 from priorscope.common.spreadsheets import write_csv
 from priorscope.common.tables import write_frame
 from priorscope.studies.measuring import measure_runs
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     predictions = dict(zip(job.experiment.models, job.input.predictions, strict=True))

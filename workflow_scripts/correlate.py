@@ -1,9 +1,10 @@
 """Fit and test the second paper's trends, by each dataset's headline metric."""
 
+from priorscope.workflow.job import running
+
 from priorscope.common.spreadsheets import write_with_csv
 from priorscope.common.tables import read_frame
 from priorscope.studies.annotators.correlations import correlate, points
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     perspectives, metric_of = read_frame(job.input.perspectives), job.settings["datasets.metric"]

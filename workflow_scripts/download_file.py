@@ -1,8 +1,9 @@
 """Download one file of a dataset, and check it."""
 
+from priorscope.workflow.job import running
+
 from priorscope.config.files import DataFile
 from priorscope.data.download import download
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     wanted = job.settings["download"]

@@ -1,5 +1,7 @@
 """Draw one figure in each of the config's formats, and once more for the report."""
 
+from priorscope.workflow.job import running
+
 from priorscope.common.files import atomic
 from priorscope.config.plan import FigureStyle
 from priorscope.report.description import ExperimentDescription
@@ -7,7 +9,6 @@ from priorscope.report.picture import Picture
 from priorscope.report.results import Results
 from priorscope.report.style import rendered, styled
 from priorscope.studies.outputs import draw
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     description = ExperimentDescription(**job.settings["description"])

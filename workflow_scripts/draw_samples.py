@@ -1,10 +1,11 @@
 """Draw an experiment's demonstrations, evaluation rows and training rows from each of its datasets."""
 
+from priorscope.workflow.job import running
+
 import pandas as pd
 from priorscope.common.tables import write_frame
 from priorscope.studies.records import SamplesFooter
 from priorscope.studies.study import read_datasets, study_module
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     experiment = job.experiment

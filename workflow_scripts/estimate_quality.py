@@ -1,5 +1,7 @@
 """Estimate what each setting reaches on new rows, beside the baselines, and collect the learning curves."""
 
+from priorscope.workflow.job import running
+
 import pandas as pd
 from priorscope.common.spreadsheets import write_with_csv
 from priorscope.common.tables import read_footer
@@ -7,7 +9,6 @@ from priorscope.config.experiments import Calibration
 from priorscope.studies.calibration import estimates, learning
 from priorscope.studies.records import PredictionsFooter
 from priorscope.studies.study import read_datasets
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     experiment = job.experiment

@@ -1,7 +1,8 @@
 """Download the encoders that have no pin: Demux's, and those that retrieve demonstrations."""
 
-from priorscope.backends.local.pinning import fetch_files, pin_source
 from priorscope.workflow.job import running
+
+from priorscope.backends.local.pinning import fetch_files, pin_source
 
 with running(snakemake):
     for encoder in snakemake.params.encoders:

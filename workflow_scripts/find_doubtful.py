@@ -1,5 +1,7 @@
 """List the labelled rows whose label the best setting finds least likely."""
 
+from priorscope.workflow.job import running
+
 import pandas as pd
 from priorscope.common.spreadsheets import write_with_csv
 from priorscope.common.tables import read_footer, read_table
@@ -7,7 +9,6 @@ from priorscope.stats.doubts import DOUBTFUL_TYPES
 from priorscope.studies.calibration.doubts import doubtful_labels
 from priorscope.studies.records import PredictionsFooter
 from priorscope.studies.study import Predictions
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     paths = dict(zip(job.settings["models"], job.input.predictions, strict=True))

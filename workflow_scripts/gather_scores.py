@@ -1,10 +1,11 @@
 """Join a model's shards into one file, in the order of the prompts."""
 
+from priorscope.workflow.job import running
+
 import pyarrow as pa
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import read_footer, read_table, write_tables
 from priorscope.studies.records import ScoresFooter
-from priorscope.workflow.job import running
 
 with running(snakemake) as job:
     shards = job.input.shards

@@ -1,5 +1,7 @@
 """Answer one shard of an experiment's requests with one model. Only what the store lacks is computed."""
 
+from priorscope.workflow.job import log, running
+
 from priorscope.backends.backend import Pin
 from priorscope.backends.choice import gpus_needed
 from priorscope.backends.local.gpus import leased_gpus
@@ -8,7 +10,6 @@ from priorscope.common.tables import read_footer, write_tables
 from priorscope.config.models import Model
 from priorscope.studies.records import PromptsFooter, ScoresFooter
 from priorscope.studies.scoring import answer_prompts, read_shard
-from priorscope.workflow.job import log, running
 from priorscope.workflow.lock import turn_at
 
 with running(snakemake) as job:

@@ -1,5 +1,7 @@
 """Fine-tune the encoder baseline on each dataset's aggregate labels, unless the cache has that training's result."""
 
+from priorscope.workflow.job import log, running
+
 import pandas as pd
 from priorscope.backends.local.gpus import leased_gpus
 from priorscope.common.spreadsheets import write_with_csv
@@ -9,7 +11,6 @@ from priorscope.report.footers import NotesFooter
 from priorscope.studies.annotators.demux_store import train_once
 from priorscope.studies.annotators.metrics import METRICS
 from priorscope.studies.study import Rows, read_samples
-from priorscope.workflow.job import log, running
 
 with running(snakemake) as job:
     training, on_gpu = DemuxTraining(**job.keys_of("demux")), bool(job.settings["demux.resources.gpus"])

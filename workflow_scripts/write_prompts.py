@@ -1,10 +1,11 @@
 """Write every request of an experiment: each cell's test prompts, and the probes that its methods need."""
 
+from priorscope.workflow.job import log, running
+
 from priorscope.common.tables import parquet_output
 from priorscope.config.datasets import DatasetWording
 from priorscope.studies.records import PromptedDataset, PromptsFooter
 from priorscope.studies.study import Demands, read_samples, study_module
-from priorscope.workflow.job import log, running
 
 with running(snakemake) as job, parquet_output(job.output.prompts) as output:
     experiment, demands = job.experiment, Demands(**job.settings["methods.demands"])

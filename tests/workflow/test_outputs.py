@@ -16,6 +16,7 @@ from priorscope.fewshot.methods import METHODS
 from priorscope.report import style
 from priorscope.report.description import ReportSettings
 from priorscope.report.picture import Picture
+from priorscope.report.printing import PrintedTables
 from priorscope.report.results import Results
 from priorscope.studies.calibration.report.published import published
 from priorscope.studies.outputs import draw, outputs, render_page
@@ -282,11 +283,12 @@ def report_with_a_skipped_run(folder):
         table = pq.read_table(path)
         pq.write_table(table.filter((pc.field("model") != "half") | (pc.field("label_space") != "permuted")), path)
     settings = ReportSettings(**Origin.read(folder / "settings/report.json").settings["config"])
-    results, pictures = {}, {}
+    results, pictures, tables = {}, {}, {}
     for name, description in settings.experiments.items():
         results[name] = Results(description, {path.stem: path for path in (folder / name).glob("*.parquet")})
         pictures[name] = {path.stem: Picture.read(path) for path in (folder / name).glob("pictures/*")}
-    (out := folder.with_name("alone.html")).write_text(render_page(results, pictures, settings))
+        tables[name] = PrintedTables.read(folder / name / "tables.json").tables
+    (out := folder.with_name("alone.html")).write_text(render_page(results, pictures, tables, settings))
     return out
 
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 LOG_FILE_SECONDS = 30
 CURSOR_UP = "\x1b[A"
 
@@ -29,6 +27,8 @@ def report(line: str) -> bool:
 
 def progress_bar(description: str, total: int, unit: str) -> Any:
     """Return a bar that shows the time left. Outside a terminal it writes a plain line now and then."""
+    from tqdm import tqdm  # only now, since every job imports this module
+
     common = {"desc": description, "total": total, "unit": unit, "maxinterval": 60, "smoothing": 0.05, "leave": None}
     if _file:
         lines, interval = _Lines(report), 1

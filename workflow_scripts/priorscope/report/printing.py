@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 from tabulate import tabulate
 
+from priorscope.common.records import Record
 from priorscope.report.crosstabs import MISSING
 from priorscope.report.results import LABEL_SPACE_TITLES, Results
 
@@ -67,6 +68,12 @@ class PrintedTable:
     rows: list[list[TableEntry]]
     keys: int  # this many columns come first and say what a row is about
     caption: str
+
+
+class PrintedTables(Record):
+    """The report's copy of an experiment's tables."""
+
+    tables: dict[str, PrintedTable]
 
 
 def for_print(results: Results, table: Table, caption: str) -> PrintedTable:

@@ -61,9 +61,12 @@ def findings(results: Results) -> list[Finding]:
 
 
 def render_page(
-    experiments: Mapping[str, Results], pictures: Mapping[str, Mapping[str, Picture]], settings: ReportSettings
+    experiments: Mapping[str, Results],
+    pictures: Mapping[str, Mapping[str, Picture]],
+    tables: Mapping[str, Mapping[str, PrintedTable]],
+    settings: ReportSettings,
 ) -> str:
-    """Return the HTML of the report. `pictures` are by experiment and figure."""
+    """Return the HTML of the report. `pictures` and `tables` are by experiment and name."""
     # Imported here, since a figure's job needs neither.
     from priorscope.report.page import Chapter, render
     from priorscope.studies.calibration.report.explorer import explorer_data
@@ -74,7 +77,7 @@ def render_page(
             findings=findings(results),
             figures=outputs(results.description, "figure"),
             pictures=pictures[name],
-            tables={table: tabulate(results, table)[1] for table in outputs(results.description, "table")},
+            tables=tables[name],
             explorer=explorer_data(results) if "confusions" in results.paths else None,
         )
         for name, results in experiments.items()

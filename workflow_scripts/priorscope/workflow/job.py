@@ -26,6 +26,9 @@ log = logging.getLogger("priorscope")
 
 BEAT_SECONDS = 0.5
 
+# Most of a short job is imports, during which frequent garbage collections find nothing. Scripts import this first.
+gc.set_threshold(200_000)
+
 
 class Job:
     """Snakemake's `input` and `output` as paths, its `wildcards` as the config's `names`, and the rule's `settings`."""

@@ -41,10 +41,17 @@ from priorscope.stats.selection import Outcomes
 from priorscope.stats.shares import Assumption
 from priorscope.studies.calibration.cells import CellKeys, evaluation_rows, make_cell, set_aside
 from priorscope.studies.calibration.estimates import Evaluator
-from priorscope.studies.calibration.learning import learning_curve, mean_curve
+from priorscope.studies.calibration.learning import learning_curve
 from priorscope.studies.calibration.predictions import held_out_prediction
 from priorscope.studies.calibration.samples import draw_samples
-from priorscope.studies.calibration.selection import CHOICES, choosable, controls, main_lambda, main_shuffles
+from priorscope.studies.calibration.selection import (
+    CHOICES,
+    choosable,
+    controls,
+    main_lambda,
+    main_shuffles,
+    mean_curve,
+)
 
 
 @dataclass(frozen=True)

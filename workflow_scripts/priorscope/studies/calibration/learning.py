@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from priorscope.common.records import Keys
 from priorscope.fewshot.crossfit import NO_FOLD
@@ -32,10 +31,3 @@ def learning_curve(
             score = macro_f1(truth, problem.evaluation_labels(test, share))
             yield {"share": share, "training_rows": round(share * all_rows), "macro_f1": score}
     yield {"share": 1, "training_rows": round(all_rows), "macro_f1": macro_f1(truth, predicted)}
-
-
-def mean_curve(points: pd.DataFrame, setting: Keys) -> pd.DataFrame:
-    """Return `training_rows` and `macro_f1` of one setting in `learning.parquet`, averaged over its draws."""
-    keys = ["model", *(name for name in CELL.names if name != "seed"), "method"]
-    matches = (points[keys] == [setting[key] for key in keys]).all(axis=1)
-    return points[matches].groupby("share")[["training_rows", "macro_f1"]].mean()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from priorscope.common.records import Keys
 from priorscope.config.experiments import DEFAULT, DemonstrationSet
 
 CHOICES = ["model", "label_space", "shots", "template", "demonstration_set", "method", "lambda"]  # of `predict`
@@ -44,3 +45,10 @@ def controls(sets: Mapping[str, DemonstrationSet]) -> list[str]:
 def complete(metrics: pd.DataFrame) -> pd.DataFrame:
     """Without the datasets that lack a cell anywhere, so that every average is over the same datasets."""
     return metrics[~metrics["dataset"].isin(metrics.loc[metrics["macro_f1"].isna(), "dataset"])]
+
+
+def mean_curve(points: pd.DataFrame, setting: Keys) -> pd.DataFrame:
+    """Return `training_rows` and `macro_f1` of one setting in `learning.parquet`, averaged over its draws."""
+    keys = ["dataset", *(key for key in CHOICES if key != "lambda")]
+    matches = (points[keys] == [setting[key] for key in keys]).all(axis=1)
+    return points[matches].groupby("share")[["training_rows", "macro_f1"]].mean()

@@ -15,8 +15,8 @@ from priorscope.report.outputs import SPREAD, output
 from priorscope.report.results import Results
 from priorscope.stats.quality import Level, is_clearly_ahead, verdict
 from priorscope.studies.calibration.comparisons import SETTING
-from priorscope.studies.calibration.learning import mean_curve
 from priorscope.studies.calibration.report.runs import few_panels, one_setting
+from priorscope.studies.calibration.selection import mean_curve
 
 CHOSEN_KEYS = [*SETTING, "lambda"]  # what is chosen beside the method
 MORE_ROWS = "More training rows gave"
