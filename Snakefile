@@ -35,12 +35,12 @@ include: "rules/figures.smk"
 
 
 onstart:
-    this_run.start()
+    invocation.start()
 
 
 onsuccess:
-    this_run.end()
+    invocation.end()
 
 
 onerror:
-    this_run.end()
+    invocation.end()

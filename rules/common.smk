@@ -18,10 +18,10 @@ from priorscope.config.experiments import DemuxTraining
 from priorscope.config.models import Model
 from priorscope.workflow.layout import dataset_path, one_of, pin_path, rule_name, scores_path
 from priorscope.workflow.resources import resources_for, scoring_resources, threads_for
-from priorscope.workflow.run import Run, names_in
+from priorscope.workflow.invocation import Invocation, names_in
 
-this_run = Run(config, workflow.configfiles)
-plan, layout, settings, stamp = this_run.plan, this_run.layout, this_run.settings, this_run.stamp
+invocation = Invocation(config, workflow.configfiles)
+plan, layout, settings, stamp = invocation.plan, invocation.layout, invocation.settings, invocation.stamp
 
 WORDING = ["datasets.instruction", "datasets.template", "datasets.templates", "datasets.separator"]
 
@@ -49,7 +49,7 @@ def model_of(wildcards):
 
 
 def source_files(wildcards):
-    return this_run.source_files(names_in(wildcards)["dataset"], is_output)
+    return invocation.source_files(names_in(wildcards)["dataset"], is_output)
 
 
 def is_output(path):
@@ -108,7 +108,7 @@ def local_cores():
 
 
 def must_compute(wildcards):
-    return this_run.workload.must_compute(experiment_of(wildcards), model_of(wildcards), wildcards.scatteritem)
+    return invocation.workload.must_compute(experiment_of(wildcards), model_of(wildcards), wildcards.scatteritem)
 
 
 def scoring_threads(wildcards):

@@ -24,7 +24,7 @@ rule figure:
         "../envs/analysis.yaml"
     params:
         settings=settings("description", "figures"),
-        caption=this_run.caption,
+        caption=invocation.caption,
     script:
         "../workflow_scripts/draw_figure.py"
 

@@ -45,10 +45,6 @@ class Service:
         """For the model as it is now, outside the workflow, which keeps its pins in files."""
         return cls(model, backend_for(model).pin(model, earlier), cache_dir)
 
-    def afresh(self) -> Self:
-        """For the store as it is now."""
-        return type(self)(self.model, self.pin, self.cache_dir)
-
     def __reduce__(self) -> tuple[object, ...]:
         """It is pickled without its weights."""
         return type(self), (self.model, self.pin, self.cache_dir)
@@ -278,7 +274,7 @@ class Batch:
 
     @contextmanager
     def _opening(self, missing: int) -> Iterator[None]:
-        """Someone who was handed the store must hear why the model is wanted at all."""
+        """Add the number of missing replies to a loading error."""
         try:
             yield
         except PriorscopeError as error:

@@ -21,9 +21,9 @@ from priorscope.common.errors import shortened
 from priorscope.common.files import require_writable, write_text
 from priorscope.common.process import STOPPED, handling_interrupts
 from priorscope.workflow.display import Display
+from priorscope.workflow.invocation import Invocation
 from priorscope.workflow.lock import busy_error, live_run
 from priorscope.workflow.logs import DISPLAY
-from priorscope.workflow.run import Run
 from priorscope.workflow.status import Failure, describe_failures, failed_models
 
 # With any of these, the user gets Snakemake's own messages.
@@ -51,7 +51,7 @@ def run(arguments: list[str], preset: Path | None, without: Sequence[str] = ()) 
     if profile := option(arguments, "--profile"):
         write_text(folder / LAST_PROFILE, profile)
 
-    Run.latest = Display.latest = None
+    Invocation.latest = Display.latest = None
     with _holding_back_stderr() as printed:
         status = _call_snakemake([*given, "--logger", "priorscope"])
     if not status:
@@ -128,16 +128,16 @@ def _failure_lines(display: Display | None, printed: list[str], again: str) -> l
     """Return each failure's cause and log, and the command that goes on without the models that failed."""
     if not display:  # Snakemake has refused its arguments
         return [*printed[-1:], "Targets go before the options, which may swallow them."]
-    if not (display.failed and Run.latest):
+    if not (display.failed and Invocation.latest):
         return display.errors or printed or ["Error: Snakemake failed."]
-    with chdir(Run.latest.folder):
+    with chdir(Invocation.latest.folder):
         failures = [_failure(display, job, printed) for job in display.failed]
     of_models, others = [each for each in failures if each.model], [each for each in failures if not each.model]
     messages = describe_failures(others)
     if len(messages) > MOST_FAILURES:
         messages[MOST_FAILURES:] = [f"{len(messages) - MOST_FAILURES} more steps failed. See results/logs/."]
     lines = [f"Error: {message}" for message in messages + describe_failures(of_models)]
-    return lines + going_on(Run.latest.plan, failed_models(failures), again)
+    return lines + going_on(Invocation.latest.plan, failed_models(failures), again)
 
 
 def _failure(display: Display, job: int, printed: list[str]) -> Failure:
@@ -156,9 +156,9 @@ def _conclude(display: Display) -> None:
         print(*display.messages[-1:])  # such as that there is nothing to be done
         return
     print(f"Finished {display.steps_done} of {display.steps} steps.")
-    if Run.latest and any(job.rule == "all" for job in display.jobs.values()):
-        with chdir(Run.latest.folder):
-            lines = summary.summary_lines(Run.latest.plan) if summary.has_results(Run.latest.plan) else []
+    if Invocation.latest and any(job.rule == "all" for job in display.jobs.values()):
+        with chdir(Invocation.latest.folder):
+            lines = summary.summary_lines(Invocation.latest.plan) if summary.has_results(Invocation.latest.plan) else []
         if len(lines) > (room := MOST_LINES - display.lines - 1) and not sys.stdout.isatty():
             lines[room - 2 : -1] = ["... `priorscope summary` prints the rest."]
         sys.stdout.writelines(f"{line}\n" for line in lines)

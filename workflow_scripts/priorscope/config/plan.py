@@ -103,7 +103,8 @@ class Config(Section):
 
     `models` and `datasets` add entries to the catalogues, or override keys of a built-in entry. Relative paths start at
     the working directory, and an unknown key is an error. One value may stand for a list of one. Labels and annotators
-    such as `yes` and `00` stay as you spell them in a config file; quote them in `--config`.
+    such as `yes` and `00` stay as you spell them in a config file; quote them in `--config`. In the config of a
+    larger workflow, all of these keys may stand under the key `priorscope`.
     """
 
     mirror: str | None = None

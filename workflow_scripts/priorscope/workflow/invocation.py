@@ -17,13 +17,14 @@ from priorscope.workflow.currency import Currency
 from priorscope.workflow.experiments import demands_of
 from priorscope.workflow.layout import Layout
 from priorscope.workflow.lock import RunLock
+from priorscope.workflow.origin import RESULTS
 from priorscope.workflow.project import check_files, check_methods
 from priorscope.workflow.settings import values_of
 from priorscope.workflow.workload import Workload
 
 
-class Run:
-    latest: ClassVar["Run | None"] = None  # for `priorscope run`, which reports on it once Snakemake has ended
+class Invocation:
+    latest: ClassVar["Invocation | None"] = None  # for `priorscope run`, which reports on it once Snakemake has ended
 
     def __init__(self, config: Mapping[str, Any], files: Iterable[str | Path]) -> None:
         """Resolve Snakemake's `config`, which it has read from `files`."""
@@ -35,7 +36,7 @@ class Run:
         self._stamp, self._lock = cache(Currency(self.plan).stamp), RunLock()
         self._on_sigterm = signal.getsignal(signal.SIGTERM)
         os.environ[RUN_ID] = uuid.uuid4().hex
-        Run.latest = self
+        Invocation.latest = self
 
     def settings(
         self, *keys: str, if_training: Iterable[str] = (), **by_study: Iterable[str]
@@ -58,6 +59,8 @@ class Run:
 
     def stamp(self, result: str) -> Callable[[Any], str]:
         """Return a rule's `stamp` input, which reruns the job unless this result of it is current."""
+        if not Path(result).is_relative_to(RESULTS):
+            raise SystemExit(f"Error: a stamp is for a result under {RESULTS}/, and {result} is not.")
 
         def of_job(wildcards: Any) -> str:
             with _ending_on_errors():
