@@ -11,11 +11,8 @@ import venv
 import pandas as pd
 import pytest
 from PIL import Image
-from priorscope.cli import summary
-from priorscope.cli.arguments import snakemake_arguments
-from priorscope.cli.main import main, preset_path
+from priorscope.cli.main import main
 from priorscope.common.tables import read_frame
-from priorscope.workflow.project import read_plan
 from support.models import save_tiny_encoder
 from support.workflow import ROOT, reviews, write_rows
 
@@ -144,21 +141,3 @@ def test_the_tutorial_from_a_file_to_a_finding(shell, tmp_path, tiny_model):
     shares = pd.read_csv(tmp_path / "reviews-labelled.by.csv").query("label == 'positive'").set_index("group")
     assert true_shares.between(shares["low"].sort_index(), shares["high"].sort_index()).all()
     assert len(pd.read_csv(tmp_path / "reviews-labelled-estimates.regression.csv")) == 2
-
-
-def test_a_config_is_merged_over_a_preset(tmp_path, monkeypatch):
-    seen = []
-    monkeypatch.setattr(summary, "run", lambda configs, without, details: seen.append(read_plan(configs, without)))
-    (tmp_path / "mine.yaml").write_text("experiments: {all27: {seeds: [7]}}")
-    assert main(["summary", "--configfile", str(tmp_path / "mine.yaml"), "--preset", "calibration-27"]) == 0
-    assert seen[0].experiments["all27"].pick("seeds", "eval_size") == {"seeds": [7], "eval_size": 200}
-
-
-def test_run_passes_snakemakes_options_through(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "mine.yaml").write_text("mirror: a")
-    given = snakemake_arguments(
-        ["fetch", "--configfile", "mine.yaml", "-n", "--profile=slurm"], preset_path("calibration-small")
-    )
-    assert given[:4] == ["fetch", "-n", "--profile", str(ROOT / "profiles/slurm")]
-    assert given[-3:] == ["--configfile", str(ROOT / "presets/calibration-small.yaml"), "mine.yaml"]

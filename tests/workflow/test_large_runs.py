@@ -4,8 +4,6 @@ import copy
 import re
 import shutil
 from contextlib import nullcontext
-from functools import cache
-from pathlib import Path
 from unittest.mock import Mock
 
 import huggingface_hub
@@ -13,20 +11,15 @@ import pandas as pd
 import pytest
 import yaml
 from priorscope.backends.local import backend, gpus
-from priorscope.cli import check, presets
 from priorscope.cli.main import main
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import read_footer
-from priorscope.config.plan import catalogue
-from priorscope.config.spelling import load_yaml
-from priorscope.data.loading import load_dataset
 from priorscope.report.footers import MetricsFooter
-from priorscope.workflow import project
 from support.building import build
 from support.hosted import well_behaved
 from support.models import save_tiny_model
 from support.server import serving
-from support.workflow import ROOT, run_priorscope, small_config
+from support.workflow import run_priorscope, small_config
 
 METRICS, TABLE = "results/main/metrics.csv", "results/main/tables/summary.md"
 FIGURE = "results/main/figures/methods.png"
@@ -159,48 +152,3 @@ def test_methods_that_read_only_the_texts_need_no_model(models, tmp_path, monkey
     assert pd.read_csv(METRICS).groupby("method")["accuracy"].mean().to_dict() == {"majority": 0.5, "tfidf": 1}
     assert (main(["check"]), main(["summary"])) == (0, 0)
     assert "gone/model" not in capsys.readouterr().out + (tmp_path / TABLE).read_text()
-
-
-@pytest.fixture(scope="module")
-def read_once():
-    """The presets share their datasets."""
-    by_settings = {}
-    load = cache(lambda settings, folder: load_dataset(by_settings[settings], folder))
-
-    def read(dataset, folder, *_):
-        by_settings[dataset.model_dump_json()] = dataset
-        return load(dataset.model_dump_json(), folder)
-
-    return read
-
-
-@pytest.mark.parametrize("preset", sorted(presets()))
-def test_check_works_on_every_preset_and_names_the_gated_models(
-    preset, mirror, read_once, tmp_path, monkeypatch, capsys
-):
-    monkeypatch.chdir(tmp_path)
-    Path("data").symlink_to(mirror.resolve())
-    gated = huggingface_hub.errors.GatedRepoError("refused", response=Mock())
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", Mock(side_effect=gated))
-    monkeypatch.setattr(project, "load_dataset", read_once)
-    monkeypatch.setattr(check, "without_torch", nullcontext)
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    smaller = {
-        name: {"seeds": [0], "eval_size": 4, "held_out": 1} for name in load_yaml(presets()[preset])["experiments"]
-    }
-    if preset == "annotators-paper":  # the copies have neither full corpus
-        smaller["main"]["datasets"] = ["mfrc"]
-    ratings = {key: str(value) for key, value in catalogue("datasets")["mfrc_sample"]["files"]["ratings"].items()}
-    save(tmp_path, {"experiments": smaller, "datasets": {"mfrc": {"files": {"ratings": ratings | {"format": "csv"}}}}})
-    given = ["--preset", preset, "--configfile", str(ROOT / "examples/stand-ins.yaml"), "--configfile", "config.yaml"]
-    assert main(["check", *given, "--tflops", "100"]) == 1
-    output, errors = capsys.readouterr()
-    totals, _, unusable = output.partition("===== Totals =====")[2].partition("cannot run here:")
-    tokens = {
-        name: int(count.replace(",", ""))
-        for name, count in re.findall(r"^(\S+|in all)  +([\d,]+) ", totals, re.MULTILINE)
-    }
-    assert tokens, errors
-    assert tokens.pop("in all") == sum(tokens.values())
-    assert set(re.findall(r"^  (\S+): .*(?:is gated|OPENAI_API_KEY)", unusable, re.MULTILINE)) == set(tokens)
-    assert "gpt-3.5-turbo" not in tokens

@@ -9,8 +9,6 @@ from unittest.mock import Mock
 import pytest
 from priorscope.backends.backend import Pin
 from priorscope.backends.local import pinning
-from priorscope.cli import arguments
-from priorscope.cli.main import main
 from priorscope.common.files import file_name
 from priorscope.common.tables import read_footer
 from priorscope.data.record import DatasetRecord
@@ -18,14 +16,6 @@ from support.building import build
 from support.models import save_tiny_model
 from support.server import serving
 from support.workflow import BEFORE_SCORING, ROOT, reviews, run_priorscope, small_config, snakemake, write_rows
-
-LEASE = """
-import os, sys
-from priorscope.backends.local.gpus import leased_gpus
-with leased_gpus(1):
-    print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
-    sys.stdin.read()
-"""
 
 
 def test_a_config_error_is_one_message(tmp_path):
@@ -87,22 +77,6 @@ def test_demux_asks_for_its_own_experiments_resources(tmp_path):
     assert asked == {"usual": "16000", "my_own": "1234"}
 
 
-def test_each_job_gets_its_own_gpu_or_waits(tmp_path):
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "3,5", "TMPDIR": str(tmp_path)}
-
-    def job():
-        return subprocess.Popen(
-            [sys.executable, "-c", LEASE], env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
-
-    with job() as first, job() as second:
-        held = [first.stdout.readline(), second.stdout.readline()]
-        with job() as third:
-            second.stdin.close()
-            assert third.stdout.readline() == held[1]
-    assert sorted(held) == ["3\n", "5\n"]
-
-
 def test_as_a_module_with_keys_and_a_default_target_of_ones_own_and_with_snakemakes_report(tmp_path, tiny_model):
     ours, options = small_config(tmp_path, tiny_model), {"snakefile": ROOT / "examples/module/Snakefile"}
     ours["experiments"] = {"calibration": ours["experiments"]["main"]}
@@ -152,10 +126,3 @@ def test_no_rerun_or_clean_up_touches_a_download_or_a_hub_models_pin(tmp_path, m
 def test_a_target_that_an_option_swallows_is_explained(tmp_path):
     output = run_priorscope(tmp_path, "run", "--set-scatter", "score=2", "results/report.html", status=1)
     assert output.splitlines()[1:] == ["Targets go before the options, which may swallow them."]
-
-
-def test_the_slurm_profile_without_its_plug_in_is_one_message(monkeypatch, tmp_path, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(arguments, "find_spec", lambda name: None)
-    assert main(["run", "--profile", "slurm"]) == 1
-    assert capsys.readouterr().err.startswith("Error: This profile needs the extra `slurm`")

@@ -2,6 +2,8 @@
 
 import gc
 import os
+import subprocess
+import sys
 import tempfile
 from types import SimpleNamespace
 
@@ -12,6 +14,13 @@ from priorscope.backends.local import gpus, loading
 from priorscope.config.models import Model, ModelSetup
 
 FREE = {"0": "100", "1": "80000", "2": "[N/A]", "3": "40000"}
+LEASE = """
+import os, sys
+from priorscope.backends.local.gpus import leased_gpus
+with leased_gpus(1):
+    print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
+    sys.stdin.read()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -79,3 +88,19 @@ def test_outside_a_job_a_model_holds_its_cards_while_it_is_loaded(monkeypatch):
     del two
     gc.collect()
     assert (held_by_us(), os.environ["CUDA_VISIBLE_DEVICES"]) == (["1"], "3,0,1")
+
+
+def test_each_job_gets_its_own_gpu_or_waits(tmp_path):
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "3,5", "TMPDIR": str(tmp_path)}
+
+    def job():
+        return subprocess.Popen(
+            [sys.executable, "-c", LEASE], env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+
+    with job() as first, job() as second:
+        held = [first.stdout.readline(), second.stdout.readline()]
+        with job() as third:
+            second.stdin.close()
+            assert third.stdout.readline() == held[1]
+    assert sorted(held) == ["3\n", "5\n"]

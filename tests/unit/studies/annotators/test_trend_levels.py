@@ -1,4 +1,4 @@
-"""How often the tests of a trend reject a true null. The simulation is too slow for a unit test."""
+"""How often the tests of a trend reject a true null."""
 
 import numpy as np
 from priorscope.studies.annotators import correlations

@@ -1,4 +1,4 @@
-"""What `init` writes, `check` accepts. Each case builds all its prompts, which is too slow for a unit test."""
+"""What `init` writes, `check` accepts."""
 
 import random
 from pathlib import Path
