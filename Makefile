@@ -4,16 +4,19 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint envs/constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run quick test lint docs bench
+.PHONY: run quick test test-slow lint docs bench
 
 run: .venv/installed
 	@$(BIN)/priorscope run --cores $(CORES)
 
 quick: .venv/installed-dev
-	PRIORSCOPE_TEST_QUICK=1 $(PYTEST) tests/unit --ignore tests/unit/test_released.py $(ARGS)
+	PRIORSCOPE_TEST_QUICK=1 $(PYTEST) -m "not slow" tests/unit $(ARGS)
 
 test: .venv/installed-dev
-	$(PYTEST) $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

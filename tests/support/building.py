@@ -21,7 +21,7 @@ from snakemake.script import PythonScript
 from snakemake.settings import types as settings
 from snakemake.settings.enums import Quietness
 
-from support.workflow import ROOT, Run
+from support.workflow import ROOT, Run, skip_if_quick
 
 NO_CONFIG = ROOT / "tests/support/empty.yaml"  # or the workflow would merge in a config.yaml of the folder
 QUIET = settings.OutputSettings(quiet={Quietness.ALL}, enable_file_logging=False)
@@ -33,6 +33,7 @@ def build(folder, config, *targets, force=False, shards=1, snakefile=ROOT / "Sna
 
     The job of the rule that is `failing` raises an error once it has written its outputs.
     """
+    skip_if_quick("it builds an experiment")
     jobs, errors = Counter(), []
 
     @contextmanager

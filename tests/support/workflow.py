@@ -1,6 +1,7 @@
 """Real Snakemake runs in a folder of a test's own."""
 
 import csv
+import os
 import re
 import signal
 import subprocess
@@ -10,10 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 import yaml
 
 ROOT = Path(__file__).parents[2]
 BEFORE_SCORING = ("results/main/prompts.parquet", "results/models/tiny.json")  # of `small_config`
+
+
+def skip_if_quick(reason):
+    if os.environ.get("PRIORSCOPE_TEST_QUICK"):
+        pytest.skip(f"{reason}, which `make test` does")
 
 
 def write_rows(path, rows):

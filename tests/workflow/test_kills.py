@@ -57,6 +57,7 @@ def assert_same_results(folder, expected):
         pd.testing.assert_frame_equal(got, wanted, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_at_random_moments_ends_as_an_undisturbed_one(tmp_path, url):
     calm, stormy = project(tmp_path / "calm", url), project(tmp_path / "stormy", url)
     start = time.monotonic()

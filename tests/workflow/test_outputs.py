@@ -292,6 +292,7 @@ def report_with_a_skipped_run(folder):
     return out
 
 
+@pytest.mark.slow
 def test_the_report_in_a_browser(run, tmp_path):
     from selenium import webdriver
     from selenium.webdriver.support.select import Select

@@ -9,6 +9,7 @@ from support.slurm import OPTIONS, one_node_slurm, wait_for
 from support.workflow import ROOT, Run, command, small_config, snakemake
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.slurm,
     pytest.mark.skipif(
         not os.environ.get("PRIORSCOPE_TEST_SLURM"), reason="set PRIORSCOPE_TEST_SLURM=1, as root, to start a Slurm"

@@ -8,7 +8,7 @@ import tempfile
 from unittest.mock import Mock
 
 from priorscope.cli.main import main
-from support.workflow import reviews, write_rows
+from support.workflow import reviews, skip_if_quick, write_rows
 
 # The standard library tries some of these itself, and would take this machine for Windows if they were gone by then.
 AS_ON_WINDOWS = """
@@ -24,6 +24,7 @@ assert main(["run"]) == 1
 
 
 def test_without_the_modules_of_unix_only_run_stops_and_it_names_wsl(tiny_model, tmp_path):
+    skip_if_quick("it imports torch in a new process")
     write_rows(tmp_path / "reviews.csv", reviews(20))
     write_rows(tmp_path / "new.csv", [("text",), ("a fine film",)])
     done = subprocess.run(

@@ -24,6 +24,8 @@ from support.models import (
     tiny_tokenizer,
 )
 
+pytestmark = pytest.mark.slow
+
 GPU = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
 
 

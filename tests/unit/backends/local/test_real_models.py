@@ -22,6 +22,8 @@ from support.models import assert_close_to_scale, plain_generation, plain_score,
 from support.workflow import reviews
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+pytestmark = pytest.mark.slow
+
 GPT2, SMOL = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"
 PREFIX = "".join(f"Review: The {text}.\nSentiment: {label}\n\n" for text, label in reviews(20)[1:])
 QUERIES = [f"Review: The {text}, and so was all the rest of it.\nSentiment: " for text, _ in reviews(24, 100)[1:]]

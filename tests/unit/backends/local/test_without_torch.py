@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+from support.workflow import skip_if_quick
+
 COUNTING = """
 import sys
 from priorscope.backends.local.counting import without_torch
@@ -27,6 +29,8 @@ print({"torch", "transformers"} & sys.modules.keys())
 
 
 def test_counting_tokens_and_stored_replies_import_no_torch(tiny_model, tmp_path, monkeypatch):
+    skip_if_quick("it imports torch in a new process")
+
     def run(script):
         command = [sys.executable, "-c", script, str(tiny_model)]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)

@@ -1,10 +1,12 @@
 """How often the tests of a trend reject a true null."""
 
 import numpy as np
+import pytest
 from priorscope.studies.annotators import correlations
 from support.trends import simulated_runs
 
 
+@pytest.mark.slow
 def test_the_sound_tests_hold_their_level_where_the_papers_does_not(monkeypatch):
     monkeypatch.setattr("priorscope.stats.significance.PERMUTATIONS", 720)
     random, rejected = np.random.default_rng(0), []
