@@ -24,6 +24,17 @@ def pytest_collection():
     return collected
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _code_is_read_once():
+    """Every job, and every look at whether a result is current, would hash the whole package."""
+    from priorscope.workflow import currency, job, origin
+
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (currency, job):
+            patch.setattr(module, "code_digests", origin.code_digests().copy)
+        yield
+
+
 def _folder(variable, what):
     if not os.environ.get(variable):
         pytest.skip(f"set {variable} to a folder with {what}")

@@ -8,6 +8,7 @@ import logging
 import runpy
 import signal
 import sys
+import threading
 from collections import Counter
 from contextlib import chdir, closing, contextmanager
 from pathlib import Path
@@ -28,32 +29,42 @@ QUIET = settings.OutputSettings(quiet={Quietness.ALL}, enable_file_logging=False
 log = logging.getLogger("priorscope")
 
 
-def build(folder, config, *targets, force=False, shards=1, snakefile=ROOT / "Snakefile", failing=None):
-    """Without targets, it builds everything. It raises what the first step to fail has raised.
+@contextmanager
+def jobs_in_this_process(failing=()):
+    """Yields the count of jobs by rule, and the list of their exceptions.
 
-    The job of the rule that is `failing` raises an error once it has written its outputs.
+    A job of a rule that is among the `failing` raises an error once it has written its outputs.
     """
-    skip_if_quick("it builds an experiment")
-    jobs, errors = Counter(), []
+    jobs, errors, one_at_a_time = Counter(), [], threading.Lock()
 
     @contextmanager
     def running(snakemake):
         jobs[snakemake.rule] += 1
         with _logging_to(snakemake.log[0]), jobs_module.recorded(snakemake) as job:
             yield job
-            if snakemake.rule == failing:
-                raise RuntimeError(f"{failing} was made to fail")
+            if snakemake.rule in failing:
+                raise RuntimeError(f"{snakemake.rule} was made to fail")
 
     def run_here(script, path, edit=False):
         try:
-            with mock.patch.object(jobs_module, "running", running), mock.patch.object(sys, "path", list(sys.path)):
+            with one_at_a_time, mock.patch.object(sys, "path", list(sys.path)):
                 runpy.run_path(path)
         except Exception as error:
             errors.append(error)
             raise
 
+    with (
+        mock.patch.object(PythonScript, "execute_script", run_here),
+        mock.patch.object(jobs_module, "running", running),
+    ):
+        yield jobs, errors
+
+
+def build(folder, config, *targets, force=False, shards=1, snakefile=ROOT / "Snakefile", failing=()):
+    """Without targets, it builds everything. It raises what the first step to fail has raised."""
+    skip_if_quick("it builds an experiment")
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with chdir(folder), mock.patch.object(PythonScript, "execute_script", run_here), SnakemakeApi(QUIET) as api:
+    with chdir(folder), jobs_in_this_process(failing) as (jobs, errors), SnakemakeApi(QUIET) as api:
         resources = settings.ResourceSettings(cores=1, overwrite_scatter={"score": shards})
         workflow = api.workflow(
             resources, settings.ConfigSettings(config=config, configfiles=[NO_CONFIG]), snakefile=snakefile

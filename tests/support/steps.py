@@ -11,17 +11,11 @@ from priorscope.workflow.layout import Layout
 from support.building import build
 
 
-def run_steps(config):
+def run_steps(config, tables=False):
     """Every step up to the metrics and their statistics, even if it has run before."""
-    results = results_of(config)
-    build(Path(), config, *Layout(load_plan(config)).all_results(), force=True)
+    results, layout = results_of(config), Layout(load_plan(config))
+    build(Path(), config, *layout.all_results(), *(layout.drawn("table") if tables else ()), force=True)
     return results
-
-
-def write_outputs(config, kinds=("figure", "table")):
-    layout = Layout(load_plan(config))
-    build(Path(), config, *(path for kind in kinds for path in layout.drawn(kind)))
-    return results_of(config)
 
 
 def stated(results):

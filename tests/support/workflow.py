@@ -1,4 +1,4 @@
-"""Real Snakemake runs in a folder of a test's own."""
+"""A small project in a folder of a test's own, and runs of it that are processes."""
 
 import csv
 import os
@@ -16,6 +16,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 BEFORE_SCORING = ("results/main/prompts.parquet", "results/models/tiny.json")  # of `small_config`
+SKETCHES = {"formats": "png", "dpi": 20}  # `figures`, where drawing is not the point
 
 
 def skip_if_quick(reason):
@@ -55,6 +56,10 @@ class Run:
     jobs: Counter  # how many of each rule
     output: str = ""
 
+    @classmethod
+    def printing(cls, folder, output):
+        return cls(folder, Counter(re.findall(r"^(?:local)?rule (\w+):$", output, re.MULTILINE)), output)
+
     def score_log(self, model="tiny", experiment="main"):
         return (self.folder / f"results/logs/{experiment}/score/{model}.1-of-1.log").read_text()
 
@@ -64,19 +69,20 @@ class Run:
         return tuple(map(int, re.fullmatch(r"Computed (\d+) requests and reused (\d+)\.", last).groups()))
 
 
-def command(folder, config, *arguments, snakefile=ROOT / "Snakefile"):
-    text = config if isinstance(config, str) else yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-    (folder / "config.yaml").write_text(text, encoding="utf-8")
-    options = ["--snakefile", snakefile, "--directory", folder, "--configfile", folder / "config.yaml"]
+def snakemake_arguments(folder, config, *arguments, snakefile=ROOT / "Snakefile"):
+    """A `config` is written into the folder, and named."""
+    options = ["--snakefile", snakefile, "--directory", folder]
+    if config is not None:
+        text = config if isinstance(config, str) else yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+        (folder / "config.yaml").write_text(text, encoding="utf-8")
+        options += ["--configfile", folder / "config.yaml"]
     cores = [] if "--cores" in arguments else ["--cores", "2"]
-    return [sys.executable, "-m", "snakemake", *map(str, [*arguments, *options, *cores])]
+    return list(map(str, [*arguments, *options, *cores]))
 
 
-def snakemake(folder, config, *arguments, fails=False, env=None, **options):
-    done = subprocess.run(command(folder, config, *arguments, **options), capture_output=True, text=True, env=env)
-    assert bool(done.returncode) == fails, done.stdout + done.stderr
-    output = done.stdout + done.stderr
-    return Run(folder, Counter(re.findall(r"^(?:local)?rule (\w+):$", output, re.MULTILINE)), output)
+def command(folder, config, *arguments):
+    """For Snakemake in a process of its own."""
+    return [sys.executable, "-m", "snakemake", *snakemake_arguments(folder, config, *arguments)]
 
 
 def start_priorscope(folder, *arguments):

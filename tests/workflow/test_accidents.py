@@ -11,17 +11,10 @@ from priorscope.backends.store.replies import Store
 from priorscope.cli.main import main
 from priorscope.common.process import STOPPED
 from support.building import build
+from support.commands import priorscope, snakemake
 from support.hosted import well_behaved
 from support.server import serving
-from support.workflow import (
-    BEFORE_SCORING,
-    reviews,
-    run_priorscope,
-    small_config,
-    snakemake,
-    start_priorscope,
-    write_rows,
-)
+from support.workflow import BEFORE_SCORING, SKETCHES, reviews, small_config, start_priorscope, write_rows
 
 METRICS = "results/main/metrics.csv"
 
@@ -29,6 +22,7 @@ METRICS = "results/main/metrics.csv"
 def write_config(folder, url, **experiment):
     config = small_config(folder, "mock", **experiment)
     config["models"]["tiny"]["api"] = {"base_url": url, "concurrency": 4}
+    config["figures"] = SKETCHES
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     return config
 
@@ -81,9 +75,9 @@ def test_a_live_run_keeps_its_folder_and_a_signal_to_it_alone_stores_what_was_pa
             try:
                 assert all_asked.wait(200)
                 before = snapshot(tmp_path / "results/settings")
-                assert run_priorscope(tmp_path, "run", status=1).startswith(f"Error: Another run (process {live.pid} ")
-                assert "Another run" in snakemake(tmp_path, (tmp_path / "config.yaml").read_text(), fails=True).output
-                assert "still to compute" in run_priorscope(tmp_path, "check", "--configfile", "other.yaml")
+                assert priorscope(tmp_path, "run", status=1).startswith(f"Error: Another run (process {live.pid} ")
+                assert "Another run" in snakemake(tmp_path, (tmp_path / "config.yaml").read_text(), status=1).output
+                assert "still to compute" in priorscope(tmp_path, "check", "--configfile", "other.yaml")
                 assert snapshot(tmp_path / "results/settings") == before
             finally:
                 live.send_signal(signal.SIGTERM)
@@ -101,7 +95,7 @@ def test_commands_that_only_read_write_nothing(done, capsys):
     before = snapshot(done / "results") | snapshot(done / "cache")
     assert main(["summary"]) == 1
     assert "older than config.yaml" in capsys.readouterr().err
-    assert "rule dataset:" in run_priorscope(done, "run", "--dry-run")
+    assert "rule dataset:" in priorscope(done, "run", "--dry-run")
     assert main(["check"]) == 0
     assert snapshot(done / "results") | snapshot(done / "cache") == before
 
@@ -114,16 +108,16 @@ def test_a_method_may_import_its_sibling_and_its_failure_shows_the_cause_and_the
     config["experiments"]["main"]["methods"].append("mine")
     (done / "config.yaml").write_text(yaml.safe_dump(config))
     target, log = "results/main/predictions/tiny.parquet", "results/logs/main/predictions/tiny.log"
-    assert run_priorscope(done, "run", target) == "Finished 1 of 1 steps.\n"
+    assert priorscope(done, "run", target, job_processes=True) == "Finished 1 of 1 steps.\n"
     (done / "helper.py").write_text("def scale(scores):\n    return 1 / 0\n")
-    cause, where = run_priorscope(done, "run", target, status=1).splitlines()
+    cause, where = priorscope(done, "run", target, status=1, job_processes=True).splitlines()
     assert cause.endswith("mine.py, line 4: ZeroDivisionError: division by zero")
     assert where == f"(the log is {log})"
     assert 'helper.py", line 2' in (done / log).read_text()
 
 
 def test_a_wrong_target_is_one_line(done):
-    output = run_priorscope(done, "run", "results/main/figures/metods.png", status=1)
+    output = priorscope(done, "run", "results/main/figures/metods.png", status=1)
     assert output == "Error: This experiment has no figure 'metods'. Did you mean 'methods'?\n"
 
 

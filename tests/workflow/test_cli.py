@@ -1,24 +1,34 @@
-"""The command, installed from a wheel outside the checkout, following the walk-throughs in the docs."""
+"""The command, installed from a wheel outside the checkout, and the walk-throughs in the docs.
+
+Each walk-through runs twice: in this process, and among the slow tests from the wheel, where every job is a process.
+"""
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
+from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 from PIL import Image
-from priorscope.cli.main import main
 from priorscope.common.tables import read_frame
+from priorscope.workflow.origin import Origin
+from support import scripted
+from support.commands import priorscope
+from support.hosted import well_behaved
 from support.models import save_tiny_encoder
-from support.workflow import ROOT, reviews, write_rows
+from support.server import serving
+from support.workflow import ROOT, SKETCHES, reviews, small_config, write_rows
 
 
 @pytest.fixture(scope="module")
-def shell(tmp_path_factory):
+def installed(tmp_path_factory):
     """Runs commands where priorscope is the wheel's. Its dependencies are borrowed from this environment."""
     home = tmp_path_factory.mktemp("installed")
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", home], cwd=ROOT, check=True)
@@ -37,39 +47,87 @@ def shell(tmp_path_factory):
     return run
 
 
+def run_here(script, folder, fails=False):
+    """Runs a script's `priorscope` lines in this process, and what is between them in bash."""
+    environment, output = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}, ""
+    for part in filter(str.strip, re.split(r"^(priorscope .*)", script, flags=re.MULTILINE)):
+        if part.startswith("priorscope "):
+            output += priorscope(folder, *shlex.split(part, comments=True)[1:], status=int(fails))
+        else:
+            output += subprocess.check_output(["bash", "-ec", part], cwd=folder, env=environment, text=True)
+    return output
+
+
+@pytest.fixture(params=["here", pytest.param("installed", marks=pytest.mark.slow)])
+def shell(request):
+    return run_here if request.param == "here" else request.getfixturevalue("installed")
+
+
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
+def command(tmp_path):
     """Runs a command in this process, and returns what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments, status=0):
-        assert main(arguments.split()) == status
-        return "".join(capsys.readouterr())
-
-    return run
+    return lambda arguments, status=0: priorscope(tmp_path, *arguments.split(), status=status)
 
 
-def walk_through(page, model, heading=None):
-    """The commands of a page of the docs, or of one of its sections, with a tiny model."""
+@pytest.fixture(scope="module")
+def tiny_models(tiny_model, tmp_path_factory):
+    return tiny_model, save_tiny_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture
+def quickest_models(shell, tiny_models, monkeypatch):
+    """Scripted models, where the jobs are in this process and can see them."""
+    scripted.install(monkeypatch, model=scripted.knows_but_cannot_say, encoder=scripted.encodes_good)
+    return ("scripted/model", "scripted/encoder") if shell is run_here else tiny_models
+
+
+def walk_through(page, model, encoder, heading=None):
+    """The commands of a page of the docs, or of one of its sections, with these models."""
     text = (ROOT / "docs" / page).read_text()
     section = text.partition(f"## {heading}\n")[2].partition("\n## ")[0] if heading else text
     script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL)).replace("smollm2-135m", str(model))
-    return script.replace(
-        "priorscope init", f"priorscope init --model {model} --encoder {save_tiny_encoder(model.with_name('encoder'))}"
-    )
+    return script.replace("priorscope init", f"priorscope init --model {model} --encoder {encoder}")
 
 
-def test_the_walk_through_for_one_label_per_text(shell, command, tmp_path, tiny_model):
-    """The one test in which every job of a whole run is a process."""
+def with_sketches(script):
+    return script.replace("priorscope check\n", f'echo "figures: {SKETCHES}" >> config.yaml\npriorscope check\n')
+
+
+def test_a_run_from_the_wheel_with_a_process_for_each_job(installed, tmp_path):
+    """Only in a process of its own does a job show what it imports, and so which edits rerun it."""
+    with serving(well_behaved) as url:
+        config = small_config(tmp_path, "mock")
+        config["models"]["tiny"]["api"] = {"base_url": url}
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump(config | {"figures": SKETCHES}))
+        output = installed("priorscope run results/main/figures/methods.png", tmp_path)
+    assert re.search(r"^Finished (\d+) of \1 steps", output, re.MULTILINE)
+    assert Image.open(tmp_path / "results/main/figures/methods.png").width > 0
+
+    origins = tmp_path / "results/settings/main"
+    sample, figure = (set(Origin.read(origins / name).code) for name in ("samples.json", "pictures/methods.json"))
+    assert "priorscope.studies.calibration" in sample
+    assert not sample & {"priorscope.report", "priorscope.studies.calibration.report", "priorscope.labelling"}
+    assert {"priorscope.report", "priorscope.studies.calibration.report"} <= figure
+    assert not figure & {"priorscope.studies.annotators", "priorscope.labelling"}
+
+
+def test_the_wheel_has_every_file_of_the_package(installed, tmp_path):
+    def files(package):
+        paths = (path.relative_to(package) for path in package.rglob("*") if path.is_file())
+        return {path for path in paths if not {"__pycache__", "bundled"} & set(path.parts)}
+
+    package = Path(installed("python -c 'import priorscope; print(priorscope.__path__[0])'", tmp_path).strip())
+    assert files(package) == files(ROOT / "workflow_scripts/priorscope")
+
+
+def test_the_walk_through_for_one_label_per_text(shell, command, tmp_path, tiny_models):
     write_rows(tmp_path / "reviews.csv", reviews(50))
     write_rows(
         tmp_path / "new.csv", [("Text", "label", "", ""), *((text, "=mine", "a", "b") for text, _ in reviews(50)[1:])]
     )
-    script = walk_through("own-data.md", tiny_model, "One label per text")
-    output = shell(
-        "set -o pipefail\n" + script.replace("priorscope run", "priorscope run 2>&1 | tee run.txt"), tmp_path
-    )
-    printed = (tmp_path / "run.txt").read_text().splitlines()
+    script = with_sketches(walk_through("own-data.md", *tiny_models, "One label per text"))
+    before, run, after = (shell(part, tmp_path) for part in script.partition("priorscope run\n"))
+    output, printed = before + run + after, run.splitlines()
     assert len(printed) <= 40
     assert max(map(len, shell("priorscope summary", tmp_path).splitlines())) <= 100
     assert printed[-1] == "Everything on one page: results/report.html"
@@ -114,10 +172,10 @@ def test_the_walk_through_for_one_label_per_text(shell, command, tmp_path, tiny_
     assert shell("priorscope check", tmp_path, fails=True) == "\n===== Experiment main =====\n" + message
 
 
-def test_the_walk_through_for_labels_per_annotator(shell, tmp_path, tiny_model):
+def test_the_walk_through_for_labels_per_annotator(shell, tmp_path, quickest_models):
     shutil.copy(ROOT / "workflow_scripts/priorscope/data/example/test.csv", tmp_path / "ratings.csv")
     write_rows(tmp_path / "new.csv", [("text",), ("What a day.",)])
-    script = walk_through("annotators.md", tiny_model, "From a file to a report")
+    script = with_sketches(walk_through("annotators.md", *quickest_models, "From a file to a report"))
     output = shell(script.replace("priorscope run", "priorscope run results/report.html"), tmp_path)
     assert "label_by_sunny" in pd.read_csv(tmp_path / "new-labelled.csv")
     assert "Groups: fiery-gloomy-literal-sunny" in output
@@ -125,17 +183,17 @@ def test_the_walk_through_for_labels_per_annotator(shell, tmp_path, tiny_model):
     assert (tmp_path / "results/report.html").exists()
 
 
-def test_the_tutorial_of_a_study(shell, tmp_path, tiny_model):
+def test_the_tutorial_of_a_study(shell, tmp_path, tiny_models):
     # The walk-through above builds every figure, so one will do here.
-    script = walk_through("tutorials/study.md", tiny_model)
+    script = walk_through("tutorials/study.md", *tiny_models)
     output = shell(script.replace("priorscope run\n", "priorscope run results/main/figures/methods.png\n"), tmp_path)
     assert len(pd.read_csv(tmp_path / "results/main/metrics.csv")) == 3 * 4  # seeds and methods
     assert Image.open(tmp_path / "results/main/figures/methods.png").width <= 3.25 * 200
     assert "gpu=1" in output
 
 
-def test_the_tutorial_from_a_file_to_a_finding(shell, tmp_path, tiny_model):
-    shell(walk_through("tutorials/finding.md", tiny_model), tmp_path)
+def test_the_tutorial_from_a_file_to_a_finding(shell, tmp_path, quickest_models):
+    shell(walk_through("tutorials/finding.md", *quickest_models), tmp_path)
     answers = pd.read_csv(tmp_path / "answers.csv")
     true_shares = (answers["answer"] == "positive").groupby(answers["negation"]).mean()
     shares = pd.read_csv(tmp_path / "reviews-labelled.by.csv").query("label == 'positive'").set_index("group")

@@ -1,9 +1,10 @@
 """A hosted model in the workflow, against a mock."""
 
 from support.building import build
+from support.commands import snakemake
 from support.hosted import KEY, reply, well_behaved
 from support.server import serving
-from support.workflow import BEFORE_SCORING, small_config, snakemake
+from support.workflow import BEFORE_SCORING, small_config
 
 
 def test_the_key_reaches_the_server_and_no_file(tmp_path, monkeypatch):
@@ -18,9 +19,12 @@ def test_the_key_reaches_the_server_and_no_file(tmp_path, monkeypatch):
         config = small_config(tmp_path, "mock")
         config["models"]["tiny"]["api"] = {"base_url": url, "key_variable": "MY_KEY"}
         build(tmp_path, config, *BEFORE_SCORING)
-        run = snakemake(tmp_path, config, "results/main/scores/tiny.parquet", "--printshellcmds", fails=True)
+        run = snakemake(
+            tmp_path, config, "results/main/scores/tiny.parquet", "--printshellcmds", status=1, job_processes=True
+        )
     assert set(seen) == {f"Bearer {KEY}"}
     assert "bad Bearer [key]" in run.output
     assert "50 prompt and 10 completion tokens" in run.score_log()
     assert KEY not in run.output
+    assert "Traceback" not in run.output
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]

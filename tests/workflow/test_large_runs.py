@@ -16,10 +16,11 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import read_footer
 from priorscope.report.footers import MetricsFooter
 from support.building import build
+from support.commands import priorscope
 from support.hosted import well_behaved
 from support.models import save_tiny_model
 from support.server import serving
-from support.workflow import run_priorscope, small_config
+from support.workflow import small_config
 
 METRICS, TABLE = "results/main/metrics.csv", "results/main/tables/summary.md"
 FIGURE = "results/main/figures/methods.png"
@@ -41,6 +42,7 @@ def scored(tmp_path_factory):
     config = small_config(folder, "checkpoint", shots=[2, 6], on_overflow="skip")
     config["models"]["tiny"] = {"source": "checkpoint", "dtype": "fast"}
     config["experiments"]["again"] = config["experiments"]["main"] | {"lambdas": [1]}
+    config["figures"] = {"formats": "png"}
     leases = []
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
@@ -95,7 +97,7 @@ def test_a_dry_run_shows_that_only_a_job_with_new_requests_asks_for_a_gpu(handed
     handed_over["experiments"]["main"]["methods"].remove("contextual")
     handed_over["experiments"]["again"]["seeds"] = [0, 1, 2]
     save(tmp_path, handed_over)
-    output = run_priorscope(tmp_path, "run", "--dry-run", "--profile", "slurm")
+    output = priorscope(tmp_path, "run", "--dry-run", "--profile", "slurm")
     asked = dict(
         re.findall(r"experiment=(\w+), model=tiny, scatteritem.*\n(?:.*threads.*\n)? +resources: (.*)", output)
     )
@@ -116,7 +118,7 @@ def test_a_failed_model_stops_no_other_is_left_out_and_is_added_back(tmp_path, m
             tmp_path, config, "results/main/prompts.parquet", "results/models/tiny.json", "results/models/locked.json"
         )
         targets = [f"results/main/shards/{model}/1-of-1.parquet" for model in ("locked", "tiny")]
-        ended = run_priorscope(tmp_path, "run", *targets, "--profile", "workstation", status=1)
+        ended = priorscope(tmp_path, "run", *targets, "--profile", "workstation", status=1, job_processes=True)
         assert ended.endswith(f"priorscope run {' '.join(targets)} --profile workstation --without locked\n")
         build(tmp_path, config, "results/main/scores/tiny.parquet")
         before = files(tmp_path)

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from priorscope.workflow.origin import Origin
 from sklearn.metrics import f1_score
 from support.building import build
 from support.models import save_tiny_model
-from support.steps import write_outputs
+from support.steps import results_of
 from support.workflow import ROOT, reviews, write_rows
 
 DATA, MODEL, STUDY = "=a/b <i>$x^$ {y}_%", "my 'model'; $HOME", "my study"
@@ -95,23 +96,29 @@ def configured(folder):
             "even": {"function": "mine.py:even"},
         },
         "experiments": {STUDY: calibration, "raters": annotators},
-        "figures": {"dpi": 60},
+        "figures": {"formats": "png", "dpi": 30},
     }
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("a folder")
+    """Its folder, each experiment's results, and the figures that its jobs drew."""
+    folder, figures = tmp_path_factory.mktemp("a folder"), {}
     config = configured(folder)
+
+    def draw_and_keep(results, name):
+        figures[results.folder.name, name] = draw(results, name)
+        return figures[results.folder.name, name]
+
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        figures = [f"results/{STUDY}/figures/methods.pdf", "results/raters/figures/baselines.pdf"]
-        build(folder, config, "results/report.html", *figures)
-        return folder, write_outputs(config, ["table"])
+        patch.setattr("priorscope.studies.outputs.draw", draw_and_keep)
+        build(folder, config)
+        return SimpleNamespace(folder=folder, results=results_of(config), figures=figures)
 
 
 def test_calibration_files_keep_the_contract(run):
-    results = run[1][STUDY]
+    results = run.results[STUDY]
     keys = ["dataset", "label_space", "shots", "seed", "template", "demonstration_set", "method", "lambda", "variant"]
     predictions, metrics = read_frame(results.folder / "predictions/half.parquet"), results["metrics"]
     assert list(predictions) == [*keys, "example_id", "text", "label", "prediction", "probabilities"]
@@ -129,7 +136,7 @@ def test_calibration_files_keep_the_contract(run):
 def test_variants_and_an_own_method_from_the_probability_cache(run):
     cell = {"dataset": DATA, "label_space": "original", "shots": 4, "seed": 0, "template": "default"}
     scores, predictions = (
-        read_frame(run[1][STUDY].folder / f"{kind}/half.parquet", **cell) for kind in ("scores", "predictions")
+        read_frame(run.results[STUDY].folder / f"{kind}/half.parquet", **cell) for kind in ("scores", "predictions")
     )
 
     def raw(condition):
@@ -155,7 +162,7 @@ def test_variants_and_an_own_method_from_the_probability_cache(run):
 
 
 def test_zero_shots_and_skipped_cells_are_marked_everywhere(run):
-    results = run[1][STUDY]
+    results = run.results[STUDY]
     metrics, notes = results["metrics"], " ".join(results.footer.notes)
     assert set(metrics.loc[metrics["shots"] == 0, "method"]) == set(METHODS) - {
         "domain_demo",
@@ -170,7 +177,7 @@ def test_zero_shots_and_skipped_cells_are_marked_everywhere(run):
 
 
 def test_annotator_files_keep_the_contract(run):
-    results = run[1]["raters"]
+    results = run.results["raters"]
     keys = ["dataset", "group", "perspective", "prompting", "decoding", "shots", "seed", "stage", "replaced", "method"]
     predictions, metrics = read_frame(results.folder / "predictions/half.parquet"), results["metrics"]
     assert {*keys, "example_id", "labels", "predicted", "parsed"} <= set(predictions)
@@ -194,10 +201,10 @@ def drawn_values(axes):
 
 
 def test_every_panel_shows_data_under_display_names(run):
-    for results in run[1].values():
+    for experiment, results in run.results.items():
         for name in outputs(results.description, "figure"):
-            with style.styled(FigureStyle()):
-                figure = draw(results, name)
+            with style.styled(FigureStyle()):  # some are drawn only when they are asked for by name
+                figure = run.figures.get((experiment, name)) or draw(results, name)
             panels = [axes for axes in figure.axes if axes.get_label() != "<colorbar>"]
             # The random model's generated answers never parse, and 8 texts are too few for the stand-in test.
             assert bool(panels) != name.startswith(("icl_", "cot_", "stand_in")), name
@@ -206,17 +213,22 @@ def test_every_panel_shows_data_under_display_names(run):
             assert all(map(drawn_values, panels)), name
 
 
+def test_awkward_names_can_be_drawn_in_a_pdf(run):
+    for figure in (run.figures[STUDY, "methods"], run.figures["raters", "baselines"]):
+        with style.styled(FigureStyle()):
+            assert style.rendered(figure, "pdf").startswith(b"%PDF")
+
+
 def test_every_table_holds_numbers(run):
-    for results in run[1].values():
+    for results in run.results.values():
         for name in outputs(results.description, "table"):
             table = pd.read_csv(results.folder / f"tables/{name}.csv", dtype=str)
             assert table.iloc[:, -3:].stack().str.contains(r"\d").any(), name
 
 
 def test_bars_are_the_means_of_the_metrics(run):
-    results = run[1][STUDY]
-    with style.styled(FigureStyle()):
-        bars = {bars.get_label(): bars for bars in draw(results, "methods").axes[0].containers}
+    results = run.results[STUDY]
+    bars = {bars.get_label(): bars for bars in run.figures[STUDY, "methods"].axes[0].containers}
     rows = results["metrics"].query(
         "method == 'contextual' and shots == 4 and label_space == 'original' and template == 'default'"
     )
@@ -224,9 +236,8 @@ def test_bars_are_the_means_of_the_metrics(run):
 
 
 def test_each_row_of_trends_shows_one_models_runs(run):
-    results = run[1]["raters"]
-    with style.styled(FigureStyle()):
-        axes = draw(results, "scored_by_prior").axes
+    results = run.results["raters"]
+    axes = run.figures["raters", "scored_by_prior"].axes
     assert [ax.get_subplotspec().rowspan.start for ax in axes] == [0, 0, 1, 1]
     assert [ax.get_ylabel() for ax in axes[::2]] == [
         f"{name}\nPosterior\n(average precision)" for name in (MODEL, "Rounded")
@@ -242,7 +253,7 @@ def test_each_row_of_trends_shows_one_models_runs(run):
 
 def test_many_models_share_a_panel_with_their_means_over_the_annotators(run, monkeypatch):
     monkeypatch.setattr("priorscope.studies.annotators.report.marks.MOST_MODELS_APART", 1)
-    results = run[1]["raters"]
+    results = run.results["raters"]
     rows = results["metrics"].query(
         "model == 'half' and perspective in ['literal', 'gloomy', 'fiery'] and stage == 'posterior' "
         "and prompting == 'icl' and decoding == 'score'"
@@ -258,7 +269,7 @@ def test_many_models_share_a_panel_with_their_means_over_the_annotators(run, mon
 
 
 def test_published_averages_stand_beside_the_same_setting(run):
-    results = run[1][STUDY]
+    results = run.results[STUDY]
     gpt_j = results.description.models["half"].model_copy(update={"source": "EleutherAI/gpt-j-6b"})
     description = results.description.model_copy(update={"models": results.description.models | {"half": gpt_j}})
 
@@ -274,7 +285,7 @@ def test_published_averages_stand_beside_the_same_setting(run):
 
 
 def test_users_text_stays_text_in_a_spreadsheet(run):
-    assert f",'{DATA}," in (run[1][STUDY].folder / "metrics.csv").read_text()
+    assert f",'{DATA}," in (run.results[STUDY].folder / "metrics.csv").read_text()
 
 
 def report_with_a_skipped_run(folder):
@@ -312,11 +323,11 @@ def test_the_report_in_a_browser(run, tmp_path):
         options.add_argument(f"--{flag}")
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
-    alone = report_with_a_skipped_run(shutil.copytree(run[0] / "results", tmp_path / "results"))
+    alone = report_with_a_skipped_run(shutil.copytree(run.folder / "results", tmp_path / "results"))
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as page:
         page.get(alone.as_uri())
         widths = page.execute_script("return [...document.images].map(image => image.naturalWidth)")
-        names = [name for results in run[1].values() for name in outputs(results.description, "figure")]
+        names = [name for results in run.results.values() for name in outputs(results.description, "figure")]
         assert len(widths) == sum(not name.startswith(("icl_", "cot_", "stand_in", "by_size_mean")) for name in names)
         assert min(widths) > 0
         assert page.execute_script("return performance.getEntriesByType('resource').length") == 0

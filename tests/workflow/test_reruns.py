@@ -12,7 +12,7 @@ import pytest
 from priorscope.backends.store.replies import Store
 from support.building import build
 from support.models import save_tiny_model
-from support.workflow import BEFORE_SCORING, command, reviews, small_config, write_rows
+from support.workflow import BEFORE_SCORING, SKETCHES, command, reviews, small_config, write_rows
 
 METRICS, SCORES = "results/main/metrics.csv", "results/main/scores/tiny.parquet"
 FIGURE = "results/main/figures/methods.png"
@@ -22,7 +22,7 @@ PER_SEED = 8 + 1 + 3 + 3  # test rows, and the content-free, held-out and shuffl
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, tiny_model):
     folder = tmp_path_factory.mktemp("finished")
-    config = small_config(folder, tiny_model)
+    config = small_config(folder, tiny_model) | {"figures": SKETCHES}
     assert build(folder, config, METRICS, FIGURE).counts() == (2 * PER_SEED, 0)
     return folder, config
 

@@ -5,8 +5,9 @@ import subprocess
 
 import pandas as pd
 import pytest
+from support.commands import snakemake
 from support.slurm import OPTIONS, one_node_slurm, wait_for
-from support.workflow import ROOT, Run, command, small_config, snakemake
+from support.workflow import ROOT, Run, command, small_config
 
 pytestmark = [
     pytest.mark.slow,

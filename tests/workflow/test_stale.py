@@ -15,7 +15,7 @@ from priorscope.workflow.currency import Currency
 from priorscope.workflow.origin import code_digests
 from support import scripted
 from support.building import build
-from support.workflow import reviews, small_config, write_rows
+from support.workflow import SKETCHES, reviews, small_config, write_rows
 
 CALIBRATION = ["dataset", "sample", "prompts", "score_tiny", "gather_scores", "predictions", "calibration_metrics"]
 CALIBRATION += ["texts", "comparisons", "estimates", "doubtful", "figure", "tables_main"]
@@ -48,7 +48,7 @@ def runs(tmp_path_factory):
     config["datasets"]["ratings"] = {"train": "ratings.csv", "annotator_columns": ["ann", "bob"]}
     raters = {"study": "annotators", "models": "tiny", "datasets": "ratings", "decoding": "score", "shots": 2}
     config["experiments"]["raters"] = raters | {"seeds": [0], "demux": {"encoder": "./bert"}}
-    config["figures"] = {"formats": "png", "dpi": 20}
+    config["figures"] = SKETCHES
     with pytest.MonkeyPatch.context() as patch:
         install_models(patch)
         for folder, count in ((before, 24), (after, 30)):
@@ -74,12 +74,27 @@ def results(folder, experiment):
     return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
+@pytest.mark.parametrize(("experiment", "rules"), [("main", CALIBRATION), ("raters", ANNOTATORS)])
+def test_after_a_change_each_job_fails_once_and_runs_again(experiment, rules, config, runs, tmp_path):
+    write_data(tmp_path, 30)
+    yet_to_fail = set(rules)
+    while yet_to_fail:
+        with pytest.raises(RuntimeError, match="made to fail") as failure:
+            build(tmp_path, config, *TARGETS[experiment], failing=yet_to_fail)
+        rule = str(failure.value).split()[0]
+        yet_to_fail.remove(rule)
+    assert rule in build(tmp_path, config, *TARGETS[experiment]).jobs
+    assert results(tmp_path, experiment) == results(runs[2], experiment) != results(runs[1], experiment)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", CALIBRATION + ANNOTATORS)
 def test_a_job_that_failed_once_runs_again(rule, config, runs, tmp_path):
+    """With no other failure, whose rerun might make up for this one's."""
     experiment = "main" if rule in CALIBRATION else "raters"
     write_data(tmp_path, 30)
     with pytest.raises(RuntimeError, match="made to fail"):
-        build(tmp_path, config, *TARGETS[experiment], failing=rule)
+        build(tmp_path, config, *TARGETS[experiment], failing=[rule])
     assert rule in build(tmp_path, config, *TARGETS[experiment]).jobs
     assert results(tmp_path, experiment) == results(runs[2], experiment) != results(runs[1], experiment)
 
@@ -91,7 +106,7 @@ def test_a_pin_or_a_report_that_failed_once_is_made_again(config, tmp_path, monk
     config["models"]["tiny"]["source"] = "scripted/other"
     for rule in ("pin_model", "report"):
         with pytest.raises(RuntimeError, match="made to fail"):
-            build(tmp_path, config, failing=rule)
+            build(tmp_path, config, failing=[rule])
     assert "report" in build(tmp_path, config).jobs
     assert "scripted/tiny" not in Path("results/report.html").read_text()
 
@@ -99,7 +114,7 @@ def test_a_pin_or_a_report_that_failed_once_is_made_again(config, tmp_path, monk
 def test_a_failure_is_remembered_without_snakemakes_records(config, runs, tmp_path):
     write_data(tmp_path, 30)
     with pytest.raises(RuntimeError):
-        build(tmp_path, config, *TARGETS["main"], failing="prompts")
+        build(tmp_path, config, *TARGETS["main"], failing=["prompts"])
     shutil.rmtree(".snakemake")
     assert main(["summary"]) == 1
     build(tmp_path, config, *TARGETS["main"])

@@ -1,36 +1,32 @@
 """The workflow's other faces: errors, dry runs, GPUs, modules and Snakemake's own report."""
 
-import os
 import re
-import subprocess
-import sys
 from unittest.mock import Mock
 
 import pytest
 from priorscope.backends.backend import Pin
 from priorscope.backends.local import pinning
+from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import file_name
 from priorscope.common.tables import read_footer
 from priorscope.data.record import DatasetRecord
 from support.building import build
+from support.commands import priorscope, snakemake
 from support.models import save_tiny_model
 from support.server import serving
-from support.workflow import BEFORE_SCORING, ROOT, reviews, run_priorscope, small_config, snakemake, write_rows
+from support.workflow import ROOT, SKETCHES, reviews, small_config, write_rows
 
 
 def test_a_config_error_is_one_message(tmp_path):
-    output = snakemake(tmp_path, small_config(tmp_path, "a/b", shot=[1]), fails=True).output
+    output = snakemake(tmp_path, small_config(tmp_path, "a/b", shot=[1]), status=1).output
     assert "unknown key 'shot'. Did you mean 'shots'?" in output
     assert "Traceback" not in output
 
 
 def test_a_prompt_over_the_context_is_refused_before_any_scoring(tmp_path):
     config = small_config(tmp_path, save_tiny_model(tmp_path / "short", context=100), shots=[1, 6])
-    build(tmp_path, config, *BEFORE_SCORING)
-    output = snakemake(tmp_path, config, fails=True).output
-    assert "In dataset reviews, label_space original" in output
-    assert "reads at most 100" in output
-    assert "Traceback" not in output
+    with pytest.raises(PriorscopeError, match=r"(?s)In dataset reviews, label_space original.*reads at most 100"):
+        build(tmp_path, config)
     assert not list(tmp_path.glob("cache/**/*.parquet"))
 
 
@@ -48,21 +44,18 @@ def test_a_prompt_over_the_context_is_refused_before_any_scoring(tmp_path):
         ),
     ],
 )
-def test_a_paper_preset_plans_without_a_network(tmp_path, preset, targets):
-    run = snakemake(
-        tmp_path, (ROOT / f"presets/{preset}.yaml").read_text(), "--dry-run", env=os.environ | {"HF_HUB_OFFLINE": "1"}
-    )
+def test_a_paper_preset_plans_without_a_network(tmp_path, preset, targets, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    run = snakemake(tmp_path, (ROOT / f"presets/{preset}.yaml").read_text(), "--dry-run")
     assert all(f"results/{target}" in run.output for target in targets.split())
     assert not (tmp_path / "cache").exists()
 
 
-def test_gpu_jobs_share_the_cores(tmp_path):
+def test_gpu_jobs_share_the_cores(tmp_path, monkeypatch):
     config = small_config(tmp_path, "a/b")
     config["models"]["tiny"]["device"] = "auto"
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "0,1"}
-    run = snakemake(
-        tmp_path, config, "--dry-run", "--cores", "8", "--profile", ROOT / "profiles/workstation", env=environment
-    )
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    run = snakemake(tmp_path, config, "--dry-run", "--cores", "8", "--profile", ROOT / "profiles/workstation")
     job = run.output.partition("rule score_tiny:")[2].partition("\n\n")[0]
     assert "threads: 4" in job
 
@@ -80,13 +73,13 @@ def test_demux_asks_for_its_own_experiments_resources(tmp_path):
 def test_as_a_module_with_keys_and_a_default_target_of_ones_own_and_with_snakemakes_report(tmp_path, tiny_model):
     ours, options = small_config(tmp_path, tiny_model), {"snakefile": ROOT / "examples/module/Snakefile"}
     ours["experiments"] = {"calibration": ours["experiments"]["main"]}
-    config = {"rank_by": "accuracy", "priorscope": ours}
+    config = {"rank_by": "accuracy", "priorscope": ours | {"figures": SKETCHES}}
     (tmp_path / "config.yaml").write_text("{}")
     built = build(tmp_path, config, "results/calibration/figures/methods.png", "priors_fetch", **options)
     assert built.jobs["priors_fetch_model"] == 1
     snakemake(tmp_path, config, "results/calibration/figures/methods.png", "--report", tmp_path / "own.html", **options)
     assert "Macro-F1 of each method" in (tmp_path / "own.html").read_text()
-    assert run_priorscope(tmp_path, "run", "--snakefile", options["snakefile"]).startswith("Finished 2 of 2 steps")
+    assert priorscope(tmp_path, "run", "--snakefile", options["snakefile"]).startswith("Finished 2 of 2 steps")
     assert (tmp_path / "best.txt").read_text().strip() in ours["experiments"]["calibration"]["methods"]
 
 
@@ -96,8 +89,7 @@ def test_plain_snakemake_reads_the_folders_config_as_it_is_spelt(tmp_path):
     (tmp_path / "config.yaml").write_text(
         config + "experiments: {e: {study: calibration, methods: tfidf, datasets: d}}"
     )
-    command = [sys.executable, "-m", "snakemake", "results/datasets/d.parquet", "-s", ROOT / "Snakefile", "-c1"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    snakemake(tmp_path, None, "results/datasets/d.parquet")
     assert read_footer(tmp_path / "results/datasets/d.parquet", DatasetRecord).labels == {"no": ["a"], "00": ["b"]}
 
 
@@ -124,5 +116,5 @@ def test_no_rerun_or_clean_up_touches_a_download_or_a_hub_models_pin(tmp_path, m
 
 
 def test_a_target_that_an_option_swallows_is_explained(tmp_path):
-    output = run_priorscope(tmp_path, "run", "--set-scatter", "score=2", "results/report.html", status=1)
+    output = priorscope(tmp_path, "run", "--set-scatter", "score=2", "results/report.html", status=1)
     assert output.splitlines()[1:] == ["Targets go before the options, which may swallow them."]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import read_frame
+from priorscope.config.experiments import ENGLISH_ENCODER
 from priorscope.fewshot.learners import LEARNERS, Features
 from priorscope.studies.annotators.annotator_model import AnnotatorModel, LabelledTexts
 from priorscope.studies.outputs import tabulate
@@ -21,17 +22,18 @@ LEARNING = {"study": "annotators", "models": "scripted/m", "datasets": "d", "pro
 @pytest.fixture(autouse=True)
 def model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    scripted.install(monkeypatch, m=annotators.mute_reader)
+    scripted.install(monkeypatch, m=annotators.mute_reader, e=scripted.encodes_good)
 
 
 def study(dataset, **experiment):
     return run_steps({"datasets": {"d": dataset}, "experiments": {"e": LEARNING | experiment}})["e"]
 
 
-def test_the_read_out_finds_views_that_the_answers_do_not_give(tmp_path):
+@pytest.mark.parametrize("encoder", ["scripted/e", pytest.param(ENGLISH_ENCODER, marks=pytest.mark.slow)])
+def test_the_read_out_finds_views_that_the_answers_do_not_give(encoder, tmp_path):
     dataset = {"train": write_ratings(tmp_path / "d.csv", texts=200, annotators=THREE), "annotator": "who"}
     grid = {"prompting": "icl", "decoding": "score", "shots": 4, "seeds": 0, "folds": 3}
-    results = study(dataset, methods=list(LEARNERS), **grid)
+    results = study(dataset, methods=list(LEARNERS), encoder=encoder, **grid)
     sentences, table = stated(results), tabulate(results, "learnt")[0].set_index("perspective")
     assert "gave one answer to every text" in sentences[0]
     assert (table[["Prior", "Posterior", "Majority", "Affine"]].astype(float).abs() < 0.1).all(axis=None)

@@ -25,7 +25,7 @@ from priorscope.studies.outputs import draw, tabulate
 from priorscope.workflow.layout import Layout
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from support import scripted
-from support.steps import run_steps, stated, write_outputs
+from support.steps import run_steps, stated
 from support.workflow import reviews, write_rows
 
 LABELS = ["neg", "pos"]
@@ -54,8 +54,7 @@ def results(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         scripted.install(patch, m=leans_negative)
-        run_steps(config)
-        return write_outputs(config, ["table"])["e"]
+        return run_steps(config, tables=True)["e"]
 
 
 def predictions(results, method, **keys):
@@ -145,8 +144,7 @@ def test_a_tie_is_named_and_one_seed_promises_no_test(tmp_path, monkeypatch):
         "experiments": {"e": experiment | {"methods": ["original", "same"]}},
     }
     scripted.install(monkeypatch, m=leans_negative)
-    run_steps(config)
-    results = write_outputs(config, ["table"])["e"]
+    results = run_steps(config, tables=True)["e"]
     assert "is Original = Ours (1 dataset, 1 seed of " in " ".join(stated(results))
     assert not re.search("t-test|deviation", (results.folder / "tables/summary.md").read_text())
 
