@@ -17,7 +17,7 @@ SHORTEST_HEADING_LINE = 12  # characters
 
 
 @dataclass(frozen=True)
-class Section:
+class RowGroup:
     """Rows that share their first keys, which stand above them as a title. Without such keys the title is empty."""
 
     title: str
@@ -28,7 +28,7 @@ class Section:
 class Tabular:
     headings: list[list[str]]  # the lines of each
     keys: int
-    sections: list[Section]
+    sections: list[RowGroup]
 
     @property
     def lines(self) -> int:
@@ -70,23 +70,23 @@ def _most_lifted_keys(table: PrintedTable) -> int:
     return lifted
 
 
-def _sections(table: PrintedTable, lifted: int) -> list[Section]:
+def _sections(table: PrintedTable, lifted: int) -> list[RowGroup]:
     def title(row: list[TableEntry]) -> str:
         pairs = zip(table.headings[:lifted], row, strict=False)
         return ", ".join(f"{heading} {entry.text}" if entry.text.isdigit() else entry.text for heading, entry in pairs)
 
-    return [Section(name, list(rows)) for name, rows in groupby(table.rows, title)]
+    return [RowGroup(name, list(rows)) for name, rows in groupby(table.rows, title)]
 
 
 def _tabulars(table: PrintedTable, lifted: int, values: Sequence[int]) -> Iterator[Tabular]:
     """Yield the remaining keys with these columns of values, in pieces no longer than a page."""
     columns = [*range(lifted, table.keys), *values]
     headings, room = [_heading_lines(table, column) for column in columns], LINES_PER_PAGE - HEADING_LINES
-    sections: list[Section] = []
+    sections: list[RowGroup] = []
     for section in _sections(table, lifted):
         rows = [[row[column] for column in columns] for row in section.rows]
         for start in range(0, len(rows), room - 2):
-            piece = Section(section.title, rows[start : start + room - 2])
+            piece = RowGroup(section.title, rows[start : start + room - 2])
             if sum(map(_lines, [*sections, piece])) > room:
                 yield Tabular(headings, table.keys - lifted, sections)
                 sections = []
@@ -104,7 +104,7 @@ def _pages(tabulars: list[Tabular]) -> list[list[Tabular]]:
     return pages
 
 
-def _lines(section: Section) -> int:
+def _lines(section: RowGroup) -> int:
     return len(section.rows) + (2 if section.title else 0)
 
 

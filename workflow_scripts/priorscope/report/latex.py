@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
-from priorscope.report.fitting import PADDING, PAGE_WIDTH, Section, Tabular, fit
+from priorscope.report.fitting import PADDING, PAGE_WIDTH, RowGroup, Tabular, fit
 from priorscope.report.printing import PrintedTable, TableEntry
 
 # The text dagger may come from a bitmap font, which publishers refuse.
@@ -50,7 +50,7 @@ def _tabular(tabular: Tabular) -> Iterator[str]:
     yield r"\end{tabular}"
 
 
-def _rows(section: Section, keys: int) -> Iterator[str]:
+def _rows(section: RowGroup, keys: int) -> Iterator[str]:
     """Yield a section's rows, with a blank for each key that repeats the row above."""
     above: list[TableEntry] = []
     for row in section.rows:
