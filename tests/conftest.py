@@ -1,5 +1,7 @@
 import gc
 import os
+import ssl
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,8 @@ os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # Tests write thousands of files, and none has to outlast a power cut. Their child processes still wait for the disk.
 os.fsync = lambda descriptor: None
+# Each client of a mock server would read the certificate authorities again.
+ssl.create_default_context = cache(ssl.create_default_context)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -22,6 +26,11 @@ def pytest_collection():
         collected = yield
         gc.freeze()
     return collected
+
+
+def pytest_sessionfinish():
+    """Nor need it search what the tests have imported since, on the way out."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -39,9 +39,11 @@ def installed(tmp_path_factory):
     environment = os.environ | {"PATH": f"{home}/env/bin:{os.environ['PATH']}", "PYTHONPATH": ""}
 
     def run(script, folder, fails=False):
-        done = subprocess.run(["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            ["bash", "-ec", f"exec 2>&1\n{script}"], cwd=folder, env=environment, capture_output=True, text=True
+        )
         assert bool(done.returncode) == fails, done.stdout + done.stderr
-        return done.stdout + done.stderr
+        return done.stdout
 
     assert str(home) in run("python -c 'import priorscope; print(priorscope.snakefile())'", home)
     return run

@@ -67,6 +67,7 @@ def test_a_good_classifier_narrows_the_interval_where_counting_its_labels_is_off
     assert blind["share"].tolist() == pytest.approx(np.bincount(truth) / 256)
 
 
+@pytest.mark.slow
 def test_rows_picked_by_class_are_noticed_and_the_other_estimator_covers(monkeypatch):
     monkeypatch.setattr(shares, "REPLICATES", 200)
     random, covered = np.random.default_rng(0), []
