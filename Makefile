@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint envs/constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run quick test test-slow lint docs bench
+.PHONY: run quick test test-slow test-oldest lint docs bench
 
 run: .venv/installed
 	@$(BIN)/priorscope run --cores $(CORES)
@@ -17,6 +17,9 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(PYTEST) -m slow $(ARGS)
+
+test-oldest: .venv/installed-dev .venv/oldest
+	PYTHONPATH=$(CURDIR)/.venv/oldest $(PYTEST) -m "not slow" tests/workflow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -39,6 +42,11 @@ bench: .venv/installed-bench
 	$(PIP) --editable .
 	$(BIN)/python -m compileall -q workflow_scripts/priorscope
 	touch $@
+
+# The oldest Snakemake that pyproject.toml allows.
+.venv/oldest: .venv/installed
+	rm -rf $@
+	$(BIN)/pip install --quiet --target $@ snakemake==9.14.0
 
 .venv/installed-%: .venv/installed
 	$(PIP) --editable '.[$*]'

@@ -36,7 +36,7 @@ def installed(tmp_path_factory):
     install = ["install", "--quiet", "--no-deps", "--no-index", *home.glob("*.whl")]
     subprocess.run([sys.executable, "-m", "pip", "--python", home / "env/bin/python", *install], check=True)
     (next(home.glob("env/lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    environment = os.environ | {"PATH": f"{home}/env/bin:{os.environ['PATH']}", "PYTHONPATH": ""}
+    environment = os.environ | {"PATH": f"{home}/env/bin:{os.environ['PATH']}"}
 
     def run(script, folder, fails=False):
         done = subprocess.run(
