@@ -19,7 +19,7 @@ test-slow: .venv/installed-dev
 	$(PYTEST) -m slow $(ARGS)
 
 test-oldest: .venv/installed-dev .venv/oldest
-	PYTHONPATH=$(CURDIR)/.venv/oldest $(PYTEST) -m "not slow" tests/workflow $(ARGS)
+	PYTHONPATH=$(CURDIR)/.venv/oldest $(PYTEST) -m "not slow or slurm" tests/workflow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -46,7 +46,7 @@ bench: .venv/installed-bench
 # The oldest Snakemake that pyproject.toml allows.
 .venv/oldest: .venv/installed
 	rm -rf $@
-	$(BIN)/pip install --quiet --target $@ snakemake==9.14.0
+	$(BIN)/pip install --quiet --target $@ snakemake==9.14.5
 
 .venv/installed-%: .venv/installed
 	$(PIP) --editable '.[$*]'

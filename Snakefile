@@ -7,7 +7,7 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
-min_version("9.14")
+min_version("9.14.5")
 
 if not workflow.configfiles and Path("config.yaml").exists():
 
