@@ -16,7 +16,8 @@ import time
 from pathlib import Path
 
 import transformers
-from priorscope.config.plan import load_plan, workflow_folder
+from priorscope.config.files import WORKFLOW
+from priorscope.config.plan import load_plan
 from priorscope.workflow.project import read_config
 
 SMALL = """
@@ -40,9 +41,9 @@ def measured(folder: Path, *arguments: str) -> tuple[str, float, str]:
 
 def paper(folder: Path) -> None:
     (folder / "data").symlink_to(Path(os.environ["PRIORSCOPE_MIRROR"]).resolve())
-    shutil.copy(workflow_folder() / "examples/stand-ins.yaml", folder)
+    shutil.copy(WORKFLOW / "examples/stand-ins.yaml", folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2")
-    for model in load_plan(read_config([workflow_folder() / "presets/calibration-paper.yaml"])).models.values():
+    for model in load_plan(read_config([WORKFLOW / "presets/calibration-paper.yaml"])).models.values():
         width = 128 * round((model.billions * 1e9 * 128 / 12) ** (1 / 3) / 128)
         sizes = {"n_embd": width, "n_layer": width // 128, "n_head": width // 128}
         config = transformers.GPT2Config(**sizes, n_positions=4096 if "Llama" in model.family else 2048)
@@ -59,7 +60,7 @@ def small(folder: Path) -> None:
 
 
 def default(folder: Path) -> None:
-    shutil.copy(workflow_folder() / "config.yaml", folder)
+    shutil.copy(WORKFLOW / "config.yaml", folder)
     compare_with_run(folder)
 
 

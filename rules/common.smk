@@ -2,7 +2,8 @@
 #
 # settings(...)  The config keys that a job reads, as a parameter. Its script gets these and no others.
 #                `seeds` is a key of the job's experiment, `model.dtype` of its model, `datasets.template` of each of its
-#                datasets, and `checksums.*` stand for your files. priorscope/workflow/settings.py has them all.
+#                datasets, and `figures.width` of the top level. `checksums.*` stand for your files, and
+#                `methods.demands` for the kinds of prompt that the methods need.
 # stamp(result)  An input that no job reads. Each job records its settings, code and inputs under results/settings/.
 #                The stamp is newer than the result whenever that record no longer holds, or a job before it failed.
 

@@ -19,7 +19,7 @@ rule download:
 
 
 rule dataset:
-    """Read, check and split one dataset. It reads all of its keys but those for prompts, figures and `groups`."""
+    """Read, check and split one dataset. It reads its keys, `labels` too, but not its wording, title or `groups`."""
     input:
         files=source_files,
         stamp=stamp("results/datasets/{dataset}.parquet"),

@@ -10,7 +10,7 @@ from priorscope.cli.main import main
 from priorscope.common.errors import PriorscopeError
 from priorscope.config.plan import load_plan
 from priorscope.studies.annotators import demux
-from priorscope.workflow import currency
+from priorscope.workflow import currency, origin
 from priorscope.workflow.currency import Currency
 from priorscope.workflow.origin import code_digests
 from support import scripted
@@ -158,6 +158,16 @@ def test_edited_code_outdates_the_results_that_were_made_with_it(config, monkeyp
     assert Currency(load_plan(config)).is_current(METRICS)
     monkeypatch.setattr(currency, "code_digests", lambda: code_digests() | {"priorscope.data": "edited"})
     assert not Currency(load_plan(config)).is_current(METRICS)
+
+
+def test_a_module_beside_the_scripts_counts_as_code(tmp_path, monkeypatch):
+    monkeypatch.setattr(origin, "WORKFLOW", tmp_path)
+    (tmp_path / "workflow_scripts").mkdir()
+    digests = set()
+    for text in ("N = 1", "N = 22"):
+        (tmp_path / "workflow_scripts/helpers.py").write_text(text)
+        digests.add(code_digests()["helpers"])
+    assert len(digests) == 2
 
 
 def test_a_damaged_result_is_one_error_that_names_it_and_deleting_it_is_enough(config, tmp_path, capsys):

@@ -105,6 +105,7 @@ def test_no_rerun_or_clean_up_touches_a_download_or_a_hub_models_pin(tmp_path, m
     with serving(answer) as url:
         config["datasets"]["reviews"]["train"] = f"{url}/train.csv"
         assert build(tmp_path, config, *targets).jobs == {"download": 1, "dataset": 1, "pin_model": 1}
+        assert not build(tmp_path, config, *targets).jobs
         assert build(tmp_path, config, *targets, force=True).jobs == {"dataset": 1, "pin_model": 1}
     snakemake(tmp_path, config, "--delete-all-output")
     assert [(tmp_path / target).exists() for target in targets] == [True, False]

@@ -25,9 +25,9 @@ __all__ = [
 
 def snakefile() -> str:
     """The packaged workflow, for Snakemake's `module` directive."""
-    from priorscope.config.plan import workflow_folder
+    from priorscope.config.files import WORKFLOW
 
-    return str(workflow_folder() / "Snakefile")
+    return str(WORKFLOW / "Snakefile")
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from priorscope.cli import CONFIG
 from priorscope.common.errors import PriorscopeError
-from priorscope.config.plan import workflow_folder
+from priorscope.config.files import WORKFLOW
 from priorscope.config.spelling import load_yaml
 from priorscope.workflow.project import read_config
 
@@ -36,7 +36,7 @@ def snakemake_arguments(arguments: list[str], preset: Path | None = None, withou
     if profile := option(arguments, "--profile"):
         arguments[arguments.index("--profile") + 1] = _profile_folder(profile)
     if not option(arguments, "--snakefile", "-s"):
-        arguments += ["--snakefile", str(workflow_folder() / "Snakefile")]
+        arguments += ["--snakefile", str(WORKFLOW / "Snakefile")]
     if not any(argument.startswith(CHOOSES_CORES) for argument in arguments):
         arguments += ["--cores", "all"]
     return [*arguments, *(["--configfile", *configs] if configs else [])]
@@ -50,7 +50,7 @@ def option(arguments: list[str], *flags: str) -> str | None:
 
 def _profile_folder(name: str) -> str:
     """Return the folder of a packaged profile, or else the name as it is."""
-    packaged = workflow_folder() / "profiles" / name
+    packaged = WORKFLOW / "profiles" / name
     folder = Path(name) if Path(name).exists() else packaged
     if not (folder / "config.yaml").is_file():
         return name

@@ -36,6 +36,8 @@ def main(arguments: list[str] | None = None) -> int:
             with importing():
                 run = import_module(f"priorscope.cli.{MODULES.get(command, command)}").run
             return run(**options) or 0
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        return 1
     except (PriorscopeError, OSError) as error:
         print(f"Error: {str(error) or repr(error)}", file=sys.stderr)
         return 1

@@ -12,6 +12,8 @@ from priorscope.config.base import Section, Several
 
 LOCATIONS = ("path", "url", "hub", "package", "bundled")
 PACKAGE = Path(__file__).parents[1]
+# Where the Snakefile is: inside an installed wheel, or at the top of a checkout.
+WORKFLOW = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 
 Format = Literal["csv", "tsv", "jsonl", "json", "parquet", "xlsx", "sav", "dta", "fasttext", "lines", "staicc"]
 

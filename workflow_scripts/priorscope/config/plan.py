@@ -26,7 +26,7 @@ from priorscope.config.experiments import (
     Calibration,
     Demux,
 )
-from priorscope.config.files import LOCATIONS, PACKAGE, as_file
+from priorscope.config.files import LOCATIONS, PACKAGE, WORKFLOW, as_file
 from priorscope.config.models import Model
 from priorscope.config.spelling import Null, load_yaml, respelt
 
@@ -174,11 +174,6 @@ class Plan:
         return list(dict.fromkeys(model for name in self.experiments for model in self.asked(name)))
 
 
-def workflow_folder() -> Path:
-    """Where the Snakefile is: inside an installed wheel, or at the top of a checkout."""
-    return PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
-
-
 def our_section(config: Mapping[str, Any]) -> Mapping[str, Any]:
     """Return the keys under `priorscope`, where another workflow's config keeps ours, or else all of them."""
     if not isinstance(section := config.get("priorscope"), Mapping):
@@ -191,7 +186,7 @@ def load_plan(config: Mapping[str, Any], files: Iterable[str | Path] = ()) -> Pl
     for file in reversed(list(files)):
         config = respelt(config, Path(file))
     config = our_section(config)
-    defaults = load_yaml(workflow_folder() / "config.yaml")
+    defaults = load_yaml(WORKFLOW / "config.yaml")
     merged = {**defaults, **config}
     for key in ("models", "datasets", "methods", "templates", "figures"):
         if isinstance(defaults.get(key), dict) and isinstance(config.get(key), dict):

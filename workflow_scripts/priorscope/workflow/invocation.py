@@ -72,8 +72,8 @@ class Invocation:
         """Return a dataset's files that a rule downloads or makes. Its settings have the others' checksums."""
         with _ending_on_errors():
             check_files(self.plan, dataset, is_made_by_a_rule)
-        paths = (str(file.local_path(self.plan.cache_dir)) for file in self.plan.datasets[dataset].all_files())
-        return list(filter(is_made_by_a_rule, paths))
+        files = {str(file.local_path(self.plan.cache_dir)): file for file in self.plan.datasets[dataset].all_files()}
+        return [path for path, file in files.items() if file.download_name or is_made_by_a_rule(path)]
 
     def caption(self, wildcards: Any) -> str:
         with _ending_on_errors():

@@ -6,7 +6,7 @@ from typing import Any
 
 from priorscope.common.files import digest, sha256_of
 from priorscope.common.records import Record
-from priorscope.config.files import PACKAGE
+from priorscope.config.files import PACKAGE, WORKFLOW
 
 RESULTS = Path("results")
 ORIGINS = RESULTS / "settings"
@@ -17,7 +17,7 @@ class Origin(Record):
     names: dict[str, str]  # the job's wildcards
     settings: dict[str, Any]  # the config keys that its rule names, with their values
     inputs: dict[str, str]  # for each result that it read, the digest of that result's origin
-    code: dict[str, str]  # for each sub-package that it imported, the digest of its files
+    code: dict[str, str]  # for each part of the code that it imported, the digest of its files
     log: str
     finished: bool  # False while the job runs, and after it has failed
 
@@ -39,8 +39,8 @@ def read_origin(path: Path) -> Origin | None:
 
 
 def code_digests() -> dict[str, str]:
-    """Return a digest of each sub-package's own files, by its name."""
-    digests = {}
+    """Return a digest of each sub-package's own files, and of each module beside the scripts, by name."""
+    digests = {path.stem: sha256_of(path) for path in WORKFLOW.glob("workflow_scripts/*.py")}
     for folder in (path.parent for path in PACKAGE.rglob("__init__.py")):
         files = sorted(path for path in folder.iterdir() if path.suffix in CODE_SUFFIXES and path.is_file())
         name = ".".join(folder.relative_to(PACKAGE.parent).parts)
