@@ -25,15 +25,21 @@ rule calibration_metrics:
 
 
 rule comparisons:
-    """Paired intervals for each method against the `baselines`, and between models, templates and shots."""
+    """Intervals for each method against the `baselines`; between models, templates and shots; and on wrong labels."""
     input:
+        datasets=dataset_files,
+        predictions=predictions_files,
         metrics="results/{experiment}/metrics.parquet",
         stamp=stamp("results/{experiment}/comparisons.parquet"),
     output:
         comparisons="results/{experiment}/comparisons.parquet",
         comparisons_csv="results/{experiment}/comparisons.csv",
+        categories="results/{experiment}/categories.parquet",
+        categories_csv="results/{experiment}/categories.csv",
         contrasts="results/{experiment}/contrasts.parquet",
         contrasts_csv="results/{experiment}/contrasts.csv",
+        reliance="results/{experiment}/reliance.parquet",
+        reliance_csv="results/{experiment}/reliance.csv",
     log:
         "results/logs/{experiment}/comparisons.log",
     wildcard_constraints:
@@ -42,7 +48,7 @@ rule comparisons:
     conda:
         "../envs/analysis.yaml"
     params:
-        settings=settings("baselines"),
+        settings=settings("metric", "baselines", "models", "datasets", "datasets.category", "seeds", "demonstrations"),
     script:
         "../workflow_scripts/compare_methods.py"
 
@@ -69,6 +75,7 @@ rule estimates:
         settings=settings(
             "datasets",
             "models",
+            "metric",
             "methods.built_in",
             "fit_size",
             "folds",

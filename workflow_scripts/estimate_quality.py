@@ -16,9 +16,9 @@ with running(snakemake) as job:
     predictions = dict(zip(experiment.models, job.input.predictions, strict=True))
     rows = []
     for dataset in read_datasets(experiment.datasets, job.input.datasets):
-        evaluator = estimates.Evaluator(experiment, dataset)
+        evaluator = estimates.Evaluator(experiment, dataset, experiment.metric)
         rows += estimates.estimate_rows(evaluator, predictions, job.settings["methods.built_in"])
-    frame = pd.DataFrame(rows, columns=estimates.COLUMNS).astype({"shots": "Int64", "lambda": float})
+    frame = pd.DataFrame(rows, columns=estimates.columns(experiment.metric)).astype({"shots": "Int64", "lambda": float})
     write_with_csv(job.output.estimates, frame)
 
     points = [

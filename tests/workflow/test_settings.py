@@ -48,6 +48,7 @@ CHANGES = {
         "ablations": (["random_words"], "prompts"),
         "methods": (["original", "contextual", "domain_demo", "domain_test", "in_context", "batch"], "predictions"),
         "retriever": ("an/encoder", "sample"),
+        "metric": ("accuracy", "comparisons"),
         "baselines": (["contextual"], "comparisons"),
     },
     "annotators": BOTH

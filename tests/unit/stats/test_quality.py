@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from priorscope.stats.bootstrap import MacroF1Bootstrap
+from priorscope.stats.bootstrap import ScoreBootstrap
 from priorscope.stats.quality import ByClass, verdict
 from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection
 from sklearn.metrics import confusion_matrix, f1_score
@@ -26,7 +26,7 @@ def test_guessing_is_not_said_to_beat_the_commonest_class():
         truth = random.choice(3, 300, p=[0.5, 0.3, 0.2])
         model = outcomes(random, truth, accuracy or 1)
         model = model if accuracy else replace(model, predicted=random.permutation(truth))
-        majority, bootstrap = replace(model, predicted=0 * truth), MacroF1Bootstrap(300, 3)
+        majority, bootstrap = replace(model, predicted=0 * truth), ScoreBootstrap(300, 3)
         said.append(verdict(bootstrap.level(model), bootstrap.difference(model, majority), {"Majority": 0.22}, 3))
     assert sum("does not clearly beat guessing, which scores 0.333" in each for each in said[:-1]) >= 37
     assert said[-1].startswith("That beats")
@@ -35,10 +35,10 @@ def test_guessing_is_not_said_to_beat_the_commonest_class():
 def test_the_figures_are_scikit_learns():
     random = np.random.default_rng(0)
     result = outcomes(random, random.integers(0, 3, 50), 0.6)
-    assert result.macro_f1() == pytest.approx(f1_score(result.truth, result.predicted, average="macro"))
+    assert result.score() == pytest.approx(f1_score(result.truth, result.predicted, average="macro"))
     weights, classes = random.random(50), np.eye(3, dtype=bool)
     weighted = f1_score(result.truth, result.predicted, average=None, sample_weight=weights)
-    assert replace(result, weights=weights).macro_f1() == pytest.approx(weighted.mean())
+    assert replace(result, weights=weights).score() == pytest.approx(weighted.mean())
     by_class = ByClass.counted("abc", classes[result.truth], classes[result.predicted], weights)
     assert [each.f1 for each in by_class.classes] == pytest.approx(weighted)
     np.testing.assert_allclose(
@@ -48,21 +48,21 @@ def test_the_figures_are_scikit_learns():
 
 @pytest.mark.parametrize(("shares", "rows"), [([0.4, 0.3, 0.3], 80), ([0.67, 0.3, 0.03], 256)])
 def test_a_levels_interval_covers_what_new_rows_reach(shares, rows):
-    random, bootstrap = np.random.default_rng(0), MacroF1Bootstrap(rows, 3)
-    reached = outcomes(random, random.choice(3, 200_000, p=shares), 0.8).macro_f1()
+    random, bootstrap = np.random.default_rng(0), ScoreBootstrap(rows, 3)
+    reached = outcomes(random, random.choice(3, 200_000, p=shares), 0.8).score()
     levels = [bootstrap.level(outcomes(random, random.choice(3, rows, p=shares), 0.8)) for _ in range(400)]
     assert 0.92 <= np.mean([level.low <= reached <= level.high for level in levels]) < 0.99
 
 
 def test_it_widens_when_the_draws_differ():
-    random, truth, bootstrap = np.random.default_rng(0), np.arange(3000) % 3, MacroF1Bootstrap(3000, 3)
+    random, truth, bootstrap = np.random.default_rng(0), np.arange(3000) % 3, ScoreBootstrap(3000, 3)
     alike, unlike = (bootstrap.level(outcomes(random, truth, each, 3)) for each in (0.7, [0.6, 0.7, 0.8]))
     assert alike.high - alike.low < 0.05
     assert (unlike.low < 0.61, unlike.high > 0.79) == (True, True)
 
 
 def test_the_usual_setting_gives_way_only_to_a_clear_lead():
-    random, truth, rule = np.random.default_rng(0), np.arange(300) % 3, SelectionRule(Outcomes.macro_f1, usual=0)
+    random, truth, rule = np.random.default_rng(0), np.arange(300) % 3, SelectionRule(Outcomes.score, usual=0)
 
     def how_often_another(accuracy):
         rivals = ([outcomes(random, truth, each) for each in (0.7, accuracy, accuracy)] for _ in range(400))
@@ -72,7 +72,7 @@ def test_the_usual_setting_gives_way_only_to_a_clear_lead():
 
 
 def test_luck_with_a_rare_class_is_no_clear_lead():
-    random, rule = np.random.default_rng(0), SelectionRule(Outcomes.macro_f1, usual=0)
+    random, rule = np.random.default_rng(0), SelectionRule(Outcomes.score, usual=0)
     truth = random.permutation(np.repeat([0, 1, 2], [125, 125, 6]))
     accuracy = np.array([0.9, 1, 0.5])[truth]
 
@@ -84,14 +84,14 @@ def test_luck_with_a_rare_class_is_no_clear_lead():
 
 
 def test_a_dozen_rows_that_are_all_right_do_not_promise_perfection():
-    assert MacroF1Bootstrap(12, 3).level(outcomes(np.random.default_rng(0), np.arange(12) % 3, 1)).low < 0.85
+    assert ScoreBootstrap(12, 3).level(outcomes(np.random.default_rng(0), np.arange(12) % 3, 1)).low < 0.85
 
 
 def test_the_best_of_many_equal_settings_is_quoted_at_their_true_level():
     random, truth, best, quoted = np.random.default_rng(0), np.arange(81) % 3, [], []
     for _ in range(60):
         settings = [outcomes(random, truth, 0.6) for _ in range(12)]
-        best.append(max(setting.macro_f1() for setting in settings))
-        quoted.append(cross_validated_selection(settings, SelectionRule(Outcomes.macro_f1)).macro_f1())
+        best.append(max(setting.score() for setting in settings))
+        quoted.append(cross_validated_selection(settings, SelectionRule(Outcomes.score)).score())
     assert np.mean(best) > 0.66
     assert np.mean(quoted) == pytest.approx(0.6, abs=0.025)

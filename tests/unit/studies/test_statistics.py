@@ -8,7 +8,6 @@ from priorscope.stats import scores as metrics
 from priorscope.stats.significance import holm, permutation_test
 from priorscope.studies.annotators import correlations
 from priorscope.studies.annotators.metrics import measure
-from priorscope.studies.calibration.comparisons import ALL, SETTING, compare
 from scipy import stats
 from sklearn import metrics as sk
 from support.trends import simulated_runs
@@ -18,8 +17,8 @@ from support.trends import simulated_runs
 def test_metrics_equal_scikit_learns(seed):
     random = np.random.default_rng(seed)
     truth, predicted = random.integers(0, 4, 12), random.integers(TIE, 5, 12)
-    classes = sorted({*truth, *predicted} - {TIE})
-    assert metrics.macro_f1(truth, predicted) == sk.f1_score(truth, predicted, labels=classes, average="macro")
+    expected = sk.f1_score(truth, predicted, labels=np.unique(truth), average="macro")
+    assert metrics.macro_f1(truth, predicted) == pytest.approx(expected, abs=1e-12)
     sets, guessed = random.random((2, 25, 4)) < [0.4, 0.2, 0.1, 0]
     probabilities, present = random.random((25, 4)).round(1), sets.any(axis=0)
     assert measure(sets, guessed, np.ones(25, bool), probabilities) == pytest.approx(
@@ -54,36 +53,6 @@ def test_diagnostics():
 
 def test_holm():
     np.testing.assert_allclose(holm([0.04, np.nan, 0.01, 0.03, 0.9]), [0.09, np.nan, 0.04, 0.09, 0.9])
-
-
-def simulated_metrics(datasets, seeds, gain=0.05):
-    random = np.random.default_rng(0)
-    base = random.uniform(0.3, 0.7, (datasets, seeds))
-    values = {"original": base, "batch": base + gain + random.normal(0, 0.03, base.shape)}
-    rows = [(f"d{d}", s, method, own[d, s]) for method, own in values.items() for d, s in np.ndindex(base.shape)]
-    frame = pd.DataFrame(rows, columns=["dataset", "seed", "method", "macro_f1"])
-    return frame.assign(**dict.fromkeys(SETTING, "x"), variant="default", **{"lambda": np.nan}), values
-
-
-@pytest.mark.parametrize("seeds", [3, 5])
-def test_intervals_cover(seeds):
-    rows = compare(simulated_metrics(2000, seeds)[0])
-    assert 0.93 < ((rows["low"] <= 0.05) & (rows["high"] >= 0.05)).mean() < 0.97
-
-
-def test_the_overall_interval_is_scipys_and_leaves_out_incomplete_datasets():
-    frame, values = simulated_metrics(4, 5)
-    frame.loc[(frame["dataset"] == "d3") & (frame["seed"] == 0), "macro_f1"] = np.nan
-    row = compare(frame).set_index("dataset").loc[ALL]
-    expected = stats.ttest_rel(values["batch"][:3].mean(axis=0), values["original"][:3].mean(axis=0))
-    assert [row.low, row.high, row.p] == pytest.approx([*expected.confidence_interval(), expected.pvalue])
-    assert row.outcome == "win"
-
-
-def test_one_seed_gives_no_interval():
-    rows = compare(simulated_metrics(2, 1)[0])
-    assert rows["low"].isna().all()
-    assert set(rows["outcome"]) == {"undefined"}
 
 
 def test_the_permutation_test_is_scipys():

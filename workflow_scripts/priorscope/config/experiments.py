@@ -210,6 +210,8 @@ class Calibration(Experiment):
     """`priorscope list methods` has their names, and the page Methods their rules."""
     decoding: Axis[Decoding] = Field(default=[SCORE])
     """Also `generate`, which reads the answer that the model writes, for a server without log-probabilities."""
+    metric: Literal["macro_f1", "accuracy"] = "macro_f1"
+    """Or `accuracy`: what comparisons, figures and headline tables use. `metrics.csv` has both."""
     baselines: Axis[str] = Field(default=list(BASELINES))
     """The `methods` that the others are compared with, yours included. Marks in tables and the `gains` figure refer to
     the first."""

@@ -36,6 +36,10 @@ class Output:
     def default_if(self, condition: bool) -> Self:
         return replace(self, by_default=condition)
 
+    def filled(self, **words: str) -> Self:
+        """Return it with these words in place of its caption's `{fields}`."""
+        return replace(self, text=self.caption.format(**words))
+
     def for_one_seed(self) -> Self:
         """Return it with a caption that does not mention a spread over seeds."""
         return replace(self, text=self.caption.replace(f" {SPREAD}", "").replace(OVER_SEEDS, "one seed"))

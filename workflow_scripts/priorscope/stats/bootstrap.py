@@ -1,4 +1,4 @@
-"""95% intervals by the Bayesian bootstrap (Rubin, 1981): of macro-F1, of kappa and of means.
+"""95% intervals by the Bayesian bootstrap (Rubin, 1981): of macro-F1 or accuracy, of kappa and of means.
 
 A replicate reweights the units where the plain bootstrap resamples them, so a rare class never drops out.
 """
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from priorscope.common.seeding import generator
 from priorscope.stats.agreement import Values
 from priorscope.stats.quality import Level
-from priorscope.stats.scores import mean_f1
+from priorscope.stats.scores import Counts, Metric
 from priorscope.stats.selection import Outcomes
 from priorscope.stats.significance import UPPER
 
@@ -35,24 +35,25 @@ def _level(value: float, replicates: Values) -> Level:
     return Level(value=value, low=min(low, value), high=max(high, value))
 
 
-class MacroF1Bootstrap:
+class ScoreBootstrap:
     """Each replicate reweights the units and takes one draw of demonstrations, so an interval covers both.
 
     All settings of one dataset get the same weights, which pairs their differences.
     """
 
-    def __init__(self, unit_count: int, class_count: int) -> None:
-        random, self.class_count = generator("bootstrap"), class_count
+    def __init__(self, unit_count: int, class_count: int, metric: Metric = Counts.macro_f1) -> None:
+        random, self.class_count, self.metric = generator("bootstrap"), class_count, metric
         self._weights = replicate_weights(random, unit_count, order="F")
         # Add-one smoothing: a prior of one error, spread over the classes. Without it, a few rows that are all right
         # would give an interval of no width.
         self._prior_errors = random.gamma(1 / class_count, 1, (REPLICATES, class_count))
 
     def level(self, outcomes: Outcomes) -> Level:
-        return _level(outcomes.macro_f1(), self._replicates(outcomes))
+        return _level(outcomes.score(self.metric), self._replicates(outcomes))
 
     def difference(self, outcomes: Outcomes, others: Outcomes) -> Level:
-        return _level(outcomes.macro_f1() - others.macro_f1(), self._replicates(outcomes) - self._replicates(others))
+        difference = outcomes.score(self.metric) - others.score(self.metric)
+        return _level(difference, self._replicates(outcomes) - self._replicates(others))
 
     def _replicates(self, outcomes: Outcomes) -> Values:
         draws, classes, values = list(outcomes.by_draw()), np.arange(self.class_count), np.empty(REPLICATES)
@@ -60,8 +61,9 @@ class MacroF1Bootstrap:
             turn = slice(place * REPLICATES // len(draws), (place + 1) * REPLICATES // len(draws))
             weights = self._weights[turn, draw.units] * draw.weights.astype(np.float32)
             true, predicted = draw.truth[:, None] == classes, draw.predicted[:, None] == classes
-            hits, totals = weights @ (true & predicted), weights @ true + weights @ predicted
-            values[turn] = mean_f1(hits, totals + 2 * self._prior_errors[turn] * (totals > 0))
+            errors = self._prior_errors[turn] * true.any(axis=0)
+            counts = Counts(weights @ (true & predicted), weights @ true + errors, weights @ predicted + errors)
+            values[turn] = self.metric(counts)
         return values
 
 

@@ -1,7 +1,10 @@
 """How good, how biased and how well calibrated a run's predictions are."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 Classes = NDArray[np.int64]  # a prediction is negative where there is none, as after a tie
 Scores = NDArray[np.float64]
@@ -10,22 +13,45 @@ METRICS = ["macro_f1", "accuracy", "rsd", "bias_score", "ece", "rows", "ties"]
 CONFIDENCE_BINS = 10
 
 
-def macro_f1(truth: Classes, predicted: Classes, weights: Scores | None = None) -> float:
-    """Return the mean of the classes' F1 scores. A tie is a miss."""
-    size = int(max(truth.max(), predicted.max())) + 1
-    weights = np.ones(len(truth)) if weights is None else weights
-    hits = np.bincount(truth, weights * (truth == predicted), size)
-    totals = np.bincount(truth, weights, size) + np.bincount(predicted.clip(min=0), weights * (predicted >= 0), size)
-    return float(mean_f1(hits, totals))
+class Counts(NamedTuple):
+    """Each class's rows, on the last axis: those that were predicted rightly, its true ones, and its predicted ones."""
+
+    hits: Scores
+    true: Scores
+    predicted: Scores
+
+    @classmethod
+    def of(cls, truth: Classes, predicted: Classes, size: int = 0, weights: Scores | None = None) -> "Counts":
+        """Count one run's rows. A tie is a miss."""
+        size = size or int(max(truth.max(), predicted.max())) + 1
+        weights = np.ones(len(truth)) if weights is None else weights
+        counted = [(truth, truth == predicted), (truth, True), (predicted.clip(min=0), predicted >= 0)]
+        return cls(*(np.bincount(classes, weights * rows, size).astype(float) for classes, rows in counted))
+
+    def macro_f1(self) -> Scores:
+        """Return the mean F1 of the classes that the rows have, so that every method's is over the same ones."""
+        occurs = self.true > 0
+        f1 = 2 * self.hits / np.where(occurs, self.true + self.predicted, 1)
+        return np.asarray(f1.sum(axis=-1) / occurs.sum(axis=-1))
+
+    def accuracy(self) -> Scores:
+        return np.asarray(self.hits.sum(axis=-1) / self.true.sum(axis=-1))
+
+    def by_chance(self) -> "Counts":
+        """Return the counts to expect were the same predictions assigned to the rows at random."""
+        return self._replace(hits=self.true * self.predicted / self.true.sum(axis=-1, keepdims=True))
 
 
-def mean_f1(hits: ArrayLike, totals: ArrayLike) -> Scores:
-    """Return the mean F1 over the last axis, from each class's hits and its true plus predicted rows.
+Metric = Callable[[Counts], Scores]
+HEADLINE_METRICS: dict[str, Metric] = {"macro_f1": Counts.macro_f1, "accuracy": Counts.accuracy}
 
-    As in scikit-learn, a class that is neither true nor predicted anywhere is left out.
-    """
-    occurs = np.greater(totals, 0)
-    return np.asarray(np.sum(2 * np.divide(hits, np.where(occurs, totals, 1)), axis=-1) / occurs.sum(axis=-1))
+
+def macro_f1(truth: Classes, predicted: Classes) -> float:
+    return float(Counts.of(truth, predicted).macro_f1())
+
+
+def lead_over_chance(metric: Metric) -> Metric:
+    return lambda counts: metric(counts) - metric(counts.by_chance())
 
 
 def rsd(truth: Classes, predicted: Classes) -> float:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from priorscope.stats.agreement import Values
-from priorscope.stats.scores import Classes, macro_f1
+from priorscope.stats.scores import Classes, Counts, Metric
 
 CLEAR_LEAD = 2  # standard errors
 JACKKNIFE_GROUPS = 20
@@ -39,9 +39,10 @@ class Outcomes:
     def by_draw(self) -> Iterator["Outcomes"]:
         return (self[self.draws == draw] for draw in np.unique(self.draws))
 
-    def macro_f1(self) -> float:
-        """Return the mean of the draws' macro-F1."""
-        return float(np.mean([macro_f1(draw.truth, draw.predicted, draw.weights) for draw in self.by_draw()]))
+    def score(self, metric: Metric = Counts.macro_f1) -> float:
+        """Return the mean of the draws' scores."""
+        draws = (Counts.of(draw.truth, draw.predicted, weights=draw.weights) for draw in self.by_draw())
+        return float(np.mean(list(map(metric, draws))))
 
 
 def row_weights(rows: pd.DataFrame) -> Values:

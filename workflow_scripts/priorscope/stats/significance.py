@@ -19,6 +19,7 @@ UPPER = 1 - ALPHA / 2  # the quantile at which a 95% interval ends
 PERMUTATIONS = 9999
 FEWEST_POINTS = 3
 NOISE = 1e-12
+NO_SPREAD = "no spread over seeds or rows"
 SMALLEST_COVARIANCE = 1e-9  # a smaller one is rounding error
 
 

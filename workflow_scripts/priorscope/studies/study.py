@@ -29,7 +29,7 @@ Part = Literal["samples", "prompts", "predictions", "evaluation", "report.output
 RESULT_FILES = {
     "calibration": (
         *("metrics", "distributions", "confusions", "priors", "changes"),
-        *("comparisons", "contrasts", "estimates", "learning", "doubtful"),
+        *("comparisons", "categories", "contrasts", "reliance", "estimates", "learning", "doubtful"),
     ),
     "annotators": (
         *("metrics", "halves", "label_metrics", "perspectives", "agreement"),

@@ -17,7 +17,7 @@ from priorscope.workflow.experiments import describe
 
 REPORT = Path("results/report.html")
 WITH_CSV = (
-    *("metrics", "comparisons", "contrasts", "estimates", "learning"),
+    *("metrics", "comparisons", "categories", "contrasts", "reliance", "estimates", "learning"),
     *("correlations", "stand_in", "attributes", "doubtful"),
 )
 TABLE_FORMATS = ("csv", "md", "tex")

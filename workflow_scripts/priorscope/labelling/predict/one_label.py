@@ -173,7 +173,7 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         return [draws if is_listed or self.options.likeliest else evaluator.baseline(str(method), draws)]
 
     def score(self, outcomes: Outcomes) -> float:
-        return outcomes.macro_f1()
+        return outcomes.score()
 
     def quality(self, selected: Outcomes) -> Expectation:
         cell = self._first | {"seed": self.best["seed"]} if self.predictions else self.best

@@ -10,7 +10,7 @@ import pandas as pd
 from priorscope.common.records import Keys
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.fewshot.evidence import TIE, Classes, Scores, normalised
-from priorscope.studies.calibration.comparisons import SETTING
+from priorscope.studies.calibration.selection import SETTING
 
 ROWS_KEPT = 5  # of those that a run fixed, and of those that it broke
 SAME_PRIOR = 1e-6  # how far rows' log-priors may lie apart

@@ -1,75 +1,90 @@
-"""Is a difference real? Paired t-intervals over seeds, with Holm's adjustment."""
+"""Is a difference real? Each pair's interval over seeds and rows, and its verdict after Holm's adjustment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from priorscope.config.experiments import BASELINES
 from priorscope.stats.significance import ALPHA, holm
-from priorscope.studies.calibration.selection import complete, headline
+from priorscope.studies.calibration.pooling import KEYS, Block, as_terms, pooled, weighted_sums
+from priorscope.studies.calibration.selection import ALL, SETTING, complete, headline
 
-SETTING = ["model", "label_space", "shots", "template", "demonstration_set"]
-ALL = "(all)"
-
-
-def paired_interval(mean: np.ndarray, deviation: np.ndarray, seeds: np.ndarray) -> dict[str, np.ndarray]:
-    """From the mean and sample deviation of per-seed differences. Undefined without any spread."""
-    from scipy.special import stdtr, stdtrit  # here, because drawing a figure needs this module but not SciPy
-
-    error = np.where(deviation > 1e-12, deviation, np.nan) / np.sqrt(seeds)
-    half = stdtrit(seeds - 1, 1 - ALPHA / 2) * error
-    return {"low": mean - half, "high": mean + half, "p": 2 * stdtr(seeds - 1, -np.abs(mean / error))}
+PAIR = [*KEYS, "baseline"]
 
 
-def compare(metrics: pd.DataFrame, baselines: Sequence[str] = BASELINES) -> pd.DataFrame:
-    """Each method's macro-F1 less each baseline's, per dataset and over all of them.
+def compare(blocks: Sequence[Block], metrics: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFrame:
+    """Return each method's score less each baseline's, over all datasets and on each.
 
-    For each setting and baseline, Holm's adjustment is made once over the comparisons per dataset, and once over
-    the overall ones.
+    In each setting, Holm's adjustment is made once over the overall pairs and once over those on single datasets.
     """
-    runs = _with_overall(metrics)
-    references = runs[runs["method"].isin(baselines)].rename(columns={"method": "baseline", "macro_f1": "reference_f1"})
-    pairs = runs.merge(references, on=[*SETTING, "dataset", "seed"]).query("method != baseline")
-    return _differences(pairs, [*SETTING, "dataset", "method", "baseline"], family=[*SETTING, "baseline"])
+    terms = _against_baselines(_runs(metrics), baselines)
+    return _with_verdicts(_differences(blocks, _with_overall(terms, metrics, PAIR), PAIR), SETTING)
 
 
-def contrast(metrics: pd.DataFrame) -> pd.DataFrame:
-    """The same for every two models, templates, numbers of shots and so on, with the method and all else equal.
+def compare_by_category(
+    blocks: Sequence[Block], metrics: pd.DataFrame, comparisons: pd.DataFrame, categories: Mapping[str, str]
+) -> pd.DataFrame:
+    """Return the same over each category's datasets. A category of one dataset, or of all, repeats `comparisons`."""
+    runs = _runs(complete(metrics))
+    members = runs.groupby(runs["dataset"].map(categories), sort=False)["dataset"].unique()
+    repeats = {category: names[0] for category, names in members.items() if len(names) == 1}
+    if len(members) == 1:
+        repeats = {members.index[0]: ALL}
+    terms = _against_baselines(runs[~runs["dataset"].map(categories).isin(repeats)], comparisons["baseline"].unique())
+    new = _with_verdicts(_differences(blocks, pooled(terms, PAIR, terms["dataset"].map(categories)), PAIR), SETTING)
+    repeated = [comparisons[comparisons["dataset"] == same].assign(dataset=name) for name, same in repeats.items()]
+    return pd.concat([new, *repeated], ignore_index=True).rename(columns={"dataset": "category"})
 
-    A row is its setting's macro-F1 less that of the setting whose `axis` has the value `reference`, which is the one
+
+def contrast(blocks: Sequence[Block], metrics: pd.DataFrame) -> pd.DataFrame:
+    """Return the same for every two models, templates, numbers of shots and so on, with all else equal.
+
+    A row is its setting's score less that of the setting whose `axis` has the value `reference`, which is the one
     listed earlier or has fewer shots. Holm's families are all pairs on one axis for one method.
     """
-    runs, parts = _with_overall(metrics), []
+    runs, keys, parts = _runs(metrics), [*KEYS, "axis", "reference"], []
     for axis in SETTING:
-        others = [key for key in SETTING if key != axis]
         values = sorted(runs[axis].unique()) if axis == "shots" else runs[axis].unique()
         order = {value: position for position, value in enumerate(values)}
-        references = runs.rename(columns={axis: "reference", "macro_f1": "reference_f1"})
-        pairs = runs.merge(references, on=[*others, "dataset", "seed", "method"])
+        pairs = runs.merge(runs.rename(columns={axis: "reference"})).assign(axis=axis)
         pairs = pairs[pairs[axis].map(order) > pairs["reference"].map(order)]
-        pairs = pairs.assign(axis=axis).astype({"axis": "str", "reference": "str"})
-        parts.append(_differences(pairs, [*SETTING, "dataset", "method", "axis", "reference"], [*others, "method"]))
+        terms = pd.concat([as_terms(pairs, 1), as_terms(pairs, -1, **{axis: pairs["reference"]})], ignore_index=True)
+        terms = _with_overall(terms.astype({"axis": "str", "reference": "str"}), metrics, keys)
+        family = [*(key for key in SETTING if key != axis), "method"]
+        parts.append(_with_verdicts(_differences(blocks, terms, keys), family))
     return pd.concat(parts, ignore_index=True)
 
 
-def _with_overall(metrics: pd.DataFrame) -> pd.DataFrame:
-    """The headline runs, with each seed's mean over the datasets as one more dataset."""
-    runs = headline(metrics)[[*SETTING, "dataset", "seed", "method", "macro_f1"]]
-    overall = complete(runs).groupby([*SETTING, "seed", "method"], sort=False)["macro_f1"].mean().reset_index()
-    return pd.concat([overall.assign(dataset=ALL), runs.dropna(subset="macro_f1")])
+def _runs(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Return the `KEYS` of the headline runs that have a score under some seed."""
+    return headline(metrics).dropna(subset="macro_f1")[KEYS].drop_duplicates()
 
 
-def _differences(pairs: pd.DataFrame, keys: Sequence[str], family: Sequence[str]) -> pd.DataFrame:
-    """A row for each value of `keys`, from a row of `pairs` for each seed."""
-    differences = (pairs["macro_f1"] - pairs["reference_f1"]).groupby([pairs[key] for key in keys], sort=False)
-    result = differences.agg(difference="mean", deviation="std", seeds="count").reset_index()
-    result = result.assign(
-        **paired_interval(*(result[key].to_numpy(float) for key in ("difference", "deviation", "seeds")))
-    )
-    families = [*(result[key] for key in family), result["dataset"] == ALL]
-    result["p_holm"] = result["p"].groupby(families).transform(holm)
-    result["outcome"] = np.select(
-        [result["low"].isna(), result["low"] > 0, result["high"] < 0], ["undefined", "win", "loss"], "tie"
-    )
-    return result
+def _against_baselines(runs: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFrame:
+    pairs = runs.merge(runs[runs["method"].isin(baselines)].rename(columns={"method": "baseline"}))
+    pairs = pairs[pairs["method"] != pairs["baseline"]]
+    return pd.concat([as_terms(pairs, 1), as_terms(pairs, -1, method=pairs["baseline"])], ignore_index=True)
+
+
+def _with_overall(terms: pd.DataFrame, metrics: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """Put first the terms of the means over those datasets on which no cell was skipped."""
+    overall = pooled(terms[terms["dataset"].isin(complete(metrics)["dataset"].unique())], keys)
+    return pd.concat([overall, terms], ignore_index=True)
+
+
+def _differences(blocks: Sequence[Block], terms: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    rows = weighted_sums(blocks, terms, keys).rename(columns={"estimate": "difference"})
+    return rows.assign(low=rows["low"].clip(lower=-1), high=rows["high"].clip(upper=1))[rows["seeds"] > 0]
+
+
+def _with_verdicts(rows: pd.DataFrame, family: Sequence[str]) -> pd.DataFrame:
+    """Add `p_holm` and `outcome`. Two baselines are compared both ways, which is one test with one verdict."""
+    tests, test_of = rows, rows.index.to_series()
+    if "baseline" in rows:
+        pair = np.sort(rows[["method", "baseline"]], axis=1).T
+        test_of = test_of.groupby([*(rows[key] for key in (*SETTING, "dataset")), *pair]).transform("first")
+        tests = rows.loc[test_of.unique()]
+    adjusted = tests["p"].groupby([*(tests[key] for key in family), tests["dataset"] == ALL]).transform(holm)
+    p_holm = test_of.map(adjusted).astype(float)
+    outcome = np.select([p_holm.isna(), p_holm >= ALPHA, rows["difference"] > 0], ["undefined", "tie", "win"], "loss")
+    return rows.drop(columns="undefined").assign(p_holm=p_holm, outcome=outcome, undefined=rows["undefined"])

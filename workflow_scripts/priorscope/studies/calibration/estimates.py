@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,9 @@ from priorscope.fewshot.crossfit import CalibratedFit
 from priorscope.fewshot.evidence import TIE, Classes, decide
 from priorscope.fewshot.learners import LEARNERS, Observations
 from priorscope.fewshot.training import make_training, units
-from priorscope.stats.bootstrap import MacroF1Bootstrap
+from priorscope.stats.bootstrap import ScoreBootstrap
 from priorscope.stats.quality import ByClass, Expectation, Level
+from priorscope.stats.scores import HEADLINE_METRICS
 from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection, row_weights
 from priorscope.studies.calibration.predictions import RUN
 from priorscope.studies.calibration.samples import draw_samples
@@ -25,22 +27,20 @@ from priorscope.studies.study import Rows
 
 Setting = tuple[Keys, Outcomes]  # the values of `CHOICES`, and what the runs with those predicted
 
-COLUMNS = ["dataset", "kind", *CHOICES, "macro_f1", "low", "high", "rows", "training_rows"]
-
 
 class Evaluator:
     """One dataset's evaluation rows, on which every setting is measured."""
 
-    def __init__(self, experiment: Calibration, dataset: Rows[DatasetRecord]) -> None:
+    def __init__(self, experiment: Calibration, dataset: Rows[DatasetRecord], metric: str = "macro_f1") -> None:
         """Draw the evaluation rows and the training rows, which the baselines need even if the experiment does not."""
         no_prompts = {"shots": [0], "demonstrations": {}}
         self.samples = draw_samples(experiment.model_copy(update=no_prompts), dataset, learns=True)
-        self.controls = controls(experiment.demonstrations)
+        self.metric, self.controls = metric, controls(experiment.demonstrations)
         self.labels = pd.Index(dataset.record.label_names)
         queries = self.samples.frame[self.samples.frame["part"] == "query"].drop_duplicates("example_id")
         self.rows = dataset.frame.loc[queries.index].assign(fold=queries["fold"]).set_index("example_id")
         self.units, self.weights = pd.factorize(units(self.rows))[0], row_weights(self.rows)
-        self.bootstrap = MacroF1Bootstrap(self.units.max() + 1, len(self.labels))
+        self.bootstrap = ScoreBootstrap(self.units.max() + 1, len(self.labels), HEADLINE_METRICS[metric])
 
     def outcomes(self, ids: pd.Series, seeds: pd.Series | int, predicted: Classes) -> Outcomes:
         rows = self.rows.index.get_indexer(ids)
@@ -64,12 +64,8 @@ class Evaluator:
                 )
 
     def expectation(self, chosen: Outcomes, settings: int, listed: Mapping[str, Outcomes]) -> Expectation:
-        """Return the chosen outcomes' quality beside the baselines'. `listed` has those that the experiment ran."""
-        baselines = {
-            LEARNERS[name].title: listed.get(name) or self.baseline(name, chosen) for name in TRIVIAL_BASELINES
-        }
-        levels = {title: self.bootstrap.level(outcomes) for title, outcomes in baselines.items()}
-        best, classes = max(levels, key=lambda title: levels[title].value), np.arange(len(self.labels))
+        """Return the chosen outcomes' macro-F1 beside the baselines', and their quality by class."""
+        (levels, best, lead), classes = self.against_baselines(chosen, listed), np.arange(len(self.labels))
         per_draw = chosen.weights / chosen.weights.mean() / len(np.unique(chosen.draws))
         truth, predicted = chosen.truth[:, None] == classes, chosen.predicted[:, None] == classes
         return Expectation.taken_from(
@@ -77,10 +73,21 @@ class Evaluator:
             macro_f1=self.bootstrap.level(chosen),
             baselines=levels,
             best_baseline=best,
-            lead=self.bootstrap.difference(chosen, baselines[best]),
+            lead=lead,
             rows=self.rows["key"].iloc[chosen.rows].nunique(),
             settings=settings,
         )
+
+    def against_baselines(
+        self, chosen: Outcomes, listed: Mapping[str, Outcomes]
+    ) -> tuple[dict[str, Level], str, Level]:
+        """Return the baselines' scores by title, the best one's title, and the lead over it. `listed` ones have run."""
+        baselines = {
+            LEARNERS[name].title: listed.get(name) or self.baseline(name, chosen) for name in TRIVIAL_BASELINES
+        }
+        levels = {title: self.bootstrap.level(outcomes) for title, outcomes in baselines.items()}
+        best = max(levels, key=lambda title: levels[title].value)
+        return levels, best, self.bootstrap.difference(chosen, baselines[best])
 
     def baseline(self, name: str, like: Outcomes) -> Outcomes:
         """Return the outcomes of a baseline that the experiment does not list, on the same entries as `like`."""
@@ -95,6 +102,10 @@ class Evaluator:
         return replace(like, predicted=fit.evaluation_labels(test)[like.rows])
 
 
+def columns(metric: str) -> list[str]:
+    return ["dataset", "kind", *CHOICES, metric, "low", "high", "rows", "training_rows"]
+
+
 def estimate_rows(evaluator: Evaluator, predictions: Mapping[str, Path], built_in: Collection[str]) -> list[Keys]:
     """The rows of `estimates.parquet` for one dataset, none if all of its cells were skipped."""
     settings = list(evaluator.settings(predictions))
@@ -102,17 +113,17 @@ def estimate_rows(evaluator: Evaluator, predictions: Mapping[str, Path], built_i
     if not eligible:
         return []
     listed = {str(keys["method"]): outcomes for keys, outcomes in reversed(settings) if keys["method"] in built_in}
-    chosen = cross_validated_selection([outcomes for _, outcomes in eligible], SelectionRule(Outcomes.macro_f1))
-    expected = evaluator.expectation(chosen, len(eligible), listed)
-    best, _ = max(eligible, key=lambda setting: setting[1].macro_f1())
-    levels: list[tuple[str, Keys, Level]] = [("chosen", best, expected.macro_f1)]
-    for title, level in expected.baselines.items():
-        levels.append(("baseline", {"method": title}, level))
-    levels.append(("lead", {"method": expected.best_baseline}, expected.lead))
+    score = partial(Outcomes.score, metric=evaluator.bootstrap.metric)
+    chosen = cross_validated_selection([outcomes for _, outcomes in eligible], SelectionRule(score))
+    baselines, best_baseline, lead = evaluator.against_baselines(chosen, listed)
+    best, _ = max(eligible, key=lambda setting: score(setting[1]))
+    levels: list[tuple[str, Keys, Level]] = [("chosen", best, evaluator.bootstrap.level(chosen))]
+    levels += [("baseline", {"method": title}, level) for title, level in baselines.items()]
+    levels.append(("lead", {"method": best_baseline}, lead))
     levels += [("setting", keys, evaluator.bootstrap.level(outcomes)) for keys, outcomes in settings]
     training_rows = len(make_training(evaluator.samples.frame).texts)
     common: Keys = {"dataset": evaluator.samples.name, "rows": len(evaluator.rows), "training_rows": training_rows}
     return [
-        {**common, "kind": kind, **keys, "macro_f1": level.value, "low": level.low, "high": level.high}
+        {**common, "kind": kind, **keys, evaluator.metric: level.value, "low": level.low, "high": level.high}
         for kind, keys, level in levels
     ]

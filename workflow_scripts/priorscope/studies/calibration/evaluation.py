@@ -5,16 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from priorscope.common.records import Keys
 from priorscope.common.tables import groups, matrix
-from priorscope.fewshot.evidence import TIE, Classes
 from priorscope.stats.scores import METRICS, measure
 from priorscope.studies.calibration.breakdown import Breakdown, Run
 from priorscope.studies.calibration.cells import CELL, make_demonstrations
-from priorscope.studies.calibration.predictions import RUN
-from priorscope.studies.calibration.reliance import DRAWN, Shown, order_changes
+from priorscope.studies.calibration.predictions import RUN, places_in
+from priorscope.studies.calibration.series import DRAWN, Shown, order_changes
 from priorscope.studies.records import SampledDataset
 from priorscope.studies.study import Evaluation, Predictions, Rows
 
@@ -58,7 +56,7 @@ def evaluate_runs(predictions: Iterable[Predictions], samples: Iterable[Rows[Sam
 
 
 def _run(keys: Keys, rows: pa.Table, labels: list[str]) -> Run:
-    truth, predicted = _classes(rows["label"], labels), _classes(rows["prediction"], labels)
+    truth, predicted = places_in(rows["label"], labels), places_in(rows["prediction"], labels)
     return Run(keys, rows["example_id"].to_pylist(), truth, predicted, matrix(rows["probabilities"]))
 
 
@@ -71,7 +69,3 @@ def _shown(samples: Rows[SampledDataset]) -> Iterator[tuple[tuple[object, ...], 
     for cell in samples.record.cells:
         shown = tuple((each.text, each.answer[0]) for each in make_demonstrations(cell, samples).shared)
         yield (samples.name, cell.seed, cell.shots, cell.demonstration_set), shown
-
-
-def _classes(column: pa.ChunkedArray, labels: list[str]) -> Classes:
-    return np.asarray(pc.index_in(column, pa.array(labels)).fill_null(TIE))

@@ -1,4 +1,4 @@
-"""Learning curves: a method's macro-F1 when it learns from a share of its rows."""
+"""Learning curves: a method's scores when it learns from a share of its rows."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,10 +8,10 @@ from priorscope.common.records import Keys
 from priorscope.fewshot.crossfit import NO_FOLD
 from priorscope.fewshot.evidence import Classes
 from priorscope.fewshot.predictor import Predictor
-from priorscope.stats.scores import macro_f1
+from priorscope.stats.scores import HEADLINE_METRICS, Counts
 from priorscope.studies.calibration.cells import CELL
 
-COLUMNS = ["model", *CELL.names, "method", "share", "training_rows", "macro_f1"]
+COLUMNS = ["model", *CELL.names, "method", "share", "training_rows", *HEADLINE_METRICS]
 SHARES = (1 / 8, 1 / 4, 1 / 2)  # the run itself is the curve's last point
 
 
@@ -28,6 +28,10 @@ def learning_curve(
     all_rows = np.mean([np.sum(problem.folds != fold) for fold in folds])
     for share in SHARES:
         if share * all_rows >= 2 * problem.class_count:
-            score = macro_f1(truth, problem.evaluation_labels(test, share))
-            yield {"share": share, "training_rows": round(share * all_rows), "macro_f1": score}
-    yield {"share": 1, "training_rows": round(all_rows), "macro_f1": macro_f1(truth, predicted)}
+            yield _point(share, all_rows, Counts.of(truth, problem.evaluation_labels(test, share)))
+    yield _point(1, all_rows, Counts.of(truth, predicted))
+
+
+def _point(share: float, all_rows: float, counts: Counts) -> Keys:
+    scores = {name: float(metric(counts)) for name, metric in HEADLINE_METRICS.items()}
+    return {"share": share, "training_rows": round(share * all_rows), **scores}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -93,6 +94,11 @@ def predict_runs(
         off_label=off_label,
         answer_notes=tally.take_notes(),
     )
+
+
+def places_in(column: pa.ChunkedArray, names: Sequence[str] | pa.Array) -> Classes:
+    """Return the index among `names` of each value in a column of the predictions. A null is `TIE`."""
+    return np.asarray(pc.index_in(column, pa.array(names)).fill_null(TIE), dtype=np.int64)
 
 
 def _recorded_models(rows: pa.Table, cell: Cell, decodings: Sequence[Decoding]) -> dict[Decoding, RecordedModel]:

@@ -7,7 +7,9 @@ import pandas as pd
 from priorscope.common.records import Keys
 from priorscope.config.experiments import DEFAULT, DemonstrationSet
 
-CHOICES = ["model", "label_space", "shots", "template", "demonstration_set", "method", "lambda"]  # of `predict`
+SETTING = ["model", "label_space", "shots", "template", "demonstration_set"]
+CHOICES = [*SETTING, "method", "lambda"]  # of `predict`
+ALL = "(all)"  # in place of a dataset's name, for the mean over datasets
 
 
 def main_lambda(lambdas: Sequence[float]) -> float:
@@ -47,8 +49,8 @@ def complete(metrics: pd.DataFrame) -> pd.DataFrame:
     return metrics[~metrics["dataset"].isin(metrics.loc[metrics["macro_f1"].isna(), "dataset"])]
 
 
-def mean_curve(points: pd.DataFrame, setting: Keys) -> pd.DataFrame:
-    """Return `training_rows` and `macro_f1` of one setting in `learning.parquet`, averaged over its draws."""
+def mean_curve(points: pd.DataFrame, setting: Keys, metric: str = "macro_f1") -> pd.DataFrame:
+    """Return `training_rows` and the metric of one setting in `learning.parquet`, averaged over its draws."""
     keys = ["dataset", *(key for key in CHOICES if key != "lambda")]
     matches = (points[keys] == [setting[key] for key in keys]).all(axis=1)
-    return points[matches].groupby("share")[["training_rows", "macro_f1"]].mean()
+    return points[matches].groupby("share")[["training_rows", metric]].mean()

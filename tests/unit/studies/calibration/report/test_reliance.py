@@ -83,8 +83,9 @@ def test_the_slope_is_steep_for_a_model_that_copies_and_0_for_one_that_ignores(r
     by_seed = [
         stats.linregress([0, 4 / 8, 1], row).slope for row in scores[["noisy=0", "noisy=0.45", "noisy=1"]].to_numpy()
     ]
-    interval = stats.ttest_1samp(by_seed, 0).confidence_interval()
-    assert slopes.loc["copies"].astype(float).tolist() == pytest.approx([np.mean(by_seed), *interval], abs=5e-4)
+    slope, low, high = slopes.loc["copies"].astype(float)
+    assert slope == pytest.approx(np.mean(by_seed), abs=5e-4)
+    assert (high - low) / 2 > stats.norm.ppf(0.975) * stats.sem(by_seed)  # test_slopes.py has the exact interval
     assert np.mean(by_seed) < -0.6
     [line] = panels(results, "noise")["copies"].containers
     np.testing.assert_allclose(

@@ -11,10 +11,16 @@ from priorscope.report.crosstabs import number, varying, widen
 from priorscope.report.outputs import output
 from priorscope.report.printing import Table
 from priorscope.report.results import Results
-from priorscope.studies.calibration.comparisons import SETTING
 from priorscope.studies.calibration.report.emphasis import BEST, best_of
-from priorscope.studies.calibration.report.runs import class_words, few_panels, first_method, one_setting, setting_keys
-from priorscope.studies.calibration.selection import headline
+from priorscope.studies.calibration.report.runs import (
+    class_words,
+    few_panels,
+    first_method,
+    one_setting,
+    scored,
+    setting_keys,
+)
+from priorscope.studies.calibration.selection import SETTING, headline
 
 MOST_ROWS = 6  # with more datasets, a row holds two
 # In inches.
@@ -57,7 +63,7 @@ def confusion(results: Results, datasets: list[str]) -> Figure:
 def _first_and_best(results: Results, counts: pd.DataFrame, most: int) -> pd.DataFrame:
     """Keep the reference method and the best of the others, `most` methods in all."""
     first = first_method(results)
-    means = headline(results["metrics"]).merge(counts[SETTING].drop_duplicates()).groupby("method")["macro_f1"].mean()
+    means = headline(scored(results)).merge(counts[SETTING].drop_duplicates()).groupby("method")["score"].mean()
     others = means.drop(first, errors="ignore").nlargest(most - 1).index
     results.note("Of the other methods, only the best over all datasets are shown; report.html has each.")
     return counts[counts["method"].isin([first, *others])]

@@ -5,29 +5,31 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from priorscope.common.errors import counted
 from priorscope.report import charts, heatmaps, style
 from priorscope.report.crosstabs import number, p_value, widen
 from priorscope.report.outputs import output
 from priorscope.report.printing import Table
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
-from priorscope.studies.calibration.comparisons import ALL
-from priorscope.studies.calibration.report.emphasis import ABOVE
+from priorscope.studies.calibration.report.emphasis import ABOVE, BELOW, TEST, marks_of
 from priorscope.studies.calibration.report.runs import (
     averaged,
     baselines,
+    metric_title,
     note_datasets,
+    note_scope,
     one_setting,
     setting_keys,
     with_method_titles,
 )
+from priorscope.studies.calibration.selection import ALL
 
 MOST_MODELS_IN_A_ROW = 3
 MOST_COLUMNS = 4
 # In inches.
 ROW_HEIGHT, NARROWEST_COLUMN, WIDEST_COLUMN, NARROWEST_PANEL = 0.15, 0.125, 0.55, 0.9
 MARGINS = 2.1  # for the datasets' names and the colour bar
+INTERVALS = "95% intervals over seeds and rows"
 CONTRASTS = {
     "model": "each model and the first",
     "template": "each template and the first",
@@ -37,15 +39,16 @@ CONTRASTS = {
 
 
 @output(
-    "Each method's difference in macro-F1 from a baseline, with 95% t-intervals paired by seed. A marker is filled "
-    "where Holm's p is under 0.05."
+    f"Each method's difference in {{metric}} from a baseline, with {INTERVALS}. A marker is filled where Holm's p, "
+    "which also allows for the other pairs, is under 0.05."
 )
 def forest(results: Results) -> Figure:
     rows = results.titled(one_setting(results, _overall_comparisons(results)))
     note_datasets(results, averaged(results))
-    results.note("Lines are 95% intervals, paired by seed.")
-    xlabels = "Macro-F1 minus\n" + rows["baseline"].map(results.method_titles).astype("str")
-    rows = rows.assign(xlabel=xlabels, significant=rows["p_holm"] < ALPHA)
+    results.note(f"Lines are {INTERVALS}.")
+    note_scope(results, rows)
+    xlabels = f"{metric_title(results)} minus\n" + rows["baseline"].map(results.method_titles).astype("str")
+    rows = rows.assign(xlabel=xlabels, significant=marks_of(rows) != "")
     return interval_panels(results, rows, (f"Holm's p < {ALPHA}", "Not significant"))
 
 
@@ -96,8 +99,8 @@ def _intervals(ax: Axes, rows: pd.DataFrame, series: style.Looks) -> None:
 
 @output(
     lambda space: (
-        f"Each method's gain in macro-F1 over the first baseline, by model and dataset, with {space} labels. "
-        "* marks Holm's p under 0.05 in a t-test paired by seed."
+        f"Each method's gain in {{metric}} over the first baseline, by model and dataset, with {space} labels. "
+        f"* marks {TEST}."
     )
 )
 def gains(results: Results, space: str) -> Figure:
@@ -118,7 +121,7 @@ def gains(results: Results, space: str) -> Figure:
     columns = charts.even_columns(len(cells), most_columns)
     size = min(room / columns, max(NARROWEST_PANEL, WIDEST_COLUMN * len(names))), ROW_HEIGHT * len(datasets)
     figure, axes = charts.panels(len(cells), columns, size[1] + 0.3, sharey=True, exact=True)
-    results.note(f"* Holm's p < {ALPHA} in a t-test paired by seed.")
+    results.note(f"* {TEST}.")
     figure.set_figwidth(min(charts.figure_width(), MARGINS + 1.08 * size[0] * columns))
     for ax, (title, panel) in zip(axes, cells, strict=True):
         table = panel.pivot(index="dataset", columns=column_key, values=["difference", "p_holm"])
@@ -133,21 +136,17 @@ def gains(results: Results, space: str) -> Figure:
         if len(datasets) > 1:
             ax.axhline(len(datasets) - 1.5, color="black", linewidth=0.6)
         ax.set_title(str(title))
-    heatmaps.colour_bar(figure, image, axes, f"Macro-F1 minus\n{results.method_titles[baseline]}")
+    heatmaps.colour_bar(figure, image, axes, f"{metric_title(results)} minus\n{results.method_titles[baseline]}")
     return figure
 
 
-@output("Differences in macro-F1 over all datasets, with 95% t-intervals paired by seed.")
+@output(f"Differences in {{metric}} over all datasets, with {INTERVALS}.")
 def intervals(results: Results) -> Table:
     rows = with_method_titles(results, _overall_comparisons(results))
-    return _with_intervals(rows, [*setting_keys(rows), "label_space", "method", "sees", "baseline"])
+    return _with_intervals(results, rows, [*setting_keys(rows), "label_space", "method", "sees", "baseline"])
 
 
-@output(
-    lambda axis: (
-        f"Differences in macro-F1 between {CONTRASTS[axis]}, over all datasets, with 95% t-intervals paired by seed."
-    )
-)
+@output(lambda axis: f"Differences in {{metric}} between {CONTRASTS[axis]}, over all datasets, with {INTERVALS}.")
 def contrasts(results: Results, axis: str) -> Table:
     """Tabulate the differences from the axis's first value. contrasts.csv has all pairs."""
     rows = results["contrasts"]
@@ -157,10 +156,10 @@ def contrasts(results: Results, axis: str) -> Table:
         rows["reference"] = rows["reference"].map(results.model_titles)
     others = [key for key in (*setting_keys(rows), "label_space") if key != axis]
     rows = rows.iloc[np.argsort(rows.groupby([*others, axis], sort=False).ngroup(), kind="stable")]
-    return _with_intervals(rows, [*others, "reference", axis, "method"])
+    return _with_intervals(results, rows, [*others, "reference", axis, "method"])
 
 
-@output("Datasets on which a method's 95% interval is above, around or below a baseline.")
+@output(f"Datasets on which a method is above a baseline, not shown to differ, or below it, at {TEST}.")
 def wins(results: Results) -> pd.DataFrame:
     rows = with_method_titles(results, results["comparisons"])
     rows = rows[rows["dataset"] != ALL]
@@ -168,10 +167,7 @@ def wins(results: Results) -> pd.DataFrame:
     counts = rows.groupby([*keys, "baseline"], sort=False)["outcome"].agg(
         lambda outcomes: " / ".join(str((outcomes == outcome).sum()) for outcome in ("win", "tie", "loss"))
     )
-    if undefined := (rows["outcome"] == "undefined").sum():
-        results.note(
-            f"Not counted, for lack of spread over seeds and so of an interval: {counted(undefined, 'comparison')}."
-        )
+    note_scope(results, rows)
     counts = counts.reset_index()
     return widen(counts.assign(baseline="win / tie / loss against " + counts["baseline"]), keys, "baseline", "outcome")
 
@@ -182,8 +178,9 @@ def _overall_comparisons(results: Results) -> pd.DataFrame:
     return pd.concat(rows[(rows["dataset"] == ALL) & (rows["baseline"] == name)] for name in baselines(results))
 
 
-def _with_intervals(rows: pd.DataFrame, keys: list[str]) -> Table:
+def _with_intervals(results: Results, rows: pd.DataFrame, keys: list[str]) -> Table:
+    note_scope(results, rows)
     signed = rows[["difference", "low", "high"]].map(lambda value: number(value, "+.3f"))
     frame = pd.concat([rows[keys], signed, rows[["p", "p_holm"]].map(p_value)], axis=1)
-    marks = pd.DataFrame({"difference": np.where(rows["p_holm"] < ALPHA, ABOVE, "")})
-    return Table(frame, marks=marks, legend=f"{ABOVE} Holm's p < {ALPHA}.")
+    legend = f"{ABOVE} is above and {BELOW} below 0 at Holm's p < {ALPHA}, which allows for the other pairs."
+    return Table(frame, marks=pd.DataFrame({"difference": marks_of(rows)}), legend=legend)

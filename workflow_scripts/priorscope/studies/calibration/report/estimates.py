@@ -14,20 +14,19 @@ from priorscope.report.finding import Finding, as_table
 from priorscope.report.outputs import SPREAD, output
 from priorscope.report.results import Results
 from priorscope.stats.quality import Level, is_clearly_ahead, verdict
-from priorscope.studies.calibration.comparisons import SETTING
-from priorscope.studies.calibration.report.runs import few_panels, one_setting
-from priorscope.studies.calibration.selection import mean_curve
+from priorscope.studies.calibration.report.runs import experiment_of, few_panels, metric_name, metric_title, one_setting
+from priorscope.studies.calibration.selection import SETTING, mean_curve
 
 CHOSEN_KEYS = [*SETTING, "lambda"]  # what is chosen beside the method
 MORE_ROWS = "More training rows gave"
 
 
 @output(
-    "Macro-F1 to expect on new rows, with 95% intervals over rows and draws of demonstrations. The chosen setting's "
+    "{Metric} to expect on new rows, with 95% intervals over rows and draws of demonstrations. The chosen setting's "
     "figure comes from folds that did not choose it, and the baselines need no language model."
 )
 def estimates(results: Results) -> pd.DataFrame:
-    rows = results["estimates"]
+    rows, metric = results["estimates"], experiment_of(results).metric
     rows = rows[rows["kind"] != "lead"]
     settings = varying(rows[rows["kind"] == "setting"], CHOSEN_KEYS)
     return pd.DataFrame(
@@ -36,26 +35,27 @@ def estimates(results: Results) -> pd.DataFrame:
             "kind": rows["kind"],
             **{key: rows[key].map(str, na_action="ignore").fillna(MISSING) for key in settings},
             "method": rows["method"].where(rows["kind"] == "baseline", rows["method"].map(results.method_titles)),
-            **{key: rows[key].map(number) for key in ("macro_f1", "low", "high")},
+            **{key: rows[key].map(number) for key in (metric, "low", "high")},
         }
     )
 
 
 def expectations(results: Results) -> Iterator[Finding]:
-    """Yield the macro-F1 to expect on new rows: in sentences for one dataset, in a table for several."""
-    estimates, titles = results["estimates"], results.dataset_titles
+    """Yield the score to expect on new rows: in sentences for one dataset, in a table for several."""
+    estimates = results["estimates"].rename(columns={experiment_of(results).metric: "score"})
+    metric, titles = metric_name(results), results.dataset_titles
     by_dataset = {titles[name]: rows for name, rows in estimates.groupby("dataset", sort=False)}
     chosen = estimates[estimates["kind"] == "chosen"]
     has_rival = not set(results.description.methods) <= set(TRIVIAL_BASELINES)  # some method is not itself a baseline
     if len(by_dataset) == 1:
         [(name, rows)] = by_dataset.items()
         level, title = _level(rows, "chosen"), _setting_title(results, rows)
-        sentences = [f"On new rows of {name}, expect macro-F1 {level} from the best setting: {title}."]
+        sentences = [f"On new rows of {name}, expect {metric} {level} from the best setting: {title}."]
         if has_rival:
             sentences.append(verdict(level, _level(rows, "lead"), _baselines(rows), _class_count(results, rows)))
             sentences.append(_labels_seen(results, chosen))
         if step := _last_learning_step(results, rows):
-            sentences.append(f"More training rows changed its macro-F1 by {step}.")
+            sentences.append(f"More training rows changed its {metric} by {step}.")
         yield Finding(" ".join(sentences))
     elif by_dataset:
         if has_rival:
@@ -66,7 +66,7 @@ def expectations(results: Results) -> Iterator[Finding]:
                 f"{len(by_dataset)} datasets, and clearly ahead on {ahead or 'none'}. {_labels_seen(results, chosen)}"
             )
         table = as_table([_expected_row(results, name, rows) for name, rows in by_dataset.items()], [MORE_ROWS])
-        yield Finding("The macro-F1 to expect on new rows, beside those baselines:", table, is_detail=has_rival)
+        yield Finding(f"The {metric} to expect on new rows, beside those baselines:", table, is_detail=has_rival)
 
 
 def _expected_row(results: Results, dataset: str, rows: pd.DataFrame) -> dict[str, str]:
@@ -96,7 +96,7 @@ def _class_count(results: Results, rows: pd.DataFrame) -> int:
 
 
 def _baselines(rows: pd.DataFrame) -> dict[str, float]:
-    return dict(rows[rows["kind"] == "baseline"].set_index("method")["macro_f1"])
+    return dict(rows[rows["kind"] == "baseline"].set_index("method")["score"])
 
 
 def _labels_seen(results: Results, chosen: pd.DataFrame) -> str:
@@ -132,19 +132,20 @@ def _setting_title(results: Results, rows: pd.DataFrame) -> str:
 
 def _level(rows: pd.DataFrame, kind: str) -> Level:
     row = rows[rows["kind"] == kind].iloc[0]
-    return Level(value=row["macro_f1"], low=row["low"], high=row["high"])
+    return Level(value=row["score"], low=row["low"], high=row["high"])
 
 
 def _last_learning_step(results: Results, rows: pd.DataFrame) -> str | None:
     """Describe the last step of the chosen setting's learning curve, if it has one."""
-    curve = mean_curve(results["learning"], dict(rows[rows["kind"] == "chosen"].iloc[0]))
+    chosen = dict(rows[rows["kind"] == "chosen"].iloc[0])
+    curve = mean_curve(results["learning"], chosen, experiment_of(results).metric)
     if len(curve) < 2:
         return None
     (fewer, before), (more, after) = curve.iloc[-2:].to_numpy()
     return f"{after - before:+.3f}, from {fewer:,.0f} to {more:,.0f} rows"
 
 
-@output(f"Macro-F1 by the number of labelled rows that a method learns from. {SPREAD}")
+@output(f"{{Metric}} by the number of labelled rows that a method learns from. {SPREAD}")
 def learning(results: Results) -> Figure:
     """Draw a panel for each dataset, and a line for each method that learns."""
     points = one_setting(results, results["learning"])
@@ -154,10 +155,10 @@ def learning(results: Results) -> Figure:
     for axes, (dataset, rows) in zip(panels, datasets, strict=True):
         sizes = rows.groupby("share")["training_rows"].mean().round().astype(int)
         for method, curve in rows.groupby("method", sort=False):
-            by_size = curve.groupby("share")["macro_f1"].agg(["mean", "std"])
+            by_size = curve.groupby("share")[experiment_of(results).metric].agg(["mean", "std"])
             charts.line_with_errors(axes, sizes[by_size.index], by_size, looks[method])
         axes.set(title=dataset, xlabel="Labelled rows learnt from", xscale="log")
-        charts.outer_ylabel(axes, "Macro-F1")
+        charts.outer_ylabel(axes, metric_title(results))
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
         axes.xaxis.set_minor_locator(NullLocator())
     return charts.legend(figure)

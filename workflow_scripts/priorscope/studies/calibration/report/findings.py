@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from priorscope.common.errors import counted
 from priorscope.config.experiments import UNCALIBRATED
-from priorscope.report.crosstabs import MISSING, number
+from priorscope.report.crosstabs import MISSING, number, p_value
 from priorscope.report.finding import Finding, as_table, most_rows
 from priorscope.report.printing import for_print
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
-from priorscope.studies.calibration.comparisons import ALL
 from priorscope.studies.calibration.report.estimates import expectations
 from priorscope.studies.calibration.report.reliance import reliance_findings
-from priorscope.studies.calibration.report.runs import averaged, one_setting
+from priorscope.studies.calibration.report.runs import averaged, metric_title, note_scope, one_setting
 from priorscope.studies.calibration.report.tables import summary
-from priorscope.studies.calibration.selection import headline
+from priorscope.studies.calibration.selection import ALL, headline
 
 
 def findings(results: Results) -> Iterator[Finding | str]:
@@ -37,14 +35,14 @@ def findings(results: Results) -> Iterator[Finding | str]:
 def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> Finding:
     rows = []
     for (model, space), own in runs.groupby(["model", "label_space"], sort=False):
-        means = own.groupby("method", sort=False)["macro_f1"].mean()
+        means = own.groupby("method", sort=False)["score"].mean()
         best = means.idxmax()
         tied = [results.method_titles[name] for name in means.index if number(means[name]) == number(means[best])]
         row = {"Model": results.model_titles[model], "Labels": results.label_space_titles[space]}
-        row |= {"Best method": " = ".join(tied), "Macro-F1": number(means[best])}
+        row |= {"Best method": " = ".join(tied), metric_title(results): number(means[best])}
         if len(gains):
             gain = gains[(gains["model"] == model) & (gains["label_space"] == space) & (gains["method"] == best)]
-            row |= dict(zip(("Lead", "95% interval", "Clear"), _gain(gain), strict=True))
+            row |= dict(zip(("Lead", "95% interval", "Holm's p", "Significant"), _gain(gain), strict=True))
         rows.append(row)
     winners, models = ({row[key] for row in rows} for key in ("Best method", "Model"))
     whose = f" for {min(models)}" if results.description.uses_model and len(models) == 1 else ""
@@ -52,9 +50,10 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
     text = f"The best method{whose} {verdict} ({_experiment_size(results)})."
     if len(gains):
         text += (
-            f" Its lead is over {results.method_titles[UNCALIBRATED]}, the uncalibrated model. “Clear” allows for "
-            "picking the best; the interval does not."
+            f" Its lead is over {results.method_titles[UNCALIBRATED]}, the uncalibrated model, and is significant "
+            f"if Holm's p, which allows for trying several methods, is under {ALPHA}."
         )
+        note_scope(results, gains)
     return Finding(text, as_table(rows, ["Model", "Labels", "Best method"]))
 
 
@@ -63,18 +62,20 @@ def _experiment_size(results: Results) -> str:
     return f"{counted(len(experiment.datasets), 'dataset')}, {counted(len(experiment.seeds), 'seed')} of {each}"
 
 
-def _gain(gains: pd.DataFrame) -> tuple[str, str, str]:
-    """Format the lead, its interval and whether it is significant, with a dash for what is undefined."""
+def _gain(gains: pd.DataFrame) -> tuple[str, str, str, str]:
+    """Format the lead, its interval, its p and whether it is significant, with a dash for what is undefined."""
     if gains.empty:
-        return MISSING, MISSING, MISSING
-    difference, low, high, p_holm = gains[["difference", "low", "high", "p_holm"]].iloc[0]
-    interval = MISSING if np.isnan(low) else f"{low:+.3f} to {high:+.3f}"
-    return f"{difference:+.3f}", interval, "yes" if p_holm < ALPHA else "no"
+        return MISSING, MISSING, MISSING, MISSING
+    [gain] = gains.itertuples()
+    if gain.outcome == "undefined":
+        return f"{gain.difference:+.3f}", MISSING, MISSING, MISSING
+    interval = f"{gain.low:+.3f} to {gain.high:+.3f}"
+    return f"{gain.difference:+.3f}", interval, p_value(gain.p_holm), "yes" if gain.outcome == "win" else "no"
 
 
 def _all_methods(results: Results) -> Finding:
     table = for_print(results, summary.make(results.with_new_footnotes()), "")
-    text = "Macro-F1 is 1 for perfect labels."
+    text = f"{metric_title(results)} is 1 for perfect labels."
     if len(results.description.experiment.seeds) > 1:
         text += " ± is its standard deviation over seeds, which draw the examples."
     return Finding(text, [table.headings, *([entry.text for entry in row] for row in table.rows)])

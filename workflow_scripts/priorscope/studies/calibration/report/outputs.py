@@ -15,7 +15,7 @@ from priorscope.studies.calibration.report import (
     reliance,
     tables,
 )
-from priorscope.studies.calibration.report.runs import PAPER_LABEL_SPACES
+from priorscope.studies.calibration.report.runs import METRIC_NAMES, METRIC_TITLES, PAPER_LABEL_SPACES
 
 PRIORS_PER_PAGE, CONFUSIONS_PER_PAGE = 15, 10  # datasets
 SIZE_FIGURES = {"by_size": PAPER_LABEL_SPACES, "by_size_permuted": ["permuted"], "by_size_symbols": ["symbols"]}
@@ -24,6 +24,18 @@ CONTRAST_KEYS = {"model": "models", "template": "templates", "shots": "shots", "
 
 
 def list_figures(experiment: Calibration, description: ExperimentDescription) -> Iterator[Output]:
+    return _naming_the_metric(_figures(experiment, description), experiment.metric)
+
+
+def list_tables(experiment: Calibration, description: ExperimentDescription) -> Iterator[Output]:
+    return _naming_the_metric(_tables(experiment, description), experiment.metric)
+
+
+def _naming_the_metric(outputs: Iterator[Output], metric: str) -> Iterator[Output]:
+    return (output.filled(metric=METRIC_NAMES[metric], Metric=METRIC_TITLES[metric]) for output in outputs)
+
+
+def _figures(experiment: Calibration, description: ExperimentDescription) -> Iterator[Output]:
     noise, orders, shares = _demonstration_series(experiment)
     several_models = len(experiment.models) > 1
     yield plots.methods
@@ -65,7 +77,7 @@ def list_figures(experiment: Calibration, description: ExperimentDescription) ->
     yield from _in_pages(classes.confusion, experiment.datasets, CONFUSIONS_PER_PAGE)
 
 
-def list_tables(experiment: Calibration, description: ExperimentDescription) -> Iterator[Output]:
+def _tables(experiment: Calibration, description: ExperimentDescription) -> Iterator[Output]:
     noise, orders, shares = _demonstration_series(experiment)
     yield from (tables.summary, estimates.estimates, tables.categories, tables.datasets)
     yield from (tables.diagnostics, classes.classes)

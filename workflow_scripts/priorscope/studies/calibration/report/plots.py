@@ -15,6 +15,7 @@ from priorscope.studies.calibration.report.runs import (
     averaged,
     distributions,
     experiment_of,
+    metric_title,
     note_datasets,
     one_setting,
 )
@@ -28,7 +29,7 @@ AXIS_PHRASES = {
 }
 
 
-@output(f"Macro-F1 of each method. {SPREAD}")
+@output(f"{{Metric}} of each method. {SPREAD}")
 def methods(results: Results) -> Figure:
     """Draw bars by dataset if the datasets are few, else by category."""
     runs = one_setting(results, headline(averaged(results)))
@@ -39,14 +40,14 @@ def methods(results: Results) -> Figure:
     return _by_label_space(results, runs, x, columns=1 if runs[x].nunique() > 2 else 2)
 
 
-@output(f"Macro-F1 by model, over all datasets. {SPREAD}")
+@output(f"{{Metric}} by model, over all datasets. {SPREAD}")
 def by_model(results: Results) -> Figure:
     runs = _with_sizes(results, one_setting(results, headline(averaged(results))))
     note_datasets(results, runs)
     return _by_label_space(results, runs, "model", columns=1 if runs["model"].nunique() > 3 else 2)
 
 
-@output(lambda axis: f"Macro-F1 by {AXIS_PHRASES[axis]}. {SPREAD}")
+@output(lambda axis: f"{{Metric}} by {AXIS_PHRASES[axis]}. {SPREAD}")
 def by_axis(results: Results, axis: str) -> Figure:
     runs = one_setting(results, headline(averaged(results)), free=axis)
     _note_models(results, runs)
@@ -58,12 +59,12 @@ def by_axis(results: Results, axis: str) -> Figure:
     return _by_label_space(results, runs, axis, columns=2, lines=axis == "shots", xlabel=AXES[axis].capitalize())
 
 
-@output(lambda spaces: f"Macro-F1 by model size, family and category, with {' and '.join(spaces)} labels. {SPREAD}")
+@output(lambda spaces: f"{{Metric}} by model size, family and category, with {' and '.join(spaces)} labels. {SPREAD}")
 def by_size(results: Results, spaces: list[str]) -> Figure:
     return _size_panels(results, spaces, by_category=True)
 
 
-@output(f"Macro-F1 by model size and family, as the mean over all datasets. {SPREAD}")
+@output(f"{{Metric}} by model size and family, as the mean over all datasets. {SPREAD}")
 def by_size_mean(results: Results) -> Figure:
     return _size_panels(results, experiment_of(results).label_spaces, by_category=False)
 
@@ -79,10 +80,12 @@ def _size_panels(results: Results, spaces: Sequence[str], by_category: bool) -> 
     figure, axes = charts.panels(len(cells), len(cells) // max(1, len(families)), 1.7, sharey=True, narrow=True)
     for ax, (family, *titles) in zip(axes, cells, strict=True):
         panel = runs[(runs[keys] == [family, *titles]).all(axis=1)]
-        charts.compare(ax, panel, "size", "method", "macro_f1", style.method_looks(results.method_titles), lines=True)
+        charts.compare(ax, panel, "size", "method", "score", style.method_looks(results.method_titles), lines=True)
         ax.set_title("\n".join(title[:1].upper() + title[1:] for title in reversed(titles)), size="small")
         ax.set_xlabel("" if by_category else "Model size")
-        charts.outer_ylabel(ax, "Macro-F1" if list(families) == ["Other"] else f"{family}\nMacro-F1")
+        charts.outer_ylabel(
+            ax, metric_title(results) if list(families) == ["Other"] else f"{family}\n{metric_title(results)}"
+        )
     return charts.legend(figure)
 
 
@@ -99,9 +102,9 @@ def by_lambda(results: Results) -> Figure:
     spaces = results.titled(runs).groupby("label_space", sort=False)
     figure, axes = charts.panels(len(spaces), charts.even_columns(len(spaces), 3), sharey=True, narrow=True)
     for ax, (space, panel) in zip(axes, spaces, strict=True):
-        charts.compare(ax, panel, "lambda", "category", "macro_f1", looks, lines=True)
+        charts.compare(ax, panel, "lambda", "category", "score", looks, lines=True)
         ax.set(title=space, xlabel="λ")
-        charts.outer_ylabel(ax, "Macro-F1")
+        charts.outer_ylabel(ax, metric_title(results))
     return charts.legend(figure)
 
 
@@ -127,9 +130,9 @@ def _by_label_space(
     columns = 3 if is_small and (len(spaces), columns) == (3, 2) else columns
     figure, axes = charts.panels(len(spaces), columns, sharey=True, narrow=is_small)
     for ax, (space, panel) in zip(axes, spaces, strict=True):
-        charts.compare(ax, panel, x, "method", "macro_f1", style.method_looks(results.method_titles), lines)
+        charts.compare(ax, panel, x, "method", "score", style.method_looks(results.method_titles), lines)
         ax.set(title=space, xlabel=xlabel)
-        charts.outer_ylabel(ax, "Macro-F1")
+        charts.outer_ylabel(ax, metric_title(results))
     return charts.legend(figure)
 
 

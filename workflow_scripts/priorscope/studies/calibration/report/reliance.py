@@ -14,17 +14,8 @@ from priorscope.report import charts, style
 from priorscope.report.crosstabs import cross, number, per_seed, varying, widen
 from priorscope.report.outputs import OVER_SEEDS, SPREAD, output
 from priorscope.report.results import Results
-from priorscope.studies.calibration.reliance import (
-    DRAW,
-    by_noise,
-    in_series,
-    leads_over_chance,
-    mean_interval,
-    noise_slopes,
-    share_kept,
-    with_chance,
-)
-from priorscope.studies.calibration.report.differences import interval_panels
+from priorscope.stats.significance import NO_SPREAD
+from priorscope.studies.calibration.report.differences import INTERVALS, interval_panels
 from priorscope.studies.calibration.report.runs import (
     AXES,
     averaged,
@@ -32,27 +23,36 @@ from priorscope.studies.calibration.report.runs import (
     experiment_of,
     few_panels,
     first_method,
+    metric_name,
+    metric_title,
     note_datasets,
+    note_scope,
     one_setting,
     set_names,
     setting_keys,
     true_shares,
     with_method_titles,
 )
-from priorscope.studies.calibration.selection import headline
+from priorscope.studies.calibration.selection import ALL, SETTING, headline
+from priorscope.studies.calibration.series import DRAW, by_noise, in_series, with_chance
 
 PANEL = ["model", "label_space", "demonstration_set"]
 RANDOM_PLACE = 0.25  # how far beyond the last share random labels are drawn
-SMALLEST_LEAD = 0.05  # in macro-F1. A share of a smaller lead over chance is mostly noise
+SMALLEST_LEAD = 0.05  # A share of a smaller lead over chance is mostly noise
 MOST_PANELS = 12
 CHANGES = ["order_changes", "order_disagreement"]
 SLOPE = (
-    "The slope is the fitted change from no wrong label to all, with its 95% t-interval over seeds: 0 for a model that "
-    "ignores the labels. Wrong labels also shift the shares of the classes shown, and with them the score of chance."
+    "The slope is the fitted change from no wrong label to all, with its 95% interval over seeds and rows: 0 for a "
+    "model that ignores the labels. Wrong labels also shift the shares of the classes shown, and with them the score "
+    "of chance."
 )
+SLOPE_HEADINGS = {
+    "slope": ["slope", "low", "high"],
+    "slope_beyond_chance": ["slope beyond chance", "its 95% from", "its 95% to"],
+}
 
 
-@output(f"Macro-F1 as the demonstrations' labels turn wrong. Chance assigns the same predictions at random. {SPREAD}")
+@output(f"{{Metric}} as the demonstrations' labels turn wrong. Chance assigns the same predictions at random. {SPREAD}")
 def noise(results: Results) -> Figure:
     """Draw a panel for each model, label space and series of sets, with a line for each method."""
     points = results.titled(one_setting(results, _noise_points(results), free="demonstration_set"))
@@ -63,34 +63,32 @@ def noise(results: Results) -> Figure:
     for ax, (names, panel) in zip(axes, cells, strict=True):
         shares = sorted(panel["wrong"].dropna().unique())
         ticks = {share: f"{100 * share:.0f}" for share in shares[:: 1 + len(shares) // 7]}
-        _lines(ax, panel.dropna(subset="wrong"), "wrong", "macro_f1", looks)
+        _lines(ax, panel.dropna(subset="wrong"), "wrong", "score", looks)
         if len(random := panel[panel["wrong"].isna()]):
-            _lines(ax, random.assign(wrong=shares[-1] + RANDOM_PLACE), "wrong", "macro_f1", looks)
+            _lines(ax, random.assign(wrong=shares[-1] + RANDOM_PLACE), "wrong", "score", looks)
             ticks[shares[-1] + RANDOM_PLACE] = "random"
         chance = panel[panel["method"] == first].groupby("wrong")["chance"].mean()
         ax.plot(chance, color="black", linestyle=":", linewidth=0.8, label=f"Chance for {looks[first][0]}")
         ax.set_xticks(list(ticks), list(ticks.values()))
         ax.set(title=", ".join(names), xlabel="Wrong labels (%)", xmargin=0.1)
-        charts.outer_ylabel(ax, "Macro-F1")
+        charts.outer_ylabel(ax, metric_title(results))
     return charts.legend(figure)
 
 
-@output(f"The slope of macro-F1 on the share of wrong labels. {SLOPE}")
+@output(f"The slope of {{metric}} on the share of wrong labels. {SLOPE}")
 def slopes(results: Results) -> Figure:
-    points = one_setting(results, _noise_points(results))
-    note_datasets(results, points)
-    rows = results.titled(noise_slopes(points, [*PANEL, "method"]))
-    rows = rows.dropna(subset="slope").rename(columns={"slope": "difference"})
-    results.note("Lines are 95% intervals over seeds.")
-    rows = rows.assign(
-        xlabel="Macro-F1: slope on\nthe share of wrong labels", significant=rows["low"] * rows["high"] > 0
-    )
+    note_datasets(results, averaged(results))
+    rows = results.titled(one_setting(results, _measured(results, "slope"))).rename(columns={"estimate": "difference"})
+    results.note(f"Lines are {INTERVALS}.")
+    note_scope(results, rows)
+    xlabel = f"{metric_title(results)}: slope on\nthe share of wrong labels"
+    rows = rows.assign(xlabel=xlabel, significant=rows["low"] * rows["high"] > 0)
     return interval_panels(results, rows, ("Interval excludes 0", "Includes 0, or has none"))
 
 
 @output(
     lambda by: (
-        "Macro-F1 by the share of demonstrations with a wrong label, and its slope, "
+        "{Metric} by the share of demonstrations with a wrong label, and its slope, "
         f"{'on each dataset' if by else 'over all datasets'}. {SLOPE} The slope beyond chance is that of the lead over "
         "chance, which needs the model to link texts to labels."
     )
@@ -98,26 +96,27 @@ def slopes(results: Results) -> Figure:
 def noise_table(results: Results, by: list[str]) -> pd.DataFrame:
     points = with_method_titles(results, _noise_points(results))
     keys = [*setting_keys(points), "label_space", *by, "method"]
-    means = points.groupby([*keys, "wrong"], sort=False, dropna=False)["macro_f1"].mean().map(number).reset_index()
+    means = points.groupby([*keys, "wrong"], sort=False, dropna=False)["score"].mean().map(number).reset_index()
     levels = means["wrong"].map(lambda share: "random" if np.isnan(share) else f"{100 * share:.3g}% wrong")
     columns = levels[means["wrong"].sort_values().index].unique()
-    table = widen(means.assign(level=levels), keys, "level", "macro_f1")[[*keys, *columns]]
-    plain, beyond = (
-        noise_slopes(points, keys, of).set_index(keys)[["slope", "low", "high"]] for of in ("macro_f1", "lead")
-    )
-    fits = plain.join(beyond.set_axis(["slope beyond chance", "its 95% from", "its 95% to"], axis=1))
+    table = widen(means.assign(level=levels), keys, "level", "score")[[*keys, *columns]]
+    for quantity, headings in SLOPE_HEADINGS.items():
+        fits = with_method_titles(results, _measured(results, quantity, overall=not by)).set_index(keys)
+        table = table.join(fits[["estimate", "low", "high"]].set_axis(headings, axis=1), keys)
+        table[headings] = table[headings].map(lambda value: number(value, "+z.3f"))
+        note_scope(results, fits)
     if not by:
         note_datasets(results, points)
-    return table.join(fits.map(lambda value: number(value, "+z.3f")), keys)
+    return table
 
 
-@output(f"How far macro-F1 and the answers move when the same demonstrations are shown in other orders. {SPREAD}")
+@output(f"How far {{metric}} and the answers move when the same demonstrations are shown in other orders. {SPREAD}")
 def orders(results: Results) -> Figure:
     """Draw a row of two panels for each label space and series of sets."""
     draws = results.titled(one_setting(results, _order_draws(results), free="demonstration_set"))
     cells = draws.groupby(_panel_keys(results, draws, PANEL[1:]), sort=False)
     values = {
-        "range": "Macro-F1:\nbest minus worst order",
+        "range": f"{metric_title(results)}:\nbest minus worst order",
         "order_changes": "Rows whose answer\nchanges under any order",
     }
     figure, axes = charts.panels(2 * len(cells), 2)
@@ -133,7 +132,7 @@ def orders(results: Results) -> Figure:
 
 
 @output(
-    "Macro-F1 over the distinct orders of one draw, with its standard deviation, and the share of rows whose answer "
+    "{Metric} over the distinct orders of one draw, with its standard deviation, and the share of rows whose answer "
     "changes: under any of the orders, and between two of them. All are means over datasets and seeds."
 )
 def orders_table(results: Results) -> pd.DataFrame:
@@ -217,14 +216,13 @@ def _by_model(results: Results, runs: pd.DataFrame, free: str = "") -> Iterator[
 def _noise_effect(results: Results, subject: str, points: pd.DataFrame) -> str:
     """Say how much of its lead over chance a model keeps with uninformative labels."""
     points = points[points["method"] == first_method(results)]
-    leads = leads_over_chance(points, {name: len(words) for name, words in class_words(results).items()})
-    if leads.isna().any(axis=None):
-        return f"To tell how much {subject} relies on its prior, put both 0 and `random` in `label_noise`."
-    lead, least_lead, _ = mean_interval(leads["right"])
-    if lead < SMALLEST_LEAD or least_lead <= 0:
+    found = results["reliance"].merge(points[[*SETTING, "method"]].iloc[:1].assign(dataset=ALL)).set_index("quantity")
+    if "lead" in found.index and (found.loc["lead", "estimate"] < SMALLEST_LEAD or found.loc["lead", "low"] <= 0):
         return f"{subject} does not clearly beat chance even with right labels, so its reliance is not measured."
-    kept, low, high = share_kept(leads)
-    is_exact = len(leads) > 1 and np.isnan(low)
+    if "kept" not in found.index:
+        return f"To tell how much {subject} relies on its prior, put both 0 and `random` in `label_noise`."
+    kept, low, high, undefined = found.loc["kept", ["estimate", "low", "high", "undefined"]]
+    is_exact = undefined == NO_SPREAD
     least, most = (kept, kept) if is_exact else (low, high)
     source = "its prior" if least > 0.5 else "its demonstrations" if most < 0.5 else ""
     subject += f" relies mostly on {source}: it" if source else ""
@@ -232,12 +230,12 @@ def _noise_effect(results: Results, subject: str, points: pd.DataFrame) -> str:
         f"{subject} keeps {kept:z.0%}{_interval(low, high, 'z.0%')} of its lead over chance when the "
         "demonstrations' labels say nothing about their texts."
     )
-    curve, fit = points.groupby("wrong")["macro_f1"].mean(), noise_slopes(points, ["model"]).iloc[0]
-    if len(curve) < 2:
+    if "slope" not in found.index:
         return verdict
+    curve, fit = points.groupby("wrong")["score"].mean(), found.loc["slope"]
     return (
-        f"{verdict} As wrong labels go from {curve.index[0]:.0%} to {curve.index[-1]:.0%}, its macro-F1 goes from "
-        f"{curve.iloc[0]:.3f} to {curve.iloc[-1]:.3f}: a slope of {fit['slope']:z.3f}"
+        f"{verdict} As wrong labels go from {curve.index[0]:.0%} to {curve.index[-1]:.0%}, its {metric_name(results)} "
+        f"goes from {curve.iloc[0]:.3f} to {curve.iloc[-1]:.3f}: a slope of {fit['estimate']:z.3f}"
         f"{_interval(fit['low'], fit['high'], 'z.3f')}."
     )
 
@@ -247,8 +245,8 @@ def _order_effect(results: Results, subject: str, draws: pd.DataFrame) -> str:
     draws = draws[draws["method"] == first_method(results)]
     sentence = (
         f"{subject} changes its answer on {draws['order_changes'].mean():.1%} of the rows across "
-        f"{_order_count(draws)} of the same demonstrations. Its macro-F1 is {draws['worst'].mean():.3f} in the worst "
-        f"order and {draws['best'].mean():.3f} in the best"
+        f"{_order_count(draws)} of the same demonstrations. Its {metric_name(results)} is "
+        f"{draws['worst'].mean():.3f} in the worst order and {draws['best'].mean():.3f} in the best"
     )
     sentence += "." if draws["lead"].mean() >= SMALLEST_LEAD else ", which is hardly above chance."
     if changes.max() > changes[first_method(results)]:
@@ -280,7 +278,13 @@ def _interval(low: float, high: float, pattern: str) -> str:
 
 
 def _runs_with_chance(results: Results) -> pd.DataFrame:
-    return with_chance(headline(averaged(results)), headline(results["confusions"]))
+    return with_chance(headline(averaged(results)), headline(results["confusions"]), experiment_of(results).metric)
+
+
+def _measured(results: Results, quantity: str, overall: bool = True) -> pd.DataFrame:
+    """Return one quantity of reliance.parquet: over all datasets, or on each."""
+    rows = results["reliance"]
+    return rows[(rows["quantity"] == quantity) & ((rows["dataset"] == ALL) == overall)]
 
 
 def _noise_points(results: Results) -> pd.DataFrame:
@@ -290,9 +294,9 @@ def _noise_points(results: Results) -> pd.DataFrame:
 def _order_draws(results: Results) -> pd.DataFrame:
     """Return a row for each draw of demonstrations, with statistics over its distinct orders."""
     runs = in_series(_runs_with_chance(results), experiment_of(results).demonstrations, "order")
-    runs = runs.reindex(columns=[*DRAW, "macro_f1", "lead", *CHANGES]).dropna(subset=CHANGES)
+    runs = runs.reindex(columns=[*DRAW, "score", "lead", *CHANGES]).dropna(subset=CHANGES)
     draws = runs.groupby(DRAW, sort=False)
-    scores = draws["macro_f1"].agg(orders="size", mean="mean", worst="min", best="max", deviation="std")
+    scores = draws["score"].agg(orders="size", mean="mean", worst="min", best="max", deviation="std")
     return scores.assign(range=scores["best"] - scores["worst"]).join(draws[["lead", *CHANGES]].mean()).reset_index()
 
 

@@ -12,12 +12,29 @@ from priorscope.studies.calibration.selection import complete, headline
 
 PAPER_SHOTS = 8
 PAPER_LABEL_SPACES = [ORIGINAL_LABELS, "numbers"]
+METRIC_NAMES = {"macro_f1": "macro-F1", "accuracy": "accuracy"}
+METRIC_TITLES = {"macro_f1": "Macro-F1", "accuracy": "Accuracy"}
 AXES = {"shots": "shots", "template": "template", "demonstration_set": "demonstrations"}
+
+
+def scored(results: Results) -> pd.DataFrame:
+    """Return every run, with the experiment's metric as its `score`."""
+    metrics = results["metrics"]
+    return metrics.assign(score=metrics[experiment_of(results).metric])
+
+
+def metric_name(results: Results) -> str:
+    """Return the experiment's metric as a sentence names it."""
+    return METRIC_NAMES[experiment_of(results).metric]
+
+
+def metric_title(results: Results) -> str:
+    return METRIC_TITLES[experiment_of(results).metric]
 
 
 def averaged(results: Results) -> pd.DataFrame:
     """Return the runs that may be averaged over datasets, with each dataset's `category`."""
-    metrics = results["metrics"]
+    metrics = scored(results)
     kept = complete(metrics)
     if dropped := sorted(set(metrics["dataset"]) - set(kept["dataset"])):
         results.note(f"Averages leave out {listing(dropped)}, where cells were skipped.")
@@ -68,6 +85,14 @@ def few_panels(results: Results, frame: pd.DataFrame, most: int) -> pd.DataFrame
 def note_datasets(results: Results, runs: pd.DataFrame) -> None:
     titles = results.titled(runs)["dataset"].unique()
     results.note(f"Dataset: {titles[0]}." if len(titles) == 1 else f"Means over {len(titles)} datasets.")
+
+
+def note_scope(results: Results, rows: pd.DataFrame) -> None:
+    """Say why some of these intervals are missing, and what those of methods that learn leave out."""
+    for reason, count in rows["undefined"].value_counts().items():
+        results.note(f"No interval{'' if count == len(rows) else f' for {count} of {len(rows)}'}: {reason}.")
+    if results.description.has_learner and rows["undefined"].isna().any():
+        results.note("The interval of a method that learns speaks of these training rows only.")
 
 
 def first_method(results: Results) -> str:

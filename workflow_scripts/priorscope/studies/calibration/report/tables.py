@@ -9,44 +9,43 @@ from priorscope.report.crosstabs import cross, number, varying
 from priorscope.report.outputs import OVER_SEEDS, output
 from priorscope.report.printing import Table
 from priorscope.report.results import Results
-from priorscope.studies.calibration.comparisons import ALL, compare
 from priorscope.studies.calibration.report.emphasis import BEST, best_of, marked, scores
 from priorscope.studies.calibration.report.runs import (
+    METRIC_NAMES,
     averaged,
-    baselines,
     distributions,
+    experiment_of,
+    scored,
     setting_keys,
     with_method_titles,
 )
-from priorscope.studies.calibration.selection import headline, main_lambda
+from priorscope.studies.calibration.selection import ALL, headline, main_lambda
 
 ABLATIONS = {"content_free": "shuffled term: content-free", "random_words": "shuffled term: random test words"}
-DIAGNOSTICS = {"accuracy": "accuracy", "rsd": "RSD", "bias_score": "BiasScore", "ece": "ECE"}
+DIAGNOSTICS = {"rsd": "RSD", "bias_score": "BiasScore", "ece": "ECE"}
 
 
 @output(
-    f"Macro-F1 over all datasets: {OVER_SEEDS}. Each column of scores is one choice of label words; the original ones "
-    "are the dataset's own."
+    f"{{Metric}} over all datasets: {OVER_SEEDS}. Each column of scores is one choice of label words; the original "
+    "ones are the dataset's own."
 )
 def summary(results: Results) -> Table:
     return _by_label_space(results, _overall(results))
 
 
-@output(f"Macro-F1 by category of dataset: {OVER_SEEDS}.")
+@output(f"{{Metric}} by category of dataset: {OVER_SEEDS}.")
 def categories(results: Results) -> Table:
-    runs = headline(averaged(results))
-    if len(runs):
-        groups = runs.groupby("category")
-        comparisons = pd.concat(compare(rows, baselines(results)).assign(category=name) for name, rows in groups)
-        runs = marked(results, runs, comparisons[comparisons["dataset"] == ALL], ["category"])
-    runs = with_method_titles(results, runs)
+    runs, comparisons = headline(averaged(results)), results["categories"]
+    if runs["category"].nunique() == 1:  # which may go by another name here
+        comparisons = comparisons.assign(category=runs["category"].iloc[0])
+    runs = with_method_titles(results, marked(results, runs, comparisons, ["category"]))
     return scores(results, runs, [*setting_keys(runs), "label_space", "method", "sees"], "category")
 
 
-@output(f"Macro-F1 on each dataset: {OVER_SEEDS}.")
+@output(f"{{Metric}} on each dataset: {OVER_SEEDS}.")
 def datasets(results: Results) -> Table:
-    metrics = results["metrics"]
-    if metrics["macro_f1"].isna().any():
+    metrics = scored(results)
+    if metrics["score"].isna().any():
         results.note("Skipped cells are left out of a mean; a dash means that all were skipped.")
     runs = with_method_titles(results, marked(results, headline(metrics), results["comparisons"], ["dataset"]))
     runs["method"] += " (sees " + runs["sees"] + ")"
@@ -60,13 +59,15 @@ def datasets(results: Results) -> Table:
 def diagnostics(results: Results) -> Table:
     runs = with_method_titles(results, headline(averaged(results)))
     setting = [*setting_keys(runs), "label_space"]
-    means = runs.groupby([*setting, "method", "sees"], sort=False)[list(DIAGNOSTICS)].mean()
-    best = {title: best_of(means.reset_index(), key, setting, key != "accuracy") for key, title in DIAGNOSTICS.items()}
-    frame = means.map(number).rename(columns=DIAGNOSTICS).reset_index()
-    return Table(frame, pd.DataFrame(best), legend=f"{BEST} For all but accuracy, lower is better.")
+    [other] = METRIC_NAMES.keys() - {experiment_of(results).metric}
+    titles = {other: METRIC_NAMES[other], **DIAGNOSTICS}
+    means = runs.groupby([*setting, "method", "sees"], sort=False)[list(titles)].mean()
+    best = {title: best_of(means.reset_index(), key, setting, key != other) for key, title in titles.items()}
+    frame = means.map(number).rename(columns=titles).reset_index()
+    return Table(frame, pd.DataFrame(best), legend=f"{BEST} For all but {titles[other]}, lower is better.")
 
 
-@output("Macro-F1 by λ, overall and by category.")
+@output("{Metric} by λ, overall and by category.")
 def lambdas(results: Results) -> Table:
     runs = averaged(results)
     runs = runs[runs["variant"].isin(headline(runs)["variant"])]
@@ -75,7 +76,7 @@ def lambdas(results: Results) -> Table:
     return scores(results, runs, [*setting_keys(runs), "label_space", "method", "sees"], "category")
 
 
-@output("Macro-F1 by the number of shuffles.")
+@output("{Metric} by the number of shuffles.")
 def shuffles(results: Results) -> Table:
     runs = averaged(results)
     runs = runs[_at_main_lambda(results, runs) & ~runs["variant"].isin(ABLATIONS)]
@@ -83,7 +84,7 @@ def shuffles(results: Results) -> Table:
     return _by_label_space(results, runs, counts.where(runs["lambda"].notna()))
 
 
-@output("Macro-F1 with the shuffled term replaced, or alone.")
+@output("{Metric} with the shuffled term replaced, or alone.")
 def ablations(results: Results) -> Table:
     runs = averaged(results)
     is_main = _at_main_lambda(results, runs)
@@ -94,11 +95,11 @@ def ablations(results: Results) -> Table:
     return _by_label_space(results, runs, versions)
 
 
-@output("Macro-F1 under each template, and its spread over them.")
+@output("{Metric} under each template, and its spread over them.")
 def templates(results: Results) -> Table:
     runs = with_method_titles(results, _overall(results))
     keys = [*(key for key in setting_keys(runs) if key != "template"), "label_space", "method", "sees"]
-    means = runs.groupby([*keys, "template"])["macro_f1"].mean().groupby(keys)
+    means = runs.groupby([*keys, "template"])["score"].mean().groupby(keys)
     spread = pd.DataFrame({"deviation over templates": means.std(), "range": means.max() - means.min()})
     table = scores(results, runs, keys, "template")
     return replace(table, frame=table.frame.join(spread.map(number), keys))
