@@ -43,6 +43,7 @@ def test_a_cancelled_job_is_retried_from_the_store(slurm, tmp_path, tiny_model):
             assert process.wait(300) == 0
         finally:
             process.kill()
+    assert "Nothing to be done" in subprocess.check_output(command(cluster, config, METRICS, "--dry-run"), text=True)
     assert asked == ["2000M", "7:00"]
     assert min(Run(cluster, "").counts()) > 0
     pd.testing.assert_frame_equal(pd.read_csv(cluster / METRICS), pd.read_csv(local / METRICS), atol=1e-4)

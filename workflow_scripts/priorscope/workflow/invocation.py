@@ -55,7 +55,12 @@ class Invocation:
                     wanted += if_training
             return values_of(wanted, self.plan, names)
 
-        return of_job
+        def untracked(wildcards: Any, input: Any = None) -> dict[str, Any]:
+            return of_job(wildcards)
+
+        # For a cluster's job, Snakemake would record the pin's checksum from before the pin was made, and later rerun
+        # the job. It does not track a function that takes `input`, and the stamp notices every change anyway.
+        return untracked if "checksums.pin" in keys else of_job
 
     def stamp(self, result: str) -> Callable[[Any], str]:
         """Return a rule's `stamp` input, which reruns the job unless this result of it is current."""
