@@ -1,12 +1,13 @@
-"""How often the calibration study's comparisons err, and what they cost at the size of `calibration-paper`.
+"""How often the calibration study's comparisons err, and how often its slopes' intervals hold.
 
-    python benchmarks/comparisons.py rates [--replicates 1000]
+    python benchmarks/comparisons.py rates|slopes [--replicates 1000]
 
 Each replicate simulates two methods, and goes through `compare`. Beside it stands a paired t-test over seeds.
 """
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -82,4 +83,5 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["rates", "slopes"])
     parser.add_argument("--replicates", type=int, default=1000)
     given = parser.parse_args()
+    warnings.filterwarnings("ignore", "Precision loss")  # SciPy's t-test, where all seeds give the same difference
     {"rates": rates, "slopes": slopes}[given.part](given.replicates)

@@ -1,6 +1,7 @@
 """Everything around the model, at sizes well above the default run's.
 
-    python benchmarks/scale.py [after-scoring] [million-rows] [groups] [memory] [long-file] [wide-file] [overhead]
+    python benchmarks/scale.py [after-scoring] [comparisons] [million-rows] [groups] [memory] [long-file] [wide-file]
+        [overhead]
 
 Each part runs in a process of its own, in a temporary folder, on synthetic data.
 """
@@ -32,7 +33,8 @@ RANDOM = np.random.default_rng(0)
 
 def show(title: str, start: float, usage: resource.struct_rusage) -> None:
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    print(f"{title}: {time.perf_counter() - start:.1f} s, peak {peak:.2f} GB", flush=True)
+    cpu = usage.ru_utime + usage.ru_stime
+    print(f"{title}: {time.perf_counter() - start:.1f} s, {cpu:.1f} s of CPU, peak {peak:.2f} GB", flush=True)
 
 
 @contextmanager
@@ -42,12 +44,12 @@ def measured(title: str) -> Iterator[None]:
     show(title, start, resource.getrusage(resource.RUSAGE_SELF))
 
 
-def write_texts(path: str, rows: int) -> None:
+def write_texts(path: str, rows: int, start: int = 0) -> None:
     with Path(path).open("w") as file:
         file.write("text,label\n")
         file.writelines(
             f"{number} a sentence of about the length that a short film review or a tweet has,{number % 3}\n"
-            for number in range(rows)
+            for number in range(start, start + rows)
         )
 
 
@@ -70,19 +72,36 @@ def snakemake(*arguments: str, title: str = "") -> None:
         show(title, start, usage)
 
 
-def fake_scores(rows: int) -> None:
-    config = config_for(27, eval_size=rows, label_spaces=["original", "numbers", "symbols", "permuted"])
-    write_texts("texts.csv", 6 * rows)
-    Path("config.yaml").write_text(yaml.safe_dump(config))
-    folder = Path("results/main")
+def fake_scores(experiment: str, *models: str) -> None:
+    folder = Path("results", experiment)
     snakemake(str(folder / "prompts.parquet"))
     table = read_table(folder / "prompts.parquet").drop_columns(["prefix", "query"])
-    scores = pa.FixedSizeListArray.from_arrays(RANDOM.normal(-3, 1, 3 * len(table)), 3).cast(pa.list_(pa.float64()))
-    table = table.append_column("log_probabilities", [scores])
     table = table.append_column("unlisted", pa.repeat(0, len(table)))
     table = table.append_column("refused", pa.repeat(False, len(table)))
     footer = ScoresFooter.taken_from(read_footer(folder / "prompts.parquet", PromptsFooter), model={}, notes=[])
-    write_tables(folder / "scores/m.parquet", [table], footer)
+    for model in models:
+        scores = pa.FixedSizeListArray.from_arrays(RANDOM.normal(-3, 1, 3 * len(table)), 3)
+        scored = table.append_column("log_probabilities", [scores.cast(pa.list_(pa.float64()))])
+        write_tables(folder / f"scores/{model}.parquet", [scored], footer)
+
+
+def comparisons() -> None:
+    """Every experiment of `calibration-paper` that compares methods, on made-up datasets and replies."""
+    preset = Path(__file__).parents[1] / "presets/calibration-paper.yaml"
+    experiments, config = yaml.safe_load(preset.read_text())["experiments"], config_for(27)
+    del experiments["shortcut"]
+    for place, (name, dataset) in enumerate(config["datasets"].items()):
+        dataset["train"] = f"{name}.csv"
+        write_texts(dataset["train"], 5000, start=5000 * place)
+    config["experiments"] = {name: keys | {"datasets": list(config["datasets"])} for name, keys in experiments.items()}
+    config["models"] = {model: {"source": "none/none"} for keys in experiments.values() for model in keys["models"]}
+    Path("config.yaml").write_text(yaml.safe_dump(config))
+    for name, keys in experiments.items():
+        subprocess.run([sys.executable, __file__, "fake-scores", name, *keys["models"]], check=True)
+    targets = [f"results/{name}/comparisons.parquet" for name in experiments]
+    before = [target.replace("comparisons", "metrics") for target in targets]
+    snakemake(*before, "--allowed-rules", "predictions", "calibration_metrics")
+    snakemake(*targets, "--allowed-rules", "comparisons", title="The comparisons of calibration-paper")
 
 
 def after_scoring() -> None:
@@ -97,7 +116,10 @@ def after_scoring() -> None:
         "report",
     ]
     for rows in (500, 5000):
-        subprocess.run([sys.executable, __file__, "fake-scores", str(rows)], check=True)
+        config = config_for(27, eval_size=rows, label_spaces=["original", "numbers", "symbols", "permuted"])
+        write_texts("texts.csv", 6 * rows)
+        Path("config.yaml").write_text(yaml.safe_dump(config))
+        subprocess.run([sys.executable, __file__, "fake-scores", "main", "m"], check=True)
         snakemake(
             "results/report.html",
             "--allowed-rules",
@@ -185,13 +207,13 @@ def overhead() -> None:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (after_scoring, million_rows, groups, memory, long_file, wide_file, overhead)
+    for part in (after_scoring, comparisons, million_rows, groups, memory, long_file, wide_file, overhead)
 }
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(PARTS)
     if names[0] == "fake-scores":
-        fake_scores(int(names[1]))
+        fake_scores(*names[1:])
     elif len(names) > 1:
         for name in names:
             subprocess.run([sys.executable, __file__, name], check=True)

@@ -31,10 +31,14 @@ def write_rows(path, rows):
 
 
 def reviews(count, start=0, labels=("neg", "pos")):
+    """Each has a long number of its own, or they would be near copies."""
     random = np.random.default_rng(start)
     nouns = ["film", "plot", "cast", "score", "ending"]
     return [("text", "label")] + [
-        (f"{random.choice(nouns)} {number} was {['bad', 'good'][number % 2]}", labels[number % 2])
+        (
+            f"{random.choice(nouns)} {(number + 1) * 6180339 % 10**7:07} was {['bad', 'good'][number % 2]}",
+            labels[number % 2],
+        )
         for number in range(start, start + count)
     ]
 

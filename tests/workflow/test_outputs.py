@@ -58,7 +58,7 @@ def configured(folder):
         "datasets": [DATA, "long"],
         "shots": [0, 4],
         "seeds": [0, 1],
-        "eval_size": 8,
+        "eval_size": 10,
         "label_spaces": ["original", "permuted"],
         "methods": [*METHODS, "even", "flipped"],
         "lambdas": [0, 0.5, 1],

@@ -19,6 +19,8 @@ def stored(folder):
 def test_a_released_store_gives_the_released_metrics_without_the_model(release, tmp_path):
     shutil.copytree(RELEASED / release, tmp_path, dirs_exist_ok=True)
     config = load_yaml(tmp_path / "config.yaml")
+    for dataset in config["datasets"].values():
+        dataset["near_copies"] = "warn"  # the changelog's step for keeping a split: these texts follow a template
     scores = [f"results/{name}/scores/tiny.parquet" for name in config["experiments"]]
     build(tmp_path, config, *scores, "results/main/metrics.csv")
     assert stored(tmp_path) == stored(RELEASED / release) != {}

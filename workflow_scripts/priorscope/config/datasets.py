@@ -164,8 +164,9 @@ class DatasetSource(Section):
 
     cluster: str | None = None
     """The column of rows that belong together, such as a document."""
-    near_copies: Literal["warn", "group"] = "warn"
-    """Or `group`: texts that nearly repeat each other count as a cluster."""
+    near_copies: Literal["group", "warn"] = "group"
+    """Texts that nearly repeat each other count as one. Or `warn`, which keeps a published split as it is, and which
+    the built-in datasets have."""
     sampling_probability: str | None = None
     """The column with each labelled row's chance of having been picked."""
     seed_name: str | None = None

@@ -281,7 +281,7 @@ def resolve_encoder(name: str | None, given: Mapping[str, Any] | None = None) ->
 
 def resolve_dataset(name: str, given: Mapping[str, Any] | None = None) -> Dataset:
     built_in, given = catalogue("datasets").get(name, {}), given or {}
-    entry = {**built_in, **given}
+    entry = {**({"near_copies": "warn"} if built_in else {}), **built_in, **given}  # the papers did not group them
     for key in {"train", "dev", "test"} & built_in.keys() & given.keys():
         if not isinstance(given[key], Null):
             entry[key] = [_substitute(as_list(built_in[key])[0], file) for file in as_list(given[key])]

@@ -18,6 +18,7 @@ from priorscope.data.reading import refuse
 FIELD = re.compile(r"(\{\{|\}\}|\{[^{}]+\})")  # splitting on it gives text, field, text and so on
 ESCAPED_BRACES = {"{{": "{", "}}": "}"}
 MOST_LABELS = 500
+COPY_OF = "copy_of"  # a column, where there are near copies: the `key` that stands for a text and its copies
 TWO_CLASSES = 'Two classes are needed. If an empty cell is the other, set the file\'s `recode: {"": "no"}`.'
 
 Words = dict[str, list[str]]  # the value in the file: its words, the first of which is shown
@@ -161,9 +162,9 @@ def grouped_split(keys: np.ndarray, test_fraction: float) -> np.ndarray:
 
 
 def evaluated_in_training(frame: pd.DataFrame) -> np.ndarray:
-    """Which rows could be demonstrations but have the text of an evaluation row."""
+    """Which rows could be demonstrations but have the text of an evaluation row, or a near copy of it."""
     evaluated = frame["split"].isin(["dev", "test"]).to_numpy()
-    keys = frame["key"].to_numpy()
+    keys = frame.get(COPY_OF, frame["key"]).to_numpy()
     return np.asarray(~evaluated & np.isin(keys, keys[evaluated]))
 
 

@@ -11,11 +11,12 @@ from priorscope.config.files import DataFile, InMemory
 from priorscope.data.annotations import load_annotations
 from priorscope.data.annotators import annotator_attributes, machine_names
 from priorscope.data.classification import load_classification
+from priorscope.data.fields import COPY_OF
 from priorscope.data.files.archives import unchanged
 from priorscope.data.files.frames import frame_sha256
 from priorscope.data.reading import Reader
 from priorscope.data.record import DatasetRecord
-from priorscope.data.sample_design import BY_PREFIX, CLUSTER, PROBABILITY, with_design
+from priorscope.data.sample_design import BY_PREFIX, CLUSTER, PROBABILITY, with_design, with_near_copies
 from priorscope.data.sanity import refuse_foreign_test_labels, sanity_notes
 
 CLASSIFICATION_COLUMNS = ["split", "example_id", "text", "key", "label"]
@@ -31,6 +32,7 @@ def load_dataset(dataset: DatasetSource, cache_dir: str, by: Sequence[str] = ())
     with unchanged(file.local_path(cache_dir) for file in dataset.all_files() if not isinstance(file.path, InMemory)):
         frame, words = (load_annotations if dataset.has_annotators else load_classification)(dataset, reader)
         checksums = {file.address: _sha256(file, cache_dir) for file in dataset.all_files()}
+    frame, copy_notes = with_near_copies(frame) if dataset.near_copies == "group" else (frame, [])
     frame = with_design(frame, dataset)
     if not dataset.labels:
         refuse_foreign_test_labels(frame, list(words), dataset)
@@ -39,7 +41,7 @@ def load_dataset(dataset: DatasetSource, cache_dir: str, by: Sequence[str] = ())
         labels=words,
         multilabel=dataset.multilabel,
         files=checksums,
-        notes=list(dict.fromkeys([*reader.notes, *stand_ins, *sanity_notes(frame, list(words), dataset)])),
+        notes=list(dict.fromkeys([*reader.notes, *stand_ins, *copy_notes, *sanity_notes(frame, list(words), dataset)])),
         has_evaluation_files=dataset.has_evaluation_files,
         ordinal=dataset.ordinal,
         seed_name=dataset.seed_name,
@@ -47,7 +49,10 @@ def load_dataset(dataset: DatasetSource, cache_dir: str, by: Sequence[str] = ())
         attributes=annotator_attributes(frame, dataset) if dataset.has_annotators else {},
     )
     columns = ANNOTATION_COLUMNS if dataset.has_annotators else CLASSIFICATION_COLUMNS
-    columns = [*columns, *frame.columns.intersection([CLUSTER, PROBABILITY, *(BY_PREFIX + name for name in by)])]
+    columns = [
+        *columns,
+        *frame.columns.intersection([COPY_OF, CLUSTER, PROBABILITY, *(BY_PREFIX + name for name in by)]),
+    ]
     return frame[columns].reset_index(drop=True), record
 
 

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from priorscope.common.errors import PriorscopeError
+from priorscope.common.errors import PriorscopeError, counted
 from priorscope.common.seeding import hash_all
 from priorscope.config.datasets import DatasetSource
-from priorscope.data.fields import grouped_split
+from priorscope.data.fields import COPY_OF, grouped_split
 from priorscope.data.reading import refuse
 from priorscope.data.reviewed import REVIEWED
 from priorscope.stats.design import cell_text
+from priorscope.stats.near_copies import near_copies
 
-CLUSTER, PROBABILITY = "cluster", "sampling_probability"  # a dataset has these columns only if it has such keys
+CLUSTER, PROBABILITY = "cluster", "sampling_probability"  # a dataset has these columns only if it needs them
 SAMPLE_COLUMNS = ("label", PROBABILITY, "source_row")  # those that `priorscope sample` adds
 SAMPLE_CLUSTER = "sample_cluster"  # in what `predict` writes
 BY_PREFIX = "by:"  # before a column of `predict --by`
@@ -39,6 +40,18 @@ def read_probabilities(cells: pd.Series) -> pd.Series:
     return values
 
 
+def with_near_copies(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Add `COPY_OF`, and return a note, if some texts are near copies of others."""
+    places, distinct = pd.factorize(frame["key"])
+    found = near_copies(frame["text"].groupby(places).first().tolist())
+    if not found.copies:
+        return frame, []
+    keys = pd.Series(distinct).groupby(found.groups).transform("min").to_numpy()[places]
+    repeat = counted(found.copies, "text nearly repeats", "texts nearly repeat")
+    note = f"{repeat} others. They count as one with those, and none is learnt from where another is evaluated."
+    return frame.assign(**{COPY_OF: keys}), [note]
+
+
 def with_design(frame: pd.DataFrame, dataset: DatasetSource) -> pd.DataFrame:
     """Number the clusters, put each on one side of the split, and read the sampling probabilities."""
     sampled = (frame["split"] != REVIEWED).to_numpy()
@@ -47,7 +60,7 @@ def with_design(frame: pd.DataFrame, dataset: DatasetSource) -> pd.DataFrame:
         wrong = ~values.between(0, 1, inclusive="right") & sampled
         refuse(frame, wrong, f"its {dataset.sampling_probability} must be a number above 0 and at most 1.")
         frame = frame.assign(sampling_probability=values.fillna(1))
-    if not dataset.cluster and dataset.near_copies == "warn":
+    if not dataset.cluster and COPY_OF not in frame:
         return frame
     clusters = _clusters(frame, dataset)
     if len(np.unique(clusters[sampled])) < 2:
@@ -60,14 +73,7 @@ def with_design(frame: pd.DataFrame, dataset: DatasetSource) -> pd.DataFrame:
 
 def _clusters(frame: pd.DataFrame, dataset: DatasetSource) -> np.ndarray:
     """Return each row's cluster. A row that names none is in one with its equal texts, and perhaps its near copies."""
-    clusters = np.array(frame["key"])
+    clusters = np.array(frame.get(COPY_OF, frame["key"]))
     names = frame[CLUSTER].fillna("").map(cell_text).to_numpy() if dataset.cluster else np.full(len(frame), "")
-    alone = names == ""
-    if dataset.near_copies == "group" and alone.any():
-        from priorscope.stats.near_copies import near_copies
-
-        places, distinct = pd.factorize(clusters[alone])
-        groups = near_copies(frame["text"][alone].groupby(places).first().tolist()).groups
-        clusters[alone] = pd.Series(distinct).groupby(groups).transform("min").to_numpy()[places]
-    clusters[~alone] = hash_all(names[~alone])
+    clusters[names != ""] = hash_all(names[names != ""])
     return clusters

@@ -8,7 +8,7 @@ import pandas as pd
 from priorscope.common.errors import PriorscopeError, counted
 from priorscope.common.seeding import ranking, shuffled
 from priorscope.config.experiments import Draw
-from priorscope.data.fields import evaluated_in_training
+from priorscope.data.fields import COPY_OF, evaluated_in_training
 
 REPEAT_STRIDE = np.uint64(0x9E3779B97F4A7C15)
 SIMILARITY_POOL = 4000
@@ -39,6 +39,8 @@ def draw_demonstrations(rows: pd.DataFrame, shots: int, selection: Draw, dataset
         raise PriorscopeError(
             f"Dataset {dataset!r} has {counted(len(rows), 'training row')} whose text is not also an evaluation "
             f"text, too few for {shots} shots. Lower `shots`, or add rows."
+            + " Near copies count too, unless you set `near_copies: warn`."
+            * (COPY_OF in rows)
         )
     return draw(rows, shots, selection, dataset, seed, "demonstrations")
 

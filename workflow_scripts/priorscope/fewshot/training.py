@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from priorscope.data import sampling
-from priorscope.data.fields import evaluated_in_training
+from priorscope.data.fields import COPY_OF, evaluated_in_training
 from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.crossfit import NO_FOLD
 from priorscope.fewshot.folds import Training, assign_folds
@@ -71,7 +71,8 @@ def near_copy_notes(rows: pd.DataFrame, new_texts: Sequence[str] = ()) -> Iterat
     scattered = len(set(zip(found.groups, units(distinct), strict=True))) - len(set(found.groups))
     flatters = "so the expected quality may be too high and the intervals too narrow"
     if scattered > MANY_NEAR_COPIES * len(texts):
-        yield f"{scattered:,} labelled texts are near copies of others, {flatters}. Set `near_copies: group`."
+        remedy = "They are in different clusters" if COPY_OF in rows else "Set `near_copies: group`"
+        yield f"{scattered:,} labelled texts are near copies of others, {flatters}. {remedy}."
     if found.chained and 2 * len(set(units(distinct))) > len(texts):
         others = sorted(set(new_texts) - set(texts))[:MOST_COMPARED]
         if not others or share_with_a_near_copy(others, texts) < found.chained / len(texts) / 2:

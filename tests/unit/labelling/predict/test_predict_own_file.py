@@ -17,6 +17,9 @@ import yaml
 from priorscope.backends.requests import Reply
 from priorscope.cli.main import main
 from priorscope.common import files
+from priorscope.config.plan import resolve_dataset
+from priorscope.data.loading import load_dataset
+from priorscope.data.sampling import pools
 from priorscope.labelling import new_rows
 from priorscope.labelling.init import starter
 from priorscope.labelling.predict.new_texts import find_labelled
@@ -297,20 +300,33 @@ def retweets(seed):
     return pd.DataFrame(rows, columns=["text", "label", "original"])
 
 
-@pytest.mark.parametrize("keys", [{}, {"near_copies": "group"}, {"cluster": "original"}])
+@pytest.mark.parametrize("keys", [{}, {"near_copies": "warn"}, {"cluster": "original"}])
 def test_near_copies_flatter_unless_they_are_grouped(command, keys):
     configure(retweets(0), keys, methods=["tfidf"], seeds=[0])
     new_file(retweets(1))
     output = command("predict new.csv")
     level, share = record()["expected"]["macro_f1"], record()["shares"][0]
-    assert ("80 labelled texts are near copies" in output) == (not keys)
-    if keys:
+    assert ("80 labelled texts are near copies" in output) == ("near_copies" in keys)
+    if "near_copies" not in keys:
         assert (level["low"] < 0.45, level["high"] < 0.8, share["high"] - share["low"] > 0.45) == (True, True, True)
         command("predict d.csv")
         assert pd.read_csv("d-labelled.csv").groupby("sample_cluster")["original"].nunique().tolist() == [1] * 20
         assert "in 20 clusters" in Path("new-labelled.html").read_text()
     else:
         assert level["low"] > 0.85
+
+
+@pytest.mark.parametrize("keys", [{}, {"split": "stratified"}, {"test": "test.csv"}])
+def test_no_near_copy_of_an_evaluated_row_is_learnt_from(tmp_path, monkeypatch, keys):
+    monkeypatch.chdir(tmp_path)
+    rows = retweets(0)
+    rows.to_csv("d.csv")
+    pd.concat([rows[:25:5].assign(text="fwd " + rows["text"]), retweets(1)]).to_csv("test.csv")
+    keys = keys | {"test_fraction": 0.1} if "split" in keys else keys
+    frame, record = load_dataset(resolve_dataset("d", {"train": "d.csv", **keys}), "cache")
+    train, test = (set(pool["text"].map(lambda text: " ".join(text.split()[-12:]))) for pool in pools(frame))
+    assert (len(train) > 5, train & test) == (True, set())
+    assert any("nearly repeat others" in note for note in record.notes)
 
 
 def test_sampling_probabilities_weigh_the_shares_and_the_quality(command):

@@ -70,7 +70,7 @@ def test_selections(build):
     shown, _, record = build(skewed, seeds=list(range(200)), eval_size=1)
     assert 0.05 < shown["label"].mean() < 0.12
     assert shown["text"].nunique() == 60
-    assert "no row of the class pos" in record.notes[0]
+    assert "lack a class: pos in " in record.notes[-1]
 
 
 def test_a_balanced_evaluation_that_runs_short_says_so(build):

@@ -44,7 +44,7 @@ def configure(tmp_path, monkeypatch):
         write_rows(tmp_path / "d.csv", [("text", "label"), *rows])
         experiment = {"study": "calibration", "models": "scripted/m", "datasets": "d", "shots": 3, "seeds": 0}
         experiment |= {"selection": "nearest", "methods": "original"} | keys
-        config = {"datasets": {"d": {"train": "d.csv"}}, "experiments": {"e": experiment}}
+        config = {"datasets": {"d": {"train": "d.csv", "near_copies": "warn"}}, "experiments": {"e": experiment}}
         (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
         return config
 

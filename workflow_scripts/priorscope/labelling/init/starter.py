@@ -46,7 +46,6 @@ from priorscope.labelling.init.guessing.entry import DatasetEntry, guess_entry
 from priorscope.labelling.init.guessing.guesses import Guesses, Hints
 from priorscope.labelling.init.language import is_english
 from priorscope.labelling.new_rows import open_new_rows
-from priorscope.stats.near_copies import near_copies
 from priorscope.studies.annotators.aggregation import with_items
 from priorscope.studies.annotators.everyone import FEWEST_TEXTS
 from priorscope.studies.annotators.groups import FEWEST_EVALUATED, Overlap
@@ -67,7 +66,6 @@ ALWAYS_FITS = 1800  # bytes; no tokenizer is loaded for shorter prompts
 LONGEST_REQUESTS = 200  # by bytes; only these are tokenized
 LONGEST_PROBE = 100_000  # characters
 MOST_LEFT_OUT = 0.2  # the share of texts that `max_characters` may leave out
-MOST_SEARCHED = 10_000  # texts; the search for near copies takes quadratic time
 
 COMMENTS = {
     "methods": "`predict` chooses among them",
@@ -164,9 +162,6 @@ def starter_config(
     if model_name and (limit := character_limit(model, rows.frame, starter.cache_dir)):
         entry.dataset.add("max_characters", limit, "longer texts leave no room in the model's context")
         dataset, rows = starter.load()
-    if "near_copies" not in dataset_keys and not dataset.cluster and (count := _near_copy_count(rows.frame)):
-        entry.dataset.add("near_copies", "group", f"texts that nearly repeat others ({count:,}) count as one with them")
-        dataset, rows = starter.load()
     groups = group_keys(rows.frame) if entry.names_annotators else None
     if entry.names_annotators and groups is None and not rows.frame.duplicated(["split", "example_id"]).any():
         entry.drop_annotators("No two annotators share enough texts to be compared")
@@ -231,11 +226,6 @@ def _without_a_language_model(dataset: Dataset) -> dict[str, JsonValue]:
     keys: dict[str, JsonValue] = {"methods": [*TRIVIAL_BASELINES, EMBEDDING], "folds": DEFAULT_FOLDS, "seeds": [0]}
     keys |= {"predict_with": "best", "eval_size": 1000} if dataset.has_annotators else {"shots": [0]}
     return keys
-
-
-def _near_copy_count(frame: pd.DataFrame) -> int:
-    texts = frame.drop_duplicates("key")["text"]
-    return near_copies(texts.tolist()).copies if len(texts) <= MOST_SEARCHED else 0
 
 
 def _can_score(model: Model, dataset: Dataset, record: DatasetRecord) -> bool:

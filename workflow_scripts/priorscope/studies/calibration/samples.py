@@ -5,8 +5,9 @@ and what `selection: nearest` retrieves from. Its cells have no `demonstration` 
 With cross-validation the evaluation rows are the training rows, and a cell leaves its own demonstrations out of both.
 """
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
@@ -179,9 +180,9 @@ def _named_rows(train: pd.DataFrame, ids: list[str], name: str) -> pd.DataFrame:
 def _lacking_classes(demonstration_sets: list[pd.DataFrame], record: DatasetRecord) -> Iterator[str]:
     names = _with_words(record)
     lacking = [set(range(len(names))) - set(rows["label"]) for rows in demonstration_sets if len(rows)]
-    if absent := sorted(set().union(*lacking)):
-        share = f"{sum(map(bool, lacking))} of {len(demonstration_sets)}"
-        yield f"{share} draws of demonstrations have no row of the class {listing(names[index] for index in absent)}."
+    if draws := Counter(sorted(chain(*lacking))):
+        counts = listing(f"{names[index]} in {count}" for index, count in draws.items())
+        yield f"{sum(map(bool, lacking))} of {len(demonstration_sets)} draws of demonstrations lack a class: {counts}."
 
 
 def _rounded_noise(experiment: Calibration, cells: list[DrawnCell]) -> Iterator[str]:

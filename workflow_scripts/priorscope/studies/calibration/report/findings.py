@@ -33,7 +33,7 @@ def findings(results: Results) -> Iterator[Finding | str]:
 
 
 def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> Finding:
-    rows = []
+    rows, shown = [], []
     for (model, space), own in runs.groupby(["model", "label_space"], sort=False):
         means = own.groupby("method", sort=False)["score"].mean()
         best = means.idxmax()
@@ -42,8 +42,10 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
         row |= {"Best method": " = ".join(tied), metric_title(results): number(means[best])}
         if len(gains):
             gain = gains[(gains["model"] == model) & (gains["label_space"] == space) & (gains["method"] == best)]
+            shown += list(gain.index)
             row |= dict(zip(("Lead", "95% interval", "Holm's p", "Significant"), _gain(gain), strict=True))
         rows.append(row)
+    note_scope(results, gains.loc[shown])
     winners, models = ({row[key] for row in rows} for key in ("Best method", "Model"))
     whose = f" for {min(models)}" if results.description.uses_model and len(models) == 1 else ""
     verdict = f"is {min(winners)}" if len(winners) == 1 else "varies"
@@ -53,7 +55,6 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
             f" Its lead is over {results.method_titles[UNCALIBRATED]}, the uncalibrated model, and is significant "
             f"if Holm's p, which allows for trying several methods, is under {ALPHA}."
         )
-        note_scope(results, gains)
     return Finding(text, as_table(rows, ["Model", "Labels", "Best method"]))
 
 
