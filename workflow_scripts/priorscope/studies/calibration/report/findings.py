@@ -11,6 +11,7 @@ from priorscope.report.finding import Finding, as_table, most_rows
 from priorscope.report.printing import for_print
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
+from priorscope.studies.calibration.report.emphasis import BEST
 from priorscope.studies.calibration.report.estimates import expectations
 from priorscope.studies.calibration.report.reliance import reliance_findings
 from priorscope.studies.calibration.report.runs import averaged, metric_title, note_scope, one_setting
@@ -75,8 +76,11 @@ def _gain(gains: pd.DataFrame) -> tuple[str, str, str, str]:
 
 
 def _all_methods(results: Results) -> Finding:
-    table = for_print(results, summary.make(results.with_new_footnotes()), "")
+    made = summary.make(results.with_new_footnotes())
+    table = for_print(results, made, "")
     text = f"{metric_title(results)} is 1 for perfect labels."
     if len(results.description.experiment.seeds) > 1:
         text += " ± is its standard deviation over seeds, which draw the examples."
-    return Finding(text, [table.headings, *([entry.text for entry in row] for row in table.rows)])
+    if any(entry.mark for row in table.rows for entry in row):
+        text += made.legend.removeprefix(BEST)
+    return Finding(text, [table.headings, *([entry.text + entry.mark for entry in row] for row in table.rows)])
