@@ -12,7 +12,7 @@ nav:
   - README.md
   - Tutorials: [tutorials/study.md, tutorials/finding.md]
   - How to:
-      [labelling.md, findings.md, annotators.md, files.md, own-data.md, running.md, clusters.md, models.md, servers.md]
+      [own-method.md, labelling.md, findings.md, annotators.md, files.md, own-data.md, running.md, clusters.md, models.md, servers.md]
   - Methods and evidence: [methods.md, datasets.md, results.md, performance.md]
   - Reference:
       - reference/commands.md

@@ -89,6 +89,7 @@ rule prompts:
         settings=settings(
             *WORDING,
             "methods.demands",
+            "checksums.probes",
             "decoding",
             "content_free",
             "domain_samples",

@@ -3,13 +3,13 @@
 from priorscope.workflow.job import running
 
 from priorscope.config.datasets import DatasetWording
-from priorscope.config.plan import OwnMethod
+from priorscope.config.own_code import MethodWithProbes
 from priorscope.fewshot.registry import find_methods
 from priorscope.studies.predicting import write_predictions
 
 with running(snakemake) as job:
     experiment = job.experiment
-    own = {name: OwnMethod(**entry) for name, entry in job.settings["methods.own"].items()}
+    own = {name: MethodWithProbes(**entry) for name, entry in job.settings["methods.own"].items()}
     write_predictions(
         job.output.predictions,
         experiment,

@@ -1,17 +1,25 @@
-# A method of your own against `batch`, on two models. In this folder:
+# A published method with a probe of its own, beside the built-in ones. In this folder:
 #
 #   priorscope run
 #
-# Then put \input{results/main/tables/summary} in a paper that loads booktabs, and results/main/figures/gains.pdf.
+# Then put \input{results/main/tables/summary} in a paper that loads booktabs. tables/parameters has each alpha.
+probes:
+  mismatched: {function: "method.py:mismatched", needs_demonstrations: true}
 methods:
-  median: {function: "method.py:median", title: Median (ours), sees: test inputs}
+  contrastive:
+    function: "method.py:contrastive"
+    title: Contrastive
+    sees: demonstrations
+    probes: [mismatched]
+    parameters: {alpha: [1, 0.5, 2]} # the paper's comes first, and stands in the headline
 experiments:
   main:
     study: calibration
-    models: [pythia-70m, smollm2-135m]
+    models: [smollm2-135m]
     datasets: [staicc_mr, staicc_trec]
-    shots: [4]
+    shots: [6]
+    selection: balanced
     seeds: [0, 1, 2]
-    eval_size: 40
-    methods: [original, batch, median]
-    baselines: [batch]
+    eval_size: 30
+    methods: [original, contextual, in_context, batch, contrastive]
+    baselines: [original, in_context]

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from priorscope import FewShotClassifier, PriorscopeError, calibrate
+from priorscope import FewShotClassifier, PriorscopeError, calibrate, score
 from priorscope.backends.requests import Reply
+from priorscope.backends.service import Service
 from priorscope.common.seeding import generator
 from priorscope.fewshot.methods import METHODS
 from scipy.special import softmax
@@ -31,6 +32,36 @@ def test_it_equals_contextual_calibration_by_plain_forward_passes(classifier, ti
     expected = np.array([softmax(plain(text) - plain("N/A")) for text in ("one", "{two}")])
     np.testing.assert_allclose(classifier.predict_proba(["one", "{two}"]), expected, atol=1e-4)
     assert classifier.predict(["one", "{two}", "N/A"]).tolist() == [*np.array([3, 7])[expected.argmax(axis=1)], None]
+
+
+def test_scores_equal_plain_forward_passes_and_are_stored(tiny_model, tmp_path, monkeypatch):
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(tiny_model), tiny_tokenizer()
+    entry, prompts, words = {"source": str(tiny_model), "device": "cpu"}, ["it was", "it is"], [" very bad", " good"]
+    expected = [
+        [plain_score(model, tokenizer.encode(prompt), tokenizer.encode(word)[1:]) for word in words]
+        for prompt in prompts
+    ]
+    np.testing.assert_allclose(score(entry, prompts, words, cache_dir=tmp_path), expected, atol=1e-4)
+    ragged = score(entry, prompts, [words, words[1:]], cache_dir=tmp_path)
+    np.testing.assert_allclose(ragged, [expected[0], [expected[1][1], np.nan]], atol=1e-4)
+    monkeypatch.setattr(Service, "responder", property(lambda _: pytest.fail("the model was opened")))
+    np.testing.assert_allclose(score(entry, np.array(prompts), tuple(words), cache_dir=tmp_path), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("prompts", "continuations", "problem"),
+    [
+        ("one prompt", ["a"], "`prompts` must be a list"),
+        (["a", None], ["a"], "Entry 1 of `prompts`"),
+        (["a"], "yes", "`continuations` must be a list"),
+        (["a"], ["yes", ""], "Entry 1 of `continuations`"),
+        (["a", "b"], [["yes"], "no"], r"`continuations\[1\]` must be a list"),
+        (["a", "b"], [["yes"]], "2 prompts, but 1 list"),
+    ],
+)
+def test_score_refuses_what_is_no_list_of_texts(prompts, continuations, problem):
+    with pytest.raises(PriorscopeError, match=problem):
+        score("never/opened", prompts, continuations)
 
 
 @pytest.mark.parametrize("method", METHODS)

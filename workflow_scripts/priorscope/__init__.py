@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any
 from priorscope.common.errors import PriorscopeError
 
 if TYPE_CHECKING:
-    from priorscope.api import FewShotClassifier, calibrate, estimate, estimate_shares, label, stand_in
+    from priorscope.api import FewShotClassifier, Probe, calibrate, estimate, estimate_shares, label, score, stand_in
 
 __all__ = [
     "FewShotClassifier",
     "PriorscopeError",
+    "Probe",
     "calibrate",
     "estimate",
     "estimate_shares",
     "label",
+    "score",
     "snakefile",
     "stand_in",
 ]
@@ -32,6 +34,8 @@ def snakefile() -> str:
 
 def __getattr__(name: str) -> Any:
     """Import the API on first use, so that no workflow step waits for it."""
+    if name == "Probe":  # a user's probe imports it within a step
+        return import_module("priorscope.fewshot.probes").Probe
     if name in __all__:
         return getattr(import_module("priorscope.api"), name)
     raise AttributeError(name)

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from priorscope.common.errors import PriorscopeError
 from priorscope.fewshot.evidence import Evidence
 from priorscope.fewshot.learners import Learner
+from priorscope.fewshot.probes import Probe as Probe
 from priorscope.fewshot.registry import find_methods
+from priorscope.fewshot.scoring import score as score
 from priorscope.labelling.estimate.estimates import estimate as estimate
 from priorscope.labelling.estimate.share_table import estimate_shares as estimate_shares
 from priorscope.labelling.predict.frames import label as label

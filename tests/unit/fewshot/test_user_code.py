@@ -2,8 +2,8 @@
 
 import sys
 
-from priorscope.fewshot.registry import UserFile
-from priorscope.workflow.settings import method_files
+from priorscope.fewshot.user_code import UserFile
+from priorscope.workflow.settings import imported
 
 
 def write(folder, files):
@@ -30,5 +30,5 @@ def test_siblings_are_found_through_packages_and_relative_imports(tmp_path):
         "tools/deeper.py": "VALUE = 3",
     }
     script = write(tmp_path, used | {"unused.py": "", "tools/unused.py": ""})
-    assert set(method_files("mine", script)) == {tmp_path / name for name in used}
+    assert set(imported("mine", script)) == {tmp_path / name for name in used}
     assert UserFile(script).call("value") == 3

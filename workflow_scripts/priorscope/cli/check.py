@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +14,13 @@ from tabulate import tabulate
 from priorscope.backends.local.counting import without_torch
 from priorscope.backends.requests import CHARACTERS_PER_TOKEN
 from priorscope.cli.status import command, going_on
-from priorscope.config.experiments import DEFAULT
+from priorscope.config.experiments import DEFAULT, Ablation
 from priorscope.config.plan import Plan
 from priorscope.data.annotations import names_in
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.methods import AnyMethod
-from priorscope.fewshot.prompt import ALL_QUERIES, LABEL_ALONE, LABEL_AND_TEXT, TEST, text_table
+from priorscope.fewshot.probes import KINDS, ablation_probe
+from priorscope.fewshot.prompt import ALL_QUERIES, LABEL_ALONE, LABEL_AND_TEXT, TEST, TRAIN, text_table
 from priorscope.studies.records import PromptedDataset
 from priorscope.studies.study import Rows
 from priorscope.workflow.cost import Grid, JobCost, ModelCost, other_steps, seeds_to_count, with_seeds
@@ -118,8 +119,9 @@ class Check:
             print(f"Another {job.shared:,} are counted in an earlier experiment.")
         if job.missing and cost.responder and (advice := cost.responder.speed_advice()):
             self._print_once(advice)
-        if not job.too_long:
-            _show_costly_methods(cost, methods_of(self.plan, name), grid)
+        if not job.too_long and not cost.model.is_encoder and self._is_new("costs by method", name):
+            for line in _costs_by_method(cost, methods_of(self.plan, name), grid):
+                print(line)
         return job
 
     def _print_once(self, text: str) -> None:
@@ -238,20 +240,37 @@ def _first_prompts(tables: list[pa.Table], record: PromptedDataset) -> list[str]
     return lines
 
 
-def _show_costly_methods(cost: ModelCost, methods: Mapping[str, AnyMethod], grid: Grid) -> None:
-    """Those that ask more for every test row: the noisy channel and, with retrieval, each method with probes."""
-    per_query = grid.table["query_row"].to_numpy() != ALL_QUERIES
-    if not per_query.any():
-        return
+def _costs_by_method(cost: ModelCost, methods: Mapping[str, AnyMethod], grid: Grid) -> Iterator[str]:
+    """Say what each method adds to the test prompts, and which key bounds the costliest."""
     roles = grid.table["role"].to_numpy()
+    asked = {name: np.isin(roles, _roles_of(method)) for name, method in methods.items()}
+    if not (asked := {name: rows for name, rows in asked.items() if rows.any()}):
+        return
+    tests, tokens = roles == TEST, {}
+    yield "From an empty store, and each method without the others:"
+    for name, rows in {"": tests, **asked}.items():
+        what, tokens[name] = f"with {name}" if name else "the test prompts alone", cost.tokens(grid, tests | rows)
+        yield f"  {what}: {grid.count(tests | rows):,} requests, with {_prompt_tokens(cost, tokens[name], grid)}"
+    costliest = max(asked, key=tokens.__getitem__)
+    if tokens[costliest] <= 2 * tokens[""]:
+        yield "The test prompts cost more than any method adds. To bound them, lower `eval_size` or `shots`."
+        return
+    keys = [_bounding_key(role) for role in _roles_of(methods[costliest])]
+    if (grid.table["query_row"].to_numpy()[asked[costliest]] != ALL_QUERIES).any():
+        keys.append("eval_size")
+    advice = " or ".join(f"`{key}`" for key in dict.fromkeys(filter(None, keys)))
+    remedy = f"To bound it, lower {advice}." if advice else "Its probe decides how many prompts it asks."
+    yield f"`{costliest}` costs the most: {tokens[costliest] / tokens['']:,.1f} times the test prompts alone. {remedy}"
 
-    def show(what: str, wanted: Sequence[str]) -> None:
-        rows = np.isin(roles, wanted)
-        print(f"  {what}: {grid.count(rows):,} requests, with {_prompt_tokens(cost, cost.tokens(grid, rows), grid)}")
 
-    print("Some methods ask more for every test row. From an empty store, and each without the others:")
-    show("the test prompts alone", [TEST])
-    for name, method in methods.items():
-        added = [LABEL_AND_TEXT, LABEL_ALONE] if method.label_first else method.probes
-        if (per_query & np.isin(roles, added)).any():
-            show(f"with {name}", [TEST, *added])
+def _roles_of(method: AnyMethod) -> Sequence[str]:
+    """Return the roles of the prompts that a method needs beyond the test prompts."""
+    if method.label_first:
+        return [LABEL_AND_TEXT, LABEL_ALONE]
+    if "ablation" in method.parameters:
+        return [*method.probes, *map(ablation_probe, get_args(Ablation))]
+    return [TRAIN] if method.reads in ("scores", "states") else method.probes
+
+
+def _bounding_key(role: str) -> str | None:
+    return KINDS[role].bounded_by if role in KINDS else "fit_size" if role == TRAIN else None

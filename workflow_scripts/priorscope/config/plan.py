@@ -28,6 +28,7 @@ from priorscope.config.experiments import (
 )
 from priorscope.config.files import LOCATIONS, PACKAGE, WORKFLOW, as_file
 from priorscope.config.models import Model
+from priorscope.config.own_code import MethodWithProbes, OwnMethod, OwnProbe
 from priorscope.config.spelling import Null, load_yaml, respelt
 
 RESERVED = ("datasets", "logs", "models", "settings", "report.html")
@@ -83,21 +84,6 @@ class FigureStyle(Section):
         return given
 
 
-class OwnMethod(Section):
-    function: str = Field(pattern=r"^.+\.py:\w+$")
-    """As `file.py:name`."""
-    probes: Several[str] = Field(default_factory=list)
-    """The kinds of probe it needs. Of several `lambdas` and `shuffles` it gets 0.5 and 1, or else the first."""
-    sees: Literal["nothing", "demonstrations", "test inputs"] = "test inputs"
-    """Or `nothing`, `demonstrations`; shown in tables."""
-    title: str = ""
-    """Its name in figures and tables."""
-
-    @property
-    def path(self) -> Path:
-        return Path(self.function.rpartition(":")[0])
-
-
 class Config(Section):
     """A config is merged over the packaged `config.yaml`, but your `experiments` replaces the default's whole.
 
@@ -117,6 +103,8 @@ class Config(Section):
     """Name: a dataset."""
     methods: dict[str, OwnMethod] = Field(default_factory=dict)
     """Name: a method of your own."""
+    probes: dict[str, OwnProbe] = Field(default_factory=dict)
+    """Name: a probe of your own, for such a method."""
     templates: dict[str, NamedTemplate] = Field(default_factory=dict)
     """Name: `{template, instruction}`, for every dataset. A dataset's own of the same name wins, and `check` shows each
     one filled in."""
@@ -136,7 +124,7 @@ class Plan:
     cache_dir: str
     models: Mapping[str, Model]
     datasets: Mapping[str, Dataset]
-    methods: Mapping[str, OwnMethod]
+    methods: Mapping[str, MethodWithProbes]
     experiments: Mapping[str, Calibration | Annotators]
     figures: FigureStyle
     left_out: Mapping[str, Mapping[str, Model]]  # by `without`, from each experiment of the config
@@ -239,9 +227,8 @@ def load_plan(config: Mapping[str, Any], files: Iterable[str | Path] = ()) -> Pl
             usual = {each: groups for each in experiment.datasets if (groups := used_datasets[each].groups)}
             experiments[name] = experiment.model_copy(update={"groups": usual | experiment.groups})
     mirror = given.mirror or os.environ.get("PRIORSCOPE_MIRROR") or None
-    return Plan(
-        mirror, given.cache_dir, used_models, used_datasets, given.methods, experiments, given.figures, left_out
-    )
+    own = {name: MethodWithProbes.of(method, given.probes) for name, method in given.methods.items()}
+    return Plan(mirror, given.cache_dir, used_models, used_datasets, own, experiments, given.figures, left_out)
 
 
 @cache
@@ -267,6 +254,11 @@ def resolve_model(name: str, given: Mapping[str, Any] | None = None) -> Model:
         if isinstance(built_in.get(key), dict) and isinstance(entry[key], dict):
             entry[key] = {**built_in[key], **entry[key]}
     return validated(Model, entry, f"models.{name}")
+
+
+def given_model(model: str | Path | Mapping[str, Any]) -> Model:
+    """Return the model that a caller of the API names, or describes as an entry of `models`."""
+    return resolve_model("model", model) if isinstance(model, Mapping) else resolve_model(str(model))
 
 
 def resolve_encoder(name: str | None, given: Mapping[str, Any] | None = None) -> Model:

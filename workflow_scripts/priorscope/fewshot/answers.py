@@ -50,6 +50,11 @@ class AnswerSpace(ABC):
     def classes(self, answers: Sequence[Answer | None]) -> list[Classes]:
         """The class of each answer, for each problem."""
 
+    @property
+    @abstractmethod
+    def class_words(self) -> list[list[str]]:
+        """The word of each class, for each problem."""
+
     @abstractmethod
     def label_probabilities(self, solutions: Sequence[Scores]) -> Scores:
         """Each problem's (rows, classes) probabilities -> (rows, labels)."""
@@ -110,6 +115,10 @@ class OneLabel(AnswerSpace):
     def classes(self, answers: Sequence[Answer | None]) -> list[Classes]:
         return [np.array([answer[0] if answer else UNKNOWN for answer in answers], dtype=np.int64)]
 
+    @property
+    def class_words(self) -> list[list[str]]:
+        return [[words[0] for words in self.words]]
+
     def label_probabilities(self, solutions: Sequence[Scores]) -> Scores:
         return solutions[0]
 
@@ -148,6 +157,10 @@ class LabelSets(AnswerSpace):
             np.array([UNKNOWN if answer is None else label in answer for answer in answers], dtype=np.int64)
             for label in range(len(self.words))
         ]
+
+    @property
+    def class_words(self) -> list[list[str]]:
+        return [[f"not {words[0]}", words[0]] for words in self.words]
 
     def label_probabilities(self, solutions: Sequence[Scores]) -> Scores:
         return np.column_stack([solution[:, 1] for solution in solutions])

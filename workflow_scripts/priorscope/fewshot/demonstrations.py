@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from priorscope.common.seeding import generator, hash_all, ranking, shuffled
 from priorscope.config.experiments import RANDOM_LABELS, Noise, Order
+from priorscope.data.label_sets import NONE
 
 Answer = tuple[int, ...]  # the positions of the chosen labels: exactly one, or any number in multilabel data
 
@@ -17,6 +18,28 @@ class Demonstration(NamedTuple):
     answer: Answer
     chain: str = ""  # the reasoning, for chain of thought
     drawn_at: int | None = None  # its position in the draw, if it has been reordered since
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A demonstration as probes and methods get it."""
+
+    text: str
+    label: int | Answer  # its class's index or, in data with label sets, a tuple of those
+    words: Sequence[str] = field(repr=False, compare=False)  # of all classes
+    position: int = field(repr=False, compare=False)  # among the demonstrations of the test prompts
+
+    @property
+    def answer(self) -> Answer:
+        return self.label if isinstance(self.label, tuple) else (self.label,)
+
+    @property
+    def word(self) -> str:
+        return ", ".join(self.words[label] for label in self.answer) or NONE
+
+    def replace(self, **changes: Any) -> "Shown":
+        """Return a copy with another `text` or `label`. Its `word` follows the label."""
+        return replace(self, **changes)
 
 
 class Demonstrations(Protocol):

@@ -32,7 +32,7 @@ from priorscope.config.experiments import (
     Selection,
     Share,
 )
-from priorscope.config.plan import resolve_encoder, resolve_model
+from priorscope.config.plan import given_model, resolve_encoder
 from priorscope.data import sampling
 from priorscope.data.fields import text_keys
 from priorscope.fewshot.answers import OneLabel
@@ -117,9 +117,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         arguments = validated(ClassifierArguments, given | {"labels": {str(c): words[c] for c in self.classes_}}, "")
         method = find_methods([self.method], {}, "method")[self.method]
         label_words = list(arguments.labels.values())
-        model = (
-            resolve_model("model", self.model) if isinstance(self.model, Mapping) else resolve_model(str(self.model))
-        )
+        model = given_model(self.model)
         decoding = arguments.decoding or (SCORE if model.gives_probabilities else GENERATE)
         if decoding == GENERATE and self.method == PAPER_METHOD:  # the default, which the user may not have chosen
             log.warning("The default method needs probabilities, so the generated answers are taken as they are.")

@@ -1,10 +1,12 @@
 """From scores to classes, and what a calibration method works from. Scores are logarithms, so that none underflows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+
+from priorscope.fewshot.demonstrations import Shown
 
 Scores = NDArray[np.float64]
 Classes = NDArray[np.int64]
@@ -37,6 +39,9 @@ class Evidence:
     probe_classes: Mapping[str, Classes] = field(default_factory=dict)  # where a probe is a demonstration
     lambda_: float = 0.5
     normalise_probes: bool = False
+    texts: Sequence[str] = ()  # of the test rows
+    label_words: Sequence[str] = ()  # of the classes
+    demonstrations: Sequence[Shown] = ()
 
     def prior(self, kind: str) -> Scores:
         """(classes,): the log of the mean probability over one kind of probe."""

@@ -6,10 +6,10 @@ probabilities at the classes' natural shares. scikit-learn is imported late, sin
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +73,8 @@ class Learner:
     probes: ClassVar[tuple[str, ...]] = ()
     parameters: ClassVar[tuple[str, ...]] = ()
     label_first: ClassVar[bool] = False
+    variants: ClassVar[Mapping[str, Never]] = {}
+    own_probes: ClassVar[Mapping[str, Never]] = {}
 
 
 LEARNERS: dict[str, Learner] = {}

@@ -1,12 +1,13 @@
 """The calibration methods. Each maps evidence to (test rows, classes) log scores, normalised afterwards."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 import numpy as np
 
 from priorscope.common.errors import PriorscopeError
+from priorscope.config.own_code import OwnProbe
 from priorscope.fewshot.evidence import Evidence, Scores, log_mean, log_odds, normalised
 from priorscope.fewshot.learners import Learner
 
@@ -27,6 +28,9 @@ class Method:
     parameters: tuple[Parameter, ...] = ()  # an experiment runs it once for each value that it lists of these
     evens_classes: bool = True  # it makes the classes about equally likely, whatever their true rates
     label_first: bool = False  # its evidence is the text's probability given the label, not the reverse
+    # Only a user's method has these: its rule for each combination of `parameters`, and the user's own probes.
+    variants: Mapping[str, Rule] = field(default_factory=dict)
+    own_probes: Mapping[str, OwnProbe] = field(default_factory=dict)
 
     reads: ClassVar[None] = None  # it learns from no training rows
 

@@ -22,7 +22,7 @@ from priorscope.fewshot.generation import read_answers
 from priorscope.fewshot.learners import Encode, Learner
 from priorscope.fewshot.methods import AnyMethod
 from priorscope.fewshot.probes import Probing, answered_probes
-from priorscope.fewshot.prompt import LABEL_ALONE, LABEL_AND_TEXT, NOT_A_DEMONSTRATION, TEST, TRAIN
+from priorscope.fewshot.prompt import LABEL_ALONE, LABEL_AND_TEXT, NOT_A_DEMONSTRATION, ROLES, TEST, TRAIN
 from priorscope.fewshot.tally import Tally
 
 
@@ -175,7 +175,7 @@ class RecordedModel:
 
     @cached_property
     def _probes(self) -> ScoredProbes:
-        rows = ~np.isin(self._roles, [TEST, TRAIN, LABEL_AND_TEXT, LABEL_ALONE])
+        rows = ~np.isin(self._roles, ROLES)
         positions = self.rows["label"].to_numpy()[rows].tolist()
         answers = [None if position == NOT_A_DEMONSTRATION else self.answers[position] for position in positions]
         repeats, query_rows = (self.rows[column].to_numpy()[rows] for column in ("repeat", "query_row"))
@@ -207,7 +207,8 @@ def open_models(
     method: AnyMethod, probe_keys: ProbeKeys, open_model: Callable[[], Service], open_encoder: Callable[[], Service]
 ) -> tuple[Scorer, AnyMethod]:
     """Return a live predictor's model and method. Only a model or an encoder that the method reads is opened."""
-    model = NO_MODEL if method.reads == "texts" else LiveModel(open_model(), Probing.of(probe_keys, method.probes))
+    probing = Probing.of(probe_keys, method.probes, method.own_probes)
+    model = NO_MODEL if method.reads == "texts" else LiveModel(open_model(), probing)
     if isinstance(method, Learner) and method.needs_encoder:
         method = replace(method, encode=LiveEncoder(open_encoder()))
     return model, method

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from priorscope.common.errors import PriorscopeError, counted
 from priorscope.config.experiments import GENERATE
 from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.crossfit import CalibratedFit, Prediction
+from priorscope.fewshot.demonstrations import Demonstration, Shown
 from priorscope.fewshot.evidence import (
     Classes,
     Evidence,
@@ -79,8 +81,8 @@ class Predictor:
         """A learner's probabilities and preferences, side by side."""
         return np.hstack(self._joined([problem.predict(features) for problem in self.problems], unanswered))
 
-    def finish(self, scores: Scores, texts: Sequence[str]) -> Prediction:
-        """Predict from all rows' `score`. `texts` are theirs, or a sample: some probes are made from their words."""
+    def finish(self, scores: Scores, texts: Sequence[str], words_from: Sequence[str] = ()) -> Prediction:
+        """Predict from the `score` of all `texts`. The built-in probes may take their words from other texts."""
         if isinstance(self.method, Learner):
             prediction = Prediction(*np.hsplit(scores, 2))
         elif self._has_a_prior_per_query:
@@ -90,7 +92,8 @@ class Predictor:
             probabilities = undecided(answers, is_unanswered(scores))
             prediction = Prediction(probabilities, probabilities)
         else:
-            probabilities = self._calibrated(self.method, scores, self.model.score_probes(self.cell, texts))
+            probes = self.model.score_probes(self.cell, texts if self.method.own_probes else words_from or texts)
+            probabilities = self._calibrated(self.method, texts, scores, probes, self.cell.demonstrations.shared)
             prediction = Prediction(probabilities, probabilities)
         return prediction
 
@@ -152,33 +155,47 @@ class Predictor:
     def _calibrated_one_by_one(self, method: Method, texts: Sequence[str]) -> Scores:
         """Calibrate each text with the probes of its own demonstrations. The method still sees all texts' scores."""
         scores, probes = self.model.score(self.cell, texts), self.model.score_probes(self.cell, texts)
-        return np.array([self._calibrated(method, scores, probes.of_query(row))[row] for row in range(len(texts))])
+        sets = enumerate(self.cell.demonstrations.for_queries(texts))
+        return np.array([self._calibrated(method, texts, scores, probes.of_query(row), own)[row] for row, own in sets])
 
-    def _calibrated(self, method: Method, log_probabilities: Scores, probes: ScoredProbes) -> Scores:
+    def _calibrated(
+        self,
+        method: Method,
+        texts: Sequence[str],
+        log_probabilities: Scores,
+        probes: ScoredProbes,
+        demonstrations: Sequence[Demonstration],
+    ) -> Scores:
         answers, rows_of_kind = self.cell.answers, self._probe_rows(probes)
-        answered = ~is_unanswered(log_probabilities)
+        unanswered = is_unanswered(log_probabilities)
+        seen = ~unanswered | bool(method.own_probes)  # a user's probe may have a row for each text
         problems = zip(
             answers.class_scores(answers.candidate_scores(without_preference(log_probabilities))),
             answers.class_scores(answers.candidate_scores(filled_probes(probes.log_probabilities, probes.kinds))),
             answers.classes(probes.answers),
-            answers.classes([demonstration.answer for demonstration in self.cell.demonstrations.shared]),
+            answers.classes([demonstration.answer for demonstration in demonstrations]),
+            answers.class_words,
             strict=True,
         )
         solutions = []
-        for test_scores, probe_scores, probe_classes, demonstration_classes in problems:
+        for test_scores, probe_scores, probe_classes, demonstration_classes, words in problems:
+            labelled = enumerate(zip(demonstrations, demonstration_classes.tolist(), strict=True))
             evidence = Evidence(
-                test_scores[answered],
+                test_scores[seen],
                 {kind: probe_scores[rows] for kind, rows in rows_of_kind.items()},
                 {kind: probe_classes[rows] for kind, rows in rows_of_kind.items()},
                 self.options.lambda_,
                 self.options.normalise_probes,
+                texts=list(compress(texts, seen)),
+                label_words=words,
+                demonstrations=[Shown(each.text, label, words, position) for position, (each, label) in labelled],
             )
             solution = np.ones_like(test_scores)
-            if answered.any():
-                solution[answered] = method.probabilities(evidence)
+            if seen.any():
+                solution[seen] = method.probabilities(evidence)
             if self.options.restore_rates and method.evens_classes:
                 solution = _weighted_by_rates(solution, demonstration_classes)
-            solutions.append(undecided(solution, ~answered))
+            solutions.append(undecided(solution, unanswered))
         return answers.label_probabilities(solutions)
 
     def warn_of_few_rows(self, rows: int) -> None:
@@ -201,7 +218,7 @@ def chunks(count: int) -> list[slice]:
 
 
 def can_run(method: AnyMethod, cell: Cell) -> bool:
-    return cell.demonstrations.count > 0 or not need_demonstrations(method.probes)
+    return cell.demonstrations.count > 0 or not need_demonstrations(method.probes, method.own_probes)
 
 
 def _weighted_by_rates(probabilities: Scores, classes: Classes) -> Scores:

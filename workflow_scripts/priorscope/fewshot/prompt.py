@@ -20,6 +20,7 @@ from priorscope.fewshot.demonstrations import Demonstration
 TEST = "test"  # the role of a text that is to be classified
 TRAIN = "train"  # that of a labelled text which methods learn from
 LABEL_AND_TEXT, LABEL_ALONE = "label_and_text", "label_alone"  # the two prompts of the noisy channel
+ROLES = (TEST, TRAIN, LABEL_AND_TEXT, LABEL_ALONE)  # any other role is a kind of probe
 NOT_A_DEMONSTRATION = -1
 ALL_QUERIES = -1
 

@@ -1,24 +1,19 @@
 """The built-in methods together with a user's own."""
 
-import runpy
-import sys
-import traceback
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache, partial
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from inspect import getdoc
-from pathlib import Path
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from priorscope.common.errors import PriorscopeError, shortened, suggest
+from priorscope.common.errors import suggest
 from priorscope.config.base import config_error
-from priorscope.config.experiments import GENERATE, SCORE, UNCALIBRATED, Decoding
-from priorscope.config.plan import OwnMethod
-from priorscope.fewshot.evidence import Evidence
+from priorscope.config.experiments import DEFAULT, GENERATE, SCORE, UNCALIBRATED, Decoding
+from priorscope.config.own_code import MethodWithProbes
 from priorscope.fewshot.learners import LEARNERS, Learner
-from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS, AnyMethod, Method, takes_answers
+from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS, AnyMethod, Method, Rule, takes_answers
 from priorscope.fewshot.probes import KINDS
+from priorscope.fewshot.prompt import ROLES
+from priorscope.fewshot.user_code import call
 
 GENERATED_SUFFIX = "_generated"
 
@@ -38,7 +33,7 @@ def summary_of(name: str) -> str:
 
 
 def find_methods(
-    names: Iterable[str], user_methods: Mapping[str, OwnMethod], where: str = "methods"
+    names: Iterable[str], user_methods: Mapping[str, MethodWithProbes], where: str = "methods"
 ) -> dict[str, AnyMethod]:
     """Look methods up by name. A user's own wins over a built-in one.
 
@@ -76,67 +71,19 @@ def decoded_methods(methods: Mapping[str, AnyMethod], decodings: Collection[Deco
     return decoded
 
 
-def _user_method(name: str, entry: OwnMethod) -> Method:
+def _user_method(name: str, entry: MethodWithProbes) -> Method:
     if name == UNCALIBRATED:
         raise config_error(f"methods.{name}", "this name stands for the uncalibrated model. Choose another.")
-    if unknown := [kind for kind in entry.probes if kind not in KINDS]:
-        raise config_error(f"methods.{name}.probes", f"unknown probe {unknown[0]!r}. {suggest(unknown[0], KINDS)}")
-    return Method(partial(_call_user_function, entry), entry.title or name, entry.sees, tuple(entry.probes))
-
-
-def _call_user_function(entry: OwnMethod, evidence: Evidence) -> Any:
-    return user_file(entry.path.absolute()).call(entry.function.rpartition(":")[2], evidence)
-
-
-class UserFile:
-    """A file of the user's. Its functions may import the files beside it, as a script can."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self._folder = path, path.absolute().parent
-        self._siblings: dict[str, ModuleType] = {}
-        with self._running():
-            self._definitions = runpy.run_path(str(path.absolute()))
-
-    def call(self, name: str, *arguments: object) -> Any:
-        if not callable(self._definitions.get(name)):
-            raise PriorscopeError(f"{self.path} defines no function {name!r}.")
-        with self._running():
-            return self._definitions[name](*arguments)
-
-    @contextmanager
-    def _running(self) -> Iterator[None]:
-        """Let the files beside it be imported, only meanwhile, since another method's may have the same names."""
-        loaded, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
-        sys.path.insert(0, str(self._folder))
-        sys.modules.update(self._siblings)
-        sys.dont_write_bytecode = True  # Python would miss an edit that is made within the same second
-        try:
-            yield
-        except PriorscopeError:
-            raise
-        except Exception as error:
-            raise PriorscopeError(self._describe(error)) from error
-        finally:
-            sys.dont_write_bytecode = wrote_bytecode
-            sys.path.remove(str(self._folder))
-            self._siblings = {name: sys.modules.pop(name) for name in set(sys.modules) - loaded if self._owns(name)}
-
-    def _owns(self, module: str) -> bool:
-        """Whether a module is one of the files beside it. A library in a virtual environment there is not."""
-        place = self._folder / module.partition(".")[0]
-        locations = vars(sys.modules[module]).get("__path__") or [vars(sys.modules[module]).get("__file__")]
-        return any(
-            isinstance(each, str) and (Path(each) == place.with_suffix(".py") or Path(each).is_relative_to(place))
-            for each in locations
-        )
-
-    def _describe(self, error: Exception) -> str:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(self.path.absolute())]
-        place = f"{self.path}, line {lines[-1]}" if lines else str(self.path)
-        return f"Your method failed in {place}: {type(error).__name__}: {shortened(str(error), 500)}"
-
-
-@cache
-def user_file(path: Path) -> UserFile:
-    return UserFile(path)
+    if taken := [kind for kind in entry.own_probes if kind in KINDS or kind in ROLES]:
+        raise config_error(f"probes.{taken[0]}", "this name is a built-in prompt's. Choose another.")
+    if unknown := [kind for kind in entry.probes if kind not in KINDS | entry.own_probes]:
+        advice = f"{suggest(unknown[0], KINDS)} One of your own goes under the top level's `probes`."
+        raise config_error(f"methods.{name}.probes", f"unknown probe {unknown[0]!r}. {advice}")
+    variants: dict[str, Rule] = {
+        ", ".join(f"{key}={value}" for key, value in values.items()) or DEFAULT: partial(call, entry, **values)
+        for values in entry.combinations
+    }
+    first = next(iter(variants.values()))
+    return Method(
+        first, entry.title or name, entry.sees, tuple(entry.probes), variants=variants, own_probes=entry.own_probes
+    )

@@ -23,6 +23,7 @@ class MethodDescription(Record):
     title: str
     sees: str
     parameters: tuple[str, ...]
+    variants: list[str]  # of a user's method
 
     @property
     def is_learner(self) -> bool:
@@ -38,6 +39,11 @@ class ExperimentDescription(Record):
     has_machines: bool = False  # some dataset has annotators that are models
     uses_model: bool = True  # some method asks a language model
     without: list[str] = Field(default_factory=list)  # the titles of the models that were left out
+
+    @property
+    def varied_methods(self) -> list[str]:
+        """The user's methods that run with several values of their parameters."""
+        return [name for name, method in self.methods.items() if len(method.variants) > 1]
 
     @property
     def has_learner(self) -> bool:

@@ -18,7 +18,9 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 import pandas as pd
 import pyarrow as pa
 
+from priorscope.common.records import Record
 from priorscope.common.tables import read_footer, read_frame
+from priorscope.config.own_code import OwnProbe
 from priorscope.data.record import DatasetRecord
 from priorscope.studies.records import PredictedDataset, SampledDataset, SamplesFooter
 
@@ -52,10 +54,11 @@ class Rows(Generic[Known]):
         return self.record.seed_name or self.name
 
 
-class Demands(NamedTuple):
+class Demands(Record):
     """What an experiment's methods need of a model. Prompts depend on this, and never on the methods' names."""
 
     probes: list[str]  # the kinds
+    own_probes: dict[str, OwnProbe]  # those of them that are the user's
     reads: str | None  # the most that a learner reads of a training row: its "texts", "scores" or "states"
     label_first: bool  # whether the noisy channel's prompts are needed
 

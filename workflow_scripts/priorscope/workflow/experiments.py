@@ -39,6 +39,7 @@ def demands_of(plan: Plan, name: str) -> Demands:
     methods = methods_of(plan, name).values()
     return Demands(
         probes=sorted({kind for method in methods for kind in method.probes}),
+        own_probes={kind: method.own_probes[kind] for method in methods for kind in sorted(method.own_probes)},
         reads=max((method.reads for method in methods if method.reads), key=get_args(Reads).index, default=None),
         label_first=any(method.label_first for method in methods),
     )
@@ -46,7 +47,7 @@ def demands_of(plan: Plan, name: str) -> Demands:
 
 def _check_size(experiment: Calibration | Annotators, methods: Methods, where: str) -> None:
     """Refuse a grid with too many prompts, before any is made."""
-    kinds = {kind for method in methods.values() for kind in method.probes}
+    kinds = {kind for method in methods.values() for kind in method.probes if kind in KINDS}
     kinds |= set(map(ablation_probe, getattr(experiment, "ablations", [])))
     probes = sum(KINDS[kind].most(Probing.of(experiment, kinds), shots) for kind in kinds for shots in experiment.shots)
     if getattr(experiment, "retrieves", False):  # each test row then has probes of its own
@@ -95,6 +96,8 @@ def _for_annotators(plan: Plan, experiment: Annotators, methods: Methods, where:
         raise config_error(where, "calibration `methods` need `score` in `decoding` and `icl` in `prompting`.")
     if experiment.models and not experiment.prompting and not any(method.reads for method in methods.values()):
         raise config_error(where, f"with no `prompting`, `methods` needs one of {', '.join(LEARNERS)}.")
+    if varied := [key for key, method in methods.items() if len(method.variants) > 1]:
+        raise config_error(f"methods.{varied[0]}.parameters", "the annotator study takes one value of each.")
     if label_first := [key for key, method in methods.items() if method.label_first]:
         raise config_error(f"{where}.methods", f"`{label_first[0]}` needs `study: calibration`.")
     return methods
@@ -120,7 +123,12 @@ def describe(plan: Plan, name: str) -> ExperimentDescription:
         without=[model.title or alias for alias, model in plan.left_out[name].items()],
         datasets={dataset: plan.datasets[dataset] for dataset in experiment.datasets},
         methods={
-            key: MethodDescription(title=each.title, sees=each.method.sees, parameters=each.method.parameters)
+            key: MethodDescription(
+                title=each.title,
+                sees=each.method.sees,
+                parameters=each.method.parameters,
+                variants=list(each.method.variants),
+            )
             for key, each in methods.items()
         },
     )

@@ -22,7 +22,7 @@ from priorscope.studies.study import Rows, study_module
 from priorscope.workflow.currency import Currency
 from priorscope.workflow.experiments import demands_of, methods_of
 from priorscope.workflow.layout import Layout, dataset_path, pin_path
-from priorscope.workflow.settings import method_files
+from priorscope.workflow.settings import imported
 
 
 def read_plan(configs: list[Path], without: Sequence[str] = ()) -> Plan:
@@ -60,7 +60,9 @@ def check_files(plan: Plan, dataset: str, is_made_by_a_rule: Callable[[str], boo
 def check_methods(plan: Plan) -> None:
     for name in plan.experiments:
         for method in methods_of(plan, name).keys() & plan.methods.keys():
-            method_files(method, plan.methods[method].path)
+            imported(f"methods.{method}", plan.methods[method].path)
+            for kind, probe in plan.methods[method].own_probes.items():
+                imported(f"probes.{kind}", probe.path)
 
 
 def is_finished(plan: Plan, name: str) -> bool:
@@ -90,7 +92,7 @@ def input_files(plan: Plan) -> list[Path]:
     return [
         *(file.local_path(plan.cache_dir) for dataset in plan.datasets.values() for file in dataset.all_files()),
         *(path for model in plan.models.values() for path in backend_for(model).files(model)),
-        *(method.path for method in plan.methods.values()),
+        *(each.path for method in plan.methods.values() for each in (method, *method.own_probes.values())),
         *map(Path, layout.all_results()),
         *map(dataset_path, plan.datasets),
         *(path for name in plan.experiments for path in layout.predictions_of(name).values()),

@@ -19,7 +19,8 @@ from priorscope.backends.choice import backend_for
 from priorscope.backends.local.pinning import model_files
 from priorscope.common.files import sha256_of
 from priorscope.config.base import config_error
-from priorscope.config.plan import OwnMethod, Plan
+from priorscope.config.own_code import MethodWithProbes
+from priorscope.config.plan import Plan
 from priorscope.report.description import ReportSettings
 from priorscope.workflow.experiments import demands_of, describe
 from priorscope.workflow.layout import Layout, pin_path
@@ -99,11 +100,17 @@ def _demux_checksums(plan: Plan, names: Names) -> object:
 @derived("checksums.methods")
 def _method_checksums(plan: Plan, names: Names) -> object:
     own = _own_methods(plan, names)
-    return {name: [checksum(path) for path in method_files(name, entry.path)] for name, entry in own.items()}
+    return {name: [checksum(path) for path in imported(f"methods.{name}", entry.path)] for name, entry in own.items()}
+
+
+@derived("checksums.probes")
+def _probe_checksums(plan: Plan, names: Names) -> object:
+    own = demands_of(plan, names["experiment"]).own_probes
+    return {name: [checksum(path) for path in imported(f"probes.{name}", entry.path)] for name, entry in own.items()}
 
 
 @derived("methods.own")
-def _own_methods(plan: Plan, names: Names) -> dict[str, OwnMethod]:
+def _own_methods(plan: Plan, names: Names) -> dict[str, MethodWithProbes]:
     """The user's methods that the experiment runs, without their titles, which only figures read."""
     used = plan.experiments[names["experiment"]].methods
     return {name: entry.model_copy(update={"title": ""}) for name, entry in plan.methods.items() if name in used}
@@ -116,7 +123,7 @@ def _built_in_methods(plan: Plan, names: Names) -> object:
 
 @derived("methods.demands")
 def _demands(plan: Plan, names: Names) -> object:
-    return demands_of(plan, names["experiment"])._asdict()
+    return demands_of(plan, names["experiment"])
 
 
 @derived("methods.learn")
@@ -147,11 +154,11 @@ def checksum(path: Path) -> str | None:
     return sha256_of(path) if status.st_size <= MOST_HASHED_BYTES else f"{status.st_size} {status.st_mtime_ns}"
 
 
-def method_files(name: str, path: Path) -> list[Path]:
-    """Return the file of a user's method, and the modules in its folder that it imports, directly or not."""
+def imported(key: str, path: Path) -> list[Path]:
+    """Return the user's file of a config key, and the modules in its folder that it imports, directly or not."""
     finder = ModuleFinder([str(path.parent)])
     try:
         finder.run_script(str(path))
     except (OSError, SyntaxError, ImportError) as error:
-        raise config_error(f"methods.{name}.function", str(error)) from error
+        raise config_error(f"{key}.function", str(error)) from error
     return [Path(file) for module in finder.modules.values() if (file := vars(module)["__file__"])]

@@ -26,7 +26,7 @@ from priorscope.fewshot.learners import Learner, Reads
 from priorscope.fewshot.models import LiveEncoder, LiveModel
 from priorscope.fewshot.predictor import Predictor, chunks
 from priorscope.fewshot.training import units
-from priorscope.labelling.predict.new_texts import Places
+from priorscope.labelling.predict.new_texts import NewTexts, Places
 from priorscope.stats.agreement import Bits
 
 MOST_ROWS_WITH_STATES = 5000  # of a longer file, only each row's few resulting numbers are stored
@@ -98,12 +98,12 @@ class Labeller(ABC):
         return map(_WithoutKeepingStates(self).score if is_long else self.predictor.score, parts)
 
     def predict(
-        self, scores: Iterable[Scores], some_texts: list[str], rows: pd.DataFrame, score_labelled_rows: bool
+        self, scores: Iterable[Scores], new: NewTexts, rows: pd.DataFrame, score_labelled_rows: bool
     ) -> tuple[Scores | None, Iterator[Predicted]]:
         """Return held-out probabilities for these labelled rows, and each part of the file's predictions."""
         texts, folds = rows["text"].tolist(), self.folds_of(rows)
         held_out = [self.predictor.held_out(texts[part], folds[part]).probabilities for part in chunks(len(texts))]
-        finished = ((part, self.predictor.finish(part, some_texts)) for part in scores)
+        finished = ((part, self.predictor.finish(part, ())) for part in scores)
         return np.vstack(held_out), (Predicted(part, each, each.probabilities) for part, each in finished)
 
     def folds_of(self, rows: pd.DataFrame) -> NDArray[np.int64]:

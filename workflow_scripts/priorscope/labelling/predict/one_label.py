@@ -34,7 +34,7 @@ from priorscope.fewshot.registry import GENERATED_SUFFIX, find_methods
 from priorscope.fewshot.training import labelled_texts, make_training, rows_to_learn
 from priorscope.labelling.predict.chooser import Chooser
 from priorscope.labelling.predict.labeller import Labeller, Predicted
-from priorscope.labelling.predict.new_texts import UNMATCHED, Places
+from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, Places
 from priorscope.stats.agreement import Bits
 from priorscope.stats.quality import CurvePoint, Expectation
 from priorscope.stats.selection import Outcomes
@@ -59,25 +59,26 @@ class OneLabelLabeller(Labeller):
     evaluation_rows: pd.DataFrame  # of its cell
 
     def predict(
-        self, scores: Iterable[Scores], some_texts: list[str], rows: pd.DataFrame, score_labelled_rows: bool
+        self, scores: Iterable[Scores], new: NewTexts, rows: pd.DataFrame, score_labelled_rows: bool
     ) -> tuple[Scores | None, Iterator[Predicted]]:
         """Predict as a learner does or, with a method that does not learn, the whole file at once.
 
         Such a method predicts the labelled rows only with `score_labelled_rows`, or if their replies are stored.
         """
         if self.learns:
-            return super().predict(scores, some_texts, rows, score_labelled_rows)
+            return super().predict(scores, new, rows, score_labelled_rows)
         predictor, parts = self.predictor, list(scores)
-        new = predictor.finish(np.vstack(parts), some_texts).probabilities
-        held_out, comparable = None, new
+        texts, labelled = [text for chunk in new.chunks() for text in chunk["text"]], rows["text"].tolist()
+        alone = predictor.finish(np.vstack(parts), texts, new.some_texts).probabilities
+        held_out, comparable = None, alone
         assert self.service
         evaluation_requests = predictor.cell.requests(self.evaluation_rows["text"].tolist())
         if score_labelled_rows or not self.service.prepare(evaluation_requests).missing():
             # Together, because a method that sees test inputs must be one and the same classifier for both.
-            both = predictor.finish(np.vstack([predictor.score(rows["text"].tolist()), *parts]), some_texts)
+            both = predictor.finish(np.vstack([predictor.score(labelled), *parts]), labelled + texts, new.some_texts)
             held_out, comparable = np.split(both.probabilities, [len(rows)])
         ends = np.cumsum([len(part) for part in parts])[:-1]
-        pieces = zip(parts, np.split(new, ends), np.split(comparable, ends), strict=True)
+        pieces = zip(parts, np.split(alone, ends), np.split(comparable, ends), strict=True)
         return held_out, (Predicted(part, Prediction(own, own), together) for part, own, together in pieces)
 
     def columns(self, predicted: Predicted, labels: Bits, yours: Places, annotators: Sequence[str]) -> pa.Table:
@@ -210,7 +211,8 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         if labeller.learns:
             prediction = held_out_prediction(predictor, rows["text"].tolist(), self.cross_validated)
         else:  # with the probes that label the file
-            prediction = predictor.finish(predictor.score(rows["text"].tolist()), self.new_texts)
+            texts = rows["text"].tolist()
+            prediction = predictor.finish(predictor.score(texts), texts, self.new_texts)
         predicted = decide(prediction.probabilities if labeller.likeliest else prediction.preferences)
         return self._evaluator.outcomes(rows["example_id"], labeller.setting["seed"], predicted)
 

@@ -152,7 +152,7 @@ def label_file(chooser: AnyChooser, new: NewTexts, options: PredictOptions, alwa
     known = HeldOut.rows_needed(labeller, new, places)
 
     scores = labeller.score(_with_progress(new, labeller), len(new.index))
-    probabilities, predictions = labeller.predict(scores, new.some_texts, known[~known["in_prompt"]], always_assess)
+    probabilities, predictions = labeller.predict(scores, new, known[~known["in_prompt"]], always_assess)
     held_out = None if probabilities is None else HeldOut.of(labeller, known, probabilities, options.coverage)
     decisions = Decisions(labeller, new, places, held_out, annotators)
     for predicted, chunk in zip(predictions, new.chunks(), strict=True):

@@ -151,7 +151,7 @@ class AnnotatorPredictor(Predictor):
         ]
         return self._joined(solutions, is_unanswered(scores))
 
-    def finish(self, scores: Scores, texts: Sequence[str]) -> Prediction:
+    def finish(self, scores: Scores, texts: Sequence[str], words_from: Sequence[str] = ()) -> Prediction:
         """Predict the vote."""
         return self.predict_for(scores, self.labelled.aggregates[:1], np.full(len(scores), NO_FOLD))
 

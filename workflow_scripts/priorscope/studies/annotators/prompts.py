@@ -43,7 +43,7 @@ def prompt_tables(
                 for request, text, example_id in zip(requests, texts, queries["example_id"], strict=True)
             ]
             if is_calibrated(keys):
-                prompts += probes(cell, Probing.of(experiment, demands.probes), texts)
+                prompts += probes(cell, Probing.of(experiment, demands.probes, demands.own_probes), texts)
             yield _table(keys, prompts)
     yield _table(learning_keys(samples.name), _learning_prompts(demands, wording, samples))
 

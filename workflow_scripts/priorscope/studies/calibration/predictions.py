@@ -16,7 +16,7 @@ from priorscope.fewshot.crossfit import Prediction
 from priorscope.fewshot.evidence import TIE, Classes, Scores, decide
 from priorscope.fewshot.generation import read_answers
 from priorscope.fewshot.learners import Learner
-from priorscope.fewshot.methods import AnyMethod
+from priorscope.fewshot.methods import AnyMethod, Method
 from priorscope.fewshot.models import RecordedModel
 from priorscope.fewshot.predictor import Options, Predictor, can_run
 from priorscope.fewshot.prompt import TEST, was_skipped
@@ -56,10 +56,10 @@ def predict_runs(
         cell = make_cell(place, wording, samples)
         left_out |= {name for name, (method, _) in decoded.items() if not can_run(method, cell)}
         runs = [
-            (keys | {"method": name} | variant, method, decoding, options)
+            (keys | {"method": name} | variant, varied, decoding, options)
             for name, (method, decoding) in decoded.items()
             if can_run(method, cell)
-            for variant, options in _variants(experiment, method)
+            for variant, varied, options in _variants(experiment, method)
         ]
         if was_skipped(rows):
             skipped += [run for run, *_ in runs]
@@ -117,11 +117,15 @@ def held_out_prediction(predictor: Predictor, texts: Sequence[str], cross_valida
     return predictor.predict(texts)
 
 
-def _variants(experiment: Calibration, method: AnyMethod) -> Iterator[tuple[Keys, Options]]:
-    """The `lambda` and `variant` of each of a method's runs. A parameter that it does not declare has one value."""
+def _variants(experiment: Calibration, method: AnyMethod) -> Iterator[tuple[Keys, AnyMethod, Options]]:
+    """Yield a method's runs with their `lambda` and `variant`. A parameter that it does not declare has one value."""
     main = Options(
         main_lambda(experiment.lambdas), main_shuffles(experiment.shuffles), None, experiment.normalise_probes
     )
+    if isinstance(method, Method) and method.variants:
+        for variant, rule in method.variants.items():
+            yield {"lambda": None, "variant": variant}, replace(method, rule=rule), main
+        return
     variants = {DEFAULT: main}
     if "shuffles" in method.parameters:
         variants = {
@@ -132,10 +136,10 @@ def _variants(experiment: Calibration, method: AnyMethod) -> Iterator[tuple[Keys
         variants |= {ablation: replace(main, ablation=ablation) for ablation in experiment.ablations}
     for variant, options in variants.items():
         if "lambda" not in method.parameters:
-            yield {"lambda": None, "variant": variant}, options
+            yield {"lambda": None, "variant": variant}, method, options
             continue
         for value in experiment.lambdas:
-            yield {"lambda": value, "variant": variant}, replace(options, lambda_=value)
+            yield {"lambda": value, "variant": variant}, method, replace(options, lambda_=value)
 
 
 def _table(run: Keys, tests: pa.Table, probabilities: Scores, choices: Classes, labels: pa.Array) -> pa.Table:

@@ -47,7 +47,7 @@ def _table(
         requests = replace(cell, decoding=decoding).requests(rows["text"].tolist(), demands.reads == "states")
         tagged = zip(requests, rows["role"], rows["text"], rows["example_id"], strict=True)
         tests += [Prompt(request, role, text, example_id=example_id) for request, role, text, example_id in tagged]
-    probing = Probing.of(experiment, [*demands.probes, *map(ablation_probe, experiment.ablations)])
+    probing = Probing.of(experiment, [*demands.probes, *map(ablation_probe, experiment.ablations)], demands.own_probes)
     others = list(answered_probes(cell, probing, queries["text"].tolist()))
     if demands.label_first:
         others += [(prompt, None) for prompt in channel_prompts(cell, queries["text"].tolist())]

@@ -23,19 +23,17 @@ def main_shuffles(counts: Sequence[int]) -> int:
 
 
 def headline(metrics: pd.DataFrame) -> pd.DataFrame:
-    """One variant of each method. Those with a lambda have several, and the main lambda and shuffles are kept."""
-    has_lambda = metrics["lambda"].notna()
-    if not has_lambda.any():
-        return metrics
-    variants = list(metrics.loc[has_lambda, "variant"].unique())
-    is_main = metrics["lambda"] == main_lambda(list(metrics.loc[has_lambda, "lambda"].unique()))
-    is_main &= metrics["variant"] == (DEFAULT if DEFAULT in variants else variants[0])
-    return metrics[is_main | ~has_lambda]
+    """Keep one run of each method in each cell: its main variant, at the main lambda."""
+    runs = choosable(metrics)
+    lambdas = list(runs["lambda"].dropna().unique())
+    return runs[runs["lambda"].isna() | (runs["lambda"] == main_lambda(lambdas))] if lambdas else runs
 
 
 def choosable(runs: pd.DataFrame) -> pd.DataFrame:
-    """Those that `predict` can repeat: any lambda, but no ablation and only the main number of shuffles."""
-    return runs[runs["variant"].isin(headline(runs)["variant"].unique())]
+    """Keep each method's default variant, or else its first, at any lambda. These are what `predict` can repeat."""
+    is_default = runs["variant"] == DEFAULT
+    is_first = runs["variant"] == runs.groupby("method")["variant"].transform("first")
+    return runs[is_default | (is_first & ~runs["method"].isin(runs.loc[is_default, "method"]))]
 
 
 def controls(sets: Mapping[str, DemonstrationSet]) -> list[str]:

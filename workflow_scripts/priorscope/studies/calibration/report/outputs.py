@@ -53,6 +53,8 @@ def _figures(experiment: Calibration, description: ExperimentDescription) -> Ite
         yield plots.by_axis.named("by_demonstrations", axis="demonstration_set")
     if _has_parameter(description, "lambda") and len(experiment.lambdas) > 1:
         yield plots.by_lambda
+    if description.varied_methods:
+        yield plots.by_parameters
     if experiment.demonstrations:
         leans = any(rule.like is not None or rule.rows for rule in experiment.demonstrations.values())
         yield plots.shortcut.default_if(leans or not (noise or orders or shares))
@@ -90,6 +92,8 @@ def _tables(experiment: Calibration, description: ExperimentDescription) -> Iter
         yield tables.lambdas
     if _has_parameter(description, "shuffles") and len(experiment.shuffles) > 1:
         yield tables.shuffles
+    if description.varied_methods:
+        yield tables.parameters
     if _has_parameter(description, "ablation") and experiment.ablations:
         yield tables.ablations
     if len(experiment.templates) > 1:

@@ -19,7 +19,7 @@ from priorscope.studies.calibration.report.runs import (
     note_datasets,
     one_setting,
 )
-from priorscope.studies.calibration.selection import headline
+from priorscope.studies.calibration.selection import choosable, headline
 
 MOST_DATASETS_SHOWN = 6
 AXIS_PHRASES = {
@@ -93,7 +93,7 @@ def _size_panels(results: Results, spaces: Sequence[str], by_category: bool) -> 
 def by_lambda(results: Results) -> Figure:
     runs = one_setting(results, averaged(results))
     runs = runs[runs["lambda"].notna()]
-    runs = runs[runs["variant"].isin(headline(runs)["variant"])].sort_values("lambda", kind="stable")
+    runs = choosable(runs).sort_values("lambda", kind="stable")
     _note_models(results, runs)
     looks = style.looks_for(runs["category"].unique())
     if len(looks) > 1:
@@ -104,6 +104,22 @@ def by_lambda(results: Results) -> Figure:
     for ax, (space, panel) in zip(axes, spaces, strict=True):
         charts.compare(ax, panel, "lambda", "category", "score", looks, lines=True)
         ax.set(title=space, xlabel="λ")
+        charts.outer_ylabel(ax, metric_title(results))
+    return charts.legend(figure)
+
+
+@output(f"Your methods by the values of their parameters, over all datasets. {SPREAD}")
+def by_parameters(results: Results) -> Figure:
+    runs = one_setting(results, averaged(results))
+    runs = runs[runs["method"].isin(results.description.varied_methods)]
+    _note_models(results, runs)
+    note_datasets(results, runs)
+    runs = results.titled(runs.assign(variant=runs["variant"].str.replace("=", " = ")))
+    looks, groups = style.looks_for(runs["model"].unique()), runs.groupby(["method", "label_space"], sort=False)
+    figure, axes = charts.panels(len(groups), 1, sharey=True)
+    for ax, ((method, space), panel) in zip(axes, groups, strict=True):
+        charts.compare(ax, panel, "variant", "model", "score", looks)
+        ax.set(title=f"{results.method_titles.get(method, method)}: {space}")
         charts.outer_ylabel(ax, metric_title(results))
     return charts.legend(figure)
 

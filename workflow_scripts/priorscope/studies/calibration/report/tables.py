@@ -19,7 +19,7 @@ from priorscope.studies.calibration.report.runs import (
     setting_keys,
     with_method_titles,
 )
-from priorscope.studies.calibration.selection import ALL, headline, main_lambda
+from priorscope.studies.calibration.selection import ALL, choosable, headline, main_lambda
 
 ABLATIONS = {"content_free": "shuffled term: content-free", "random_words": "shuffled term: random test words"}
 DIAGNOSTICS = {"rsd": "RSD", "bias_score": "BiasScore", "ece": "ECE"}
@@ -69,8 +69,7 @@ def diagnostics(results: Results) -> Table:
 
 @output("{Metric} by λ, overall and by category.")
 def lambdas(results: Results) -> Table:
-    runs = averaged(results)
-    runs = runs[runs["variant"].isin(headline(runs)["variant"])]
+    runs = choosable(averaged(results))
     runs = with_method_titles(results, runs, runs["lambda"].map("λ = {:g}".format, na_action="ignore"))
     runs = pd.concat([runs.assign(category="all datasets"), runs])
     return scores(results, runs, [*setting_keys(runs), "label_space", "method", "sees"], "category")
@@ -79,9 +78,19 @@ def lambdas(results: Results) -> Table:
 @output("{Metric} by the number of shuffles.")
 def shuffles(results: Results) -> Table:
     runs = averaged(results)
+    runs = runs[runs["lambda"].notna() | runs.index.isin(headline(runs).index)]
     runs = runs[_at_main_lambda(results, runs) & ~runs["variant"].isin(ABLATIONS)]
     counts = runs["variant"].replace(DEFAULT, "shuffles=1").str.replace("=", " = ")
     return _by_label_space(results, runs, counts.where(runs["lambda"].notna()))
+
+
+@output(f"{{Metric}} by the values of your methods' parameters: {OVER_SEEDS}.")
+def parameters(results: Results) -> Table:
+    runs = averaged(results)
+    is_varied = runs["method"].isin(results.description.varied_methods)
+    versions = runs["variant"].str.replace("=", " = ").where(is_varied)
+    runs = runs[is_varied | runs.index.isin(headline(runs).index)]
+    return _by_label_space(results, runs, versions[runs.index])
 
 
 @output("{Metric} with the shuffled term replaced, or alone.")
@@ -89,7 +98,7 @@ def ablations(results: Results) -> Table:
     runs = averaged(results)
     is_main = _at_main_lambda(results, runs)
     replaced = is_main & runs["variant"].isin(ABLATIONS)
-    ends = (is_main | runs["lambda"].isin([0, 1])) & runs["variant"].isin(headline(runs)["variant"])
+    ends = (is_main | runs["lambda"].isin([0, 1])) & runs.index.isin(choosable(runs).index)
     runs = runs[((runs["method"] == UNCALIBRATED) | runs["lambda"].notna()) & (replaced | ends)]
     versions = runs["variant"].map(ABLATIONS).fillna(runs["lambda"].map("λ = {:g}".format, na_action="ignore"))
     return _by_label_space(results, runs, versions)

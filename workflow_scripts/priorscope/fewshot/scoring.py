@@ -1,0 +1,72 @@
+"""`score`: the engine and the store, for prompts of one's own."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from priorscope.backends.requests import Request
+from priorscope.backends.service import Service
+from priorscope.common.errors import PriorscopeError, counted, quoted
+from priorscope.config.plan import given_model
+from priorscope.fewshot.prompt import MOST_DEMONSTRATION_CHARACTERS
+
+log = logging.getLogger(__name__)
+
+
+def score(
+    model: str | Path | Mapping[str, Any],
+    prompts: Iterable[str],
+    continuations: Iterable[str] | Iterable[Iterable[str]],
+    *,
+    cache_dir: str | Path = "cache",
+) -> NDArray[np.float64]:
+    """Return the log-probability of each continuation after each prompt, as (prompts, continuations).
+
+    `model` is as for `FewShotClassifier`. `continuations` is one list for all prompts, or a list for each; shorter
+    ones are padded with NaN, and a row that a server refused is NaN too. A prompt and a continuation are joined as they
+    are, so give one of them the space. If one continuation's tokens start another's, as `1` does `10`, each is scored
+    with a final newline.
+
+    Text that prompts share at their start is computed once. Replies are stored under `cache_dir`, with those of the
+    workflow, and the model is loaded only if one is missing.
+    """
+    texts, given = _strings(prompts, "`prompts`"), _items(continuations, "`continuations`")
+    if all(isinstance(each, str) for each in given):
+        choices = [_strings(given, "`continuations`")] * len(texts)
+    else:
+        choices = [_strings(each, f"`continuations[{place}]`") for place, each in enumerate(given)]
+    if len(choices) != len(texts):
+        raise PriorscopeError(
+            f"There are {counted(len(texts), 'prompt')}, but {counted(len(choices), 'list')} of continuations."
+        )
+    requests = [Request("", text, own) for text, own in zip(texts, choices, strict=True)]
+    service = Service.of(given_model(model), str(cache_dir))
+    if not service.model.gives_probabilities:
+        raise PriorscopeError(f"{service.model.source} gives no log-probabilities.")
+    scores = np.full((len(requests), max(map(len, choices))), np.nan)
+    for row, reply in zip(scores, service.answer(requests), strict=True):
+        if reply.log_probabilities and not reply.is_void:
+            row[: len(reply.log_probabilities)] = reply.log_probabilities
+    for note in service.gaps.notes():
+        log.warning("%s", note)
+    return scores
+
+
+def _items(given: object, what: str) -> list[Any]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping) else []
+    if not items or hasattr(given, "columns"):  # a data frame would give its headings
+        raise PriorscopeError(f"{what} must be a list of one or more texts.")
+    return items
+
+
+def _strings(given: object, what: str) -> tuple[str, ...]:
+    for place, text in enumerate(texts := _items(given, what)):
+        if not isinstance(text, str) or not text.strip(" "):
+            raise PriorscopeError(f"Entry {place} of {what} is blank or not a string: {quoted(text)}.")
+        if len(text) > MOST_DEMONSTRATION_CHARACTERS:
+            raise PriorscopeError(f"Entry {place} of {what} has over {MOST_DEMONSTRATION_CHARACTERS:,} characters.")
+    return tuple(map(str, texts))
