@@ -21,7 +21,7 @@ class Workload:
             {"experiments": {"e": {"models": "a/b", "datasets": self.dataset, "seeds": 0} | self.experiment}}
         )
         _, cells = draw_prompts(plan, "e", read_dataset(plan, self.dataset))
-        _, requests = split_requests(cells[-1:])
+        _, requests = split_requests([cell for cell in cells if len(cell)][-1:])
         if self.experiment.get("prompting") != "cot":
             return requests
         # The group with chains shares only 43 evaluation texts, so the queries are those of workload C.
