@@ -13,7 +13,7 @@ import priorscope
 import yaml
 from priorscope.cli import presets
 from priorscope.cli.main import build_parser
-from priorscope.config import datasets, experiments, files, models, plan
+from priorscope.config import datasets, experiments, files, hub, models, plan
 from priorscope.config.base import Section
 from priorscope.config.spelling import MOST_ALIASED, MOST_NESTING
 from priorscope.data import annotations, fields
@@ -36,6 +36,7 @@ SECTIONS: dict[str, type[Section]] = {
     "Resources": models.Resources,
     "Dataset": datasets.Dataset,
     "File": files.DataFile,
+    "Hub": hub.Hub,
     "Own method": plan.OwnMethod,
     "Figure style": plan.FigureStyle,
 }

@@ -6,6 +6,7 @@ dependencies:
   - pip
   - pip:
       - charset-normalizer==3.5.3
+      - datasets==5.2.0
       - filelock==4.7.0
       - huggingface_hub==2.8.0
       - Jinja2==3.1.6

@@ -2,7 +2,7 @@ DOWNLOADS = Path(plan.cache_dir, "downloads").expanduser()
 
 
 rule download:
-    """Fetch one file. The rule knows only those that are missing, so no rerun or clean-up touches a download."""
+    """Fetch one file, or save a `hub` subset. It knows only missing ones, so no rerun or clean-up touches a download."""
     output:
         file=f"{DOWNLOADS}/{{file}}",
     log:

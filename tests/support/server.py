@@ -17,9 +17,9 @@ def serving(answer, port=0):
                 for name, value in ({"Content-Length": len(content)} | headers).items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(content)
+                self.wfile.write(b"" if self.command == "HEAD" else content)
 
-        do_POST = do_GET
+        do_POST = do_HEAD = do_GET
 
         def log_message(self, *_):
             pass

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_
 from priorscope.common.errors import suggest
 from priorscope.config.base import Axis, Section, Several, as_list
 from priorscope.config.files import DataFile, File
+from priorscope.config.hub import HubOrId
 
 SEED_NAME = "data"  # what the draws of `init`'s configs and of the API are seeded from
 SPLITS = ("train", "dev", "test")
@@ -96,11 +97,14 @@ class DatasetSource(Section):
     """The keys that make rows from files."""
 
     train: Several[File] = Field(default_factory=list)
-    """A file, or a list of them. Required without a `loader`."""
+    """A file, or a list of them. Required without `hub` or a `loader`."""
     dev: Several[File] = Field(default_factory=list)
     """Evaluated along with `test`. Demux stops early on the dev texts that are not."""
     test: Several[File] = Field(default_factory=list)
     """Without it or `dev`, `train` is split."""
+    hub: HubOrId = None
+    """In place of `train` and `test`: a Hugging Face dataset's id or folder, or [its keys](#hub). It takes no key from
+    a built-in dataset of the same name."""
     reviewed: Several[File] = Field(default_factory=list)
     """Files of rows that were picked for checking, such as part of what `predict` wrote. They train, and enter no
     estimate."""
@@ -201,8 +205,10 @@ class DatasetSource(Section):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if not self.train and not self.loader:
-            raise ValueError("`train` is required.")
+        if self.hub:
+            self._refuse(("train", "test", "loader", "files"), "cannot stand beside `hub`, which names its own splits.")
+        elif not self.train and not self.loader:
+            raise ValueError("`train` is required, or else `hub`.")
         if self.annotator_columns and (self.annotator or self.label_columns):
             raise ValueError("`annotator_columns` cannot be combined with `annotator` or `label_columns`.")
         if self.has_annotators:
@@ -260,6 +266,8 @@ class DatasetSource(Section):
         return self.attributes if isinstance(self.attributes, list) else []
 
     def all_files(self) -> Iterator[DataFile]:
+        if self.hub:
+            yield self.hub.saved()
         yield from (*self.train, *self.dev, *self.test, *self.reviewed, *self.files.values())
 
 

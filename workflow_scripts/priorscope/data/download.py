@@ -17,6 +17,8 @@ from tqdm import tqdm
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import atomic, sha256_of
 from priorscope.config.files import DataFile
+from priorscope.config.hub import HubCopy
+from priorscope.data.hub_download import save_copy
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,9 @@ CHUNK_BYTES = 1 << 16
 def download(
     file: DataFile, target: Path, dataset: str, mirror: str | None, timeout: float = TIMEOUT_SECONDS, wait: float = 1
 ) -> None:
+    if isinstance(file, HubCopy):
+        save_copy(file, target, dataset)
+        return
     try:
         with atomic(target) as temporary:
             if copy := _in_mirror(file, mirror):

@@ -14,6 +14,7 @@ from priorscope.data.classification import load_classification
 from priorscope.data.fields import COPY_OF
 from priorscope.data.files.archives import unchanged
 from priorscope.data.files.frames import frame_sha256
+from priorscope.data.hub_splits import with_hub_files
 from priorscope.data.reading import Reader
 from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import BY_PREFIX, CLUSTER, PROBABILITY, with_design, with_near_copies
@@ -26,6 +27,8 @@ ANNOTATION_COLUMNS = ["split", "example_id", "text", "key", "annotator", "labels
 def load_dataset(dataset: DatasetSource, cache_dir: str, by: Sequence[str] = ()) -> tuple[pd.DataFrame, DatasetRecord]:
     """Read a dataset's files into one table. The `by` columns are kept, if the files have them."""
     reader = Reader(cache_dir, dropped_labels=dataset.drop_labels, by=by, allow_long_cells=bool(dataset.max_characters))
+    if dataset.hub:
+        dataset = with_hub_files(dataset, dataset.hub, reader)
     for file in dataset.all_files():
         if file.download_name and file.sha256 and _sha256(file, cache_dir) != file.sha256:
             raise DamagedFileError(file.local_path(cache_dir))

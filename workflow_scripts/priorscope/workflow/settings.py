@@ -71,8 +71,8 @@ def _download(plan: Plan, names: Names) -> object:
 
 @derived("checksums.dataset")
 def _dataset_checksums(plan: Plan, names: Names) -> object:
-    files = plan.datasets[names["dataset"]].all_files()
-    return [checksum(file.local_path(plan.cache_dir)) for file in files if not file.download_name]
+    files = plan.datasets[names["dataset"]].all_files()  # a download's name changes with a `hub` folder's contents
+    return [file.download_name or checksum(file.local_path(plan.cache_dir)) for file in files]
 
 
 @derived("checksums.model")

@@ -178,7 +178,7 @@ def _warnings_on_data(chooser: AnyChooser, labeller: Labeller) -> Iterator[str]:
     if not labeller.service and "method" not in chooser.flags:
         for note in dict.fromkeys(chooser.off_label_notes()):
             yield f"The language model was not chosen, perhaps for this reason: {note}"
-    if not source.has_evaluation_files:
+    if not chooser.dataset.record.has_evaluation_files:
         yield from near_copy_notes(labeller.labelled, chooser.new_texts)
 
 
