@@ -39,7 +39,7 @@ def write_folder(folder, names=NAMES, **subsets):
         for split, records in splits.items():
             pq.write_table(pa.Table.from_pylist(records), folder / subset / f"{split}.parquet")
         files = [{"split": split, "path": f"{subset}/{split}.parquet"} for split in splits]
-        sizes = [{"name": split, "num_examples": len(records)} for split, records in splits.items()]
+        sizes = [{"name": split, "num_examples": len(records), "num_bytes": 0} for split, records in splits.items()]
         card["configs"].append({"config_name": subset, "data_files": files})
         card["dataset_info"].append({"config_name": subset, "features": features, "splits": sizes})
     (folder / "README.md").write_text(f"---\n{yaml.safe_dump(card)}---\n")

@@ -235,6 +235,12 @@ def test_words_for_nothing_stay_words_in_csv():
     assert (list(frame["text"]), record.label_names) == (["N/A", "null", "fine"], ["None", "Some"])
 
 
+def test_an_empty_split_is_not_passed_over():
+    pq.write_table(pa.Table.from_pylist(rows(2))[:0], FOLDER / "films/test.parquet")
+    with pytest.raises(PriorscopeError, match=r"Could not load data/reviews \(films\)"):
+        load(FILMS)
+
+
 def test_a_damaged_copy_is_named():
     load(FILMS)
     [copy] = Path("cache").rglob("*.zip")
