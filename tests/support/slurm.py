@@ -63,8 +63,9 @@ def one_node_slurm():
         f"--{option}={folder}/munge.{option.removesuffix('-file')}"
         for option in ("key-file", "socket", "pid-file", "log-file", "seed-file")
     ]
-    LINK.unlink(missing_ok=True)  # a dangling link that a killed test left
-    LINK.symlink_to(folder / "slurm.conf")
+    # Through /proc, the link dangles once this process is killed, and the next run may replace it.
+    LINK.unlink(missing_ok=True)
+    LINK.symlink_to(f"/proc/{os.getpid()}/root{folder}/slurm.conf")
     try:
         for daemon in (["munged", *munge], ["slurmctld"], ["slurmd"]):
             subprocess.run(daemon, check=True)
