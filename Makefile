@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint envs/constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run quick test test-slow test-oldest lint docs bench
+.PHONY: run quick test test-slow test-oldest lint docs bench gpu-check
 
 run: .venv/installed
 	@$(BIN)/priorscope run --cores $(CORES)
@@ -35,6 +35,10 @@ docs: .venv/installed-dev
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+# It installs nothing, so that it runs on a node without a network.
+gpu-check:
+	PYTHONPATH=workflow_scripts:tests:$$PYTHONPATH $(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu_check.py $(ARGS)
 
 .venv/installed: pyproject.toml envs/constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

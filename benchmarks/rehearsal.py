@@ -67,7 +67,7 @@ ARCHITECTURES = {  # by the start of a model's name, with its real context
     "llama3": ("llama3", 8192),
 }
 RESOURCES = {"gpus": 0, "threads": 1, "mem_mb": 3000, "runtime": 60}
-BROKEN, SHUT_DOWN = "opt-66b", "gpt-3.5-turbo"
+BROKEN, SHUT_DOWN = "opt-66b", {"gpt-3.5-turbo", "gpt-4o-mini"}
 GOEMOTIONS_ROWS = {"train": 200, "dev": 30, "test": 30}
 
 
@@ -223,7 +223,7 @@ class Rehearsal:
         before, config = self.score_logs(), self.project / "small.yaml"
         config.write_text(yaml.safe_dump(yaml.safe_load(config.read_text()) | {"without": []}, sort_keys=False))
         self.on_slurm()
-        assert self.computed_since(before) == {SHUT_DOWN}
+        assert self.computed_since(before) == SHUT_DOWN
 
     def hand_over(self) -> None:
         """In a network namespace of its own, which has no connection, and where importing torch fails."""

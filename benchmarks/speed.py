@@ -27,6 +27,7 @@ import torch
 import transformers
 from floor import best_gemm_rate, show_floor, show_profile
 from priorscope.backends.local import loading
+from priorscope.backends.local.devices import choose_device, has_bfloat16
 from priorscope.backends.local.encoding import Encoder
 from priorscope.backends.local.engine import selfcheck
 from priorscope.backends.local.engine.engine import Engine
@@ -36,7 +37,7 @@ from priorscope.backends.local.machine import limit_spinning
 from priorscope.backends.requests import Reply, Request
 from priorscope.backends.service import Service
 from priorscope.config.plan import resolve_model
-from workloads import WORKLOADS, synthetic
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 CASES = ["A:gpt2", "A:smollm2-135m", "B:smollm2-135m", "C:smollm2-135m", "D:smollm2-135m"]
 HARNESS_BATCH_SIZES = (1, 4)
@@ -94,6 +95,8 @@ class Case:
     """A workload and a loaded model."""
 
     def __init__(self, case: str, dtype: str, queries: int | None) -> None:
+        from workloads import WORKLOADS  # only here, since it needs the whole workflow and the random model does not
+
         letter, name = case.split(":")
         self.requests = WORKLOADS[letter].requests()[:queries]
         self.service = Service.of(resolve_model(name, {"dtype": dtype}), "unused")
@@ -172,22 +175,39 @@ def run_cost(name: str, options: argparse.Namespace) -> None:
     print(f"  median {statistics.median(ratios):.2f} times as long")
 
 
-def run_random_model(layers: int, queries: int, sample: int) -> None:
-    """Llama 2 7B's shape with random weights, in bfloat16 on a GPU."""
-    from tokenizers import Tokenizer, models, pre_tokenizers
-
-    core = Tokenizer(models.WordLevel({str(number): number for number in range(1000)}, unk_token="0"))
+def number_tokenizer(size: int) -> Any:
+    """Each number below `size` is the token with that id."""
+    core = Tokenizer(models.WordLevel({str(number): number for number in range(size)}, unk_token="0"))
     core.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer, requests = transformers.PreTrainedTokenizerFast(tokenizer_object=core), synthetic(queries)
-    with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
-        config = transformers.LlamaConfig(num_hidden_layers=layers)
-        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
-    engine = Engine(model, selfcheck.prepare(model, tune=False).runner, BATCH_TOKENS["cuda"])
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core)
+
+
+def synthetic(queries: int) -> list[Request]:
+    """Shaped like workload A in a tokenizer of one token a word, with nothing to download."""
+    random = np.random.default_rng(0)
+
+    def words(count: int) -> str:
+        return " ".join(map(str, random.integers(2, 1000, count))) + " "
+
+    prefix = words(270)
+    return [Request(prefix, words(random.integers(10, 45)), ("0", "1")) for _ in range(queries)]
+
+
+def run_random_model(layers: int, queries: int, sample: int, **sizes: int) -> selfcheck.Verdict:
+    """Llama 2 7B's shape with random weights, in 16 bits on a GPU."""
+    tokenizer, requests, device = number_tokenizer(1000), synthetic(queries), choose_device("auto")
+    dtype = torch.float16 if device == "cuda" and not has_bfloat16(device) else torch.bfloat16
+    with torch.device(device):
+        config = transformers.LlamaConfig(num_hidden_layers=layers, **sizes)
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
+    verdict = selfcheck.prepare(model, tune=False)
+    engine = Engine(model, verdict.runner, BATCH_TOKENS["cuda"])
     encoded = list(Encoder(tokenizer).encode(requests))
     tree = ScoringTree.of(encoded)
     list(engine.score(ScoringTree.of(encoded[: queries // 5 + 1])))  # warms up the kernels and the allocator
     seconds, scores = timed(lambda: dict(engine.score(tree)))
     print(f"Random {layers}-layer model on {model.device}: {seconds:.1f} s, peak {peak_gigabytes():.1f} GB")
+    print(f"  {dtype}, path {verdict.runner.name}, drift {verdict.drift:.1e}")
     show_floor(model, tree.nodes.shape[1], seconds, best_gemm_rate(model))
     comparison = Comparison(requests, [scores[index].log_probabilities for index in range(queries)], seconds)
     comparison.against("forward pass per prompt", [partial(baselines.plain, model, tokenizer)], sample)
@@ -197,6 +217,7 @@ def run_random_model(layers: int, queries: int, sample: int) -> None:
     print(
         f"  {'generation':24}{seconds:8.1f} s           {queries * RANDOM_MODEL_NEW_TOKENS / seconds:,.0f} new tokens/s"
     )
+    return verdict
 
 
 if __name__ == "__main__":

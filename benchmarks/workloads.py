@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 from priorscope.backends.requests import Request
 from priorscope.config.plan import load_plan
 from priorscope.fewshot.prompt import split_requests
@@ -39,14 +38,3 @@ WORKLOADS = {
     "C": Workload("45-shot MFRC generation, 100 queries", "mfrc_sample", mfrc(["02", "04"], "icl")),
     "D": Workload("15-shot MFRC chain of thought, 100 queries", "mfrc_sample", mfrc(["00", "01", "03"], "cot")),
 }
-
-
-def synthetic(queries: int) -> list[Request]:
-    """Shaped like workload A in a tokenizer of one token a word, with nothing to download."""
-    random = np.random.default_rng(0)
-
-    def words(count: int) -> str:
-        return " ".join(map(str, random.integers(2, 1000, count))) + " "
-
-    prefix = words(270)
-    return [Request(prefix, words(random.integers(10, 45)), ("0", "1")) for _ in range(queries)]

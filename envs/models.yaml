@@ -8,9 +8,9 @@ dependencies:
       - accelerate==1.16.0
       - bitsandbytes==0.50.2
       - filelock==4.7.0
+      - httpx2==2.18.4
       - huggingface_hub==2.8.0
       - numpy==2.4.6
-      - openai==3.76.1
       - pandas==3.1.2
       - peft==0.22.0
       - pyarrow==27.0.0

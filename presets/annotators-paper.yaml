@@ -1,6 +1,7 @@
-# Chochlakis et al. (2025). It needs GPUs, bitsandbytes, access to Llama 2 and 3, and OPENAI_API_KEY.
-# The two hosted models are paid for by the token: `priorscope check` estimates how many.
-without: [gpt-3.5-turbo] # OpenAI has shut it down. With its replies in your store, set `without: []`
+# Chochlakis et al. (2025). It needs GPUs, bitsandbytes, and access to Llama 2 and 3.
+# The two hosted models need OPENAI_API_KEY, and are paid for by the token: `priorscope check` estimates how many.
+# OpenAI's shutdown dates for them are 2026-10-23 and 2027-01-14. With their replies in your store, set `without: []`.
+without: [gpt-3.5-turbo, gpt-4o-mini]
 models:
   gpt-3.5-turbo: {api: {token_cap: 25000000}}
   gpt-4o-mini: {api: {token_cap: 25000000}}

@@ -65,3 +65,10 @@ def tiny_model(tmp_path_factory):
     from support.models import save_tiny_model
 
     return save_tiny_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def bfloat16_model(tmp_path_factory):
+    from support.models import save_tiny_model
+
+    return save_tiny_model(tmp_path_factory.mktemp("tiny"), dtype="bfloat16")

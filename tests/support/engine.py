@@ -55,8 +55,8 @@ def assert_generations_equal(engine, plain, requests):
     }
 
 
-def assert_takes_its_path_and_is_exact(name, device="cpu"):
-    plain = random_model(name).to(device)
+def assert_takes_its_path_and_is_exact(name):
+    plain = random_model(name)
     model = copy.deepcopy(plain)
     verdict = selfcheck.prepare(model)
     assert verdict.runner.name == ARCHITECTURES[name][2]

@@ -94,19 +94,19 @@ def tiny_tokenizer(frame="<s> $A"):
     return transformers.PreTrainedTokenizerFast(tokenizer_object=core, bos_token="<s>", eos_token="</s>")
 
 
-def save_tiny_model(folder, seed=0, context=2048, layers=2):
+def save_tiny_model(folder, seed=0, context=2048, layers=2, dtype="float32"):
     tokenizer = tiny_tokenizer()
     options = {"vocab_size": len(tokenizer), "max_position_embeddings": context, "eos_token_id": 1}
     options |= {"num_hidden_layers": layers}
     options |= {"hidden_size": 64, "intermediate_size": 64, "head_dim": 16}  # whole blocks for 4-bit weights
-    random_model("llama2", seed, **options).save_pretrained(folder)
+    random_model("llama2", seed, **options).to(getattr(torch, dtype)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
 
 
-def save_tiny_encoder(folder, context=128):
+def save_tiny_encoder(folder, context=128, width=16):
     tokenizer = tiny_tokenizer()
-    sizes = {"hidden_size": 16, "num_hidden_layers": 6, "num_attention_heads": 2, "intermediate_size": 16}
+    sizes = {"hidden_size": width, "num_hidden_layers": 6, "num_attention_heads": 2, "intermediate_size": width}
     torch.manual_seed(0)
     config = transformers.BertConfig(vocab_size=len(tokenizer), max_position_embeddings=context, **sizes)
     transformers.BertModel(config).save_pretrained(folder)

@@ -38,7 +38,7 @@ def files(*folders):
 def scored(tmp_path_factory):
     """On a machine with bfloat16. Cells with six shots are too long, and the second experiment repeats the first."""
     folder = tmp_path_factory.mktemp("scored")
-    save_tiny_model(folder / "checkpoint", context=130)
+    save_tiny_model(folder / "checkpoint", context=130, dtype="bfloat16")
     config = small_config(folder, "checkpoint", shots=[2, 6], on_overflow="skip")
     config["models"]["tiny"] = {"source": "checkpoint", "dtype": "fast"}
     config["experiments"]["again"] = config["experiments"]["main"] | {"lambdas": [1]}

@@ -56,16 +56,16 @@ def test_a_folder_that_is_its_own_name_is_known_from_its_pin(tmp_path, monkeypat
     assert resolve_model("tuned").source == "tuned"
 
 
-def test_fast_is_resolved_once_and_apart_from_auto_and_a_merge_keeps_it(tiny_model, tmp_path, monkeypatch, caplog):
+def test_fast_is_resolved_once_and_apart_from_auto_and_a_merge_keeps_it(bfloat16_model, tmp_path, monkeypatch, caplog):
     def dtype(asked, cache):
-        return service_for(tiny_model, tmp_path / cache, dtype=asked).identity["dtype"]
+        return service_for(bfloat16_model, tmp_path / cache, dtype=asked).identity["dtype"]
 
     monkeypatch.setattr(backend, "cpu_has_bfloat16", lambda: True)
-    service_for(tiny_model, tmp_path / "cluster", dtype="fast").answer(REQUESTS)
+    service_for(bfloat16_model, tmp_path / "cluster", dtype="fast").answer(REQUESTS)
     Store.all_in(tmp_path / "cluster")[0].merge_into(tmp_path / "laptop")
     monkeypatch.setattr(backend, "cpu_has_bfloat16", lambda: False)
     assert [dtype("fast", "laptop"), dtype("auto", "laptop"), dtype("fast", "empty")] == ["bfloat16", *["float32"] * 2]
-    service_for(tiny_model, tmp_path / "laptop", dtype="fast").answer([Request("", "New: ", ("good", "bad"))])
+    service_for(bfloat16_model, tmp_path / "laptop", dtype="fast").answer([Request("", "New: ", ("good", "bad"))])
     assert [store.count() for store in Store.all_in(tmp_path / "laptop")] == [2]
     assert "runs in bfloat16, as for its stored replies. `dtype: float32` suits this machine" in caplog.text
 

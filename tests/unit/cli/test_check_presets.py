@@ -61,4 +61,4 @@ def test_check_works_on_every_preset_and_names_the_gated_models(
     assert tokens, errors
     assert tokens.pop("in all") == sum(tokens.values())
     assert set(re.findall(r"^  (\S+): .*(?:is gated|OPENAI_API_KEY)", unusable, re.MULTILINE)) == set(tokens)
-    assert "gpt-3.5-turbo" not in tokens
+    assert not {"gpt-3.5-turbo", "gpt-4o-mini"} & tokens.keys()

@@ -1,3 +1,4 @@
+import pytest
 import yaml
 from priorscope.cli.main import main
 from support import scripted
@@ -28,3 +29,28 @@ def test_top_level_templates_serve_every_dataset_and_check_shows_each(tmp_path, 
     for shown in (first, second):
         assert "template default:\n  | Input: " in shown
         assert "template question:\n  | Not built in: " in shown
+
+
+SERVED = {"source": "mock", "api": {"base_url": "http://127.0.0.1:1/v1"}}  # nothing is sent
+
+
+@pytest.mark.parametrize(
+    ("dataset", "experiment", "message"),
+    [
+        ({"labels": {"neg": "{a}", "pos": "b"}}, {}, "'{a}' is not filled in"),
+        ({}, {"methods": "prototypical", "eval_size": 1}, "has 1 for 2 classes"),
+        ({}, {"methods": "prototypical", "eval_size": 2}, None),
+        ({"labels": {"neg": "very bad", "pos": "very good"}}, {"models": "served"}, "only a first token"),
+    ],
+)
+def test_check_refuses_what_would_score_wrongly_or_fail_late(
+    dataset, experiment, message, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    scripted.install(monkeypatch, model=None)
+    write_rows(tmp_path / "rows.csv", reviews(20))
+    experiment = {"study": "calibration", "models": "scripted/model", "datasets": "a", "shots": 2} | experiment
+    config = {"datasets": {"a": {"train": "rows.csv"} | dataset}, "experiments": {"main": experiment}}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config | {"models": {"served": SERVED}}))
+    assert bool(main(["check"])) == bool(message)
+    assert (message or "") in capsys.readouterr().err

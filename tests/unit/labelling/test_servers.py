@@ -119,3 +119,9 @@ def test_predict_warns_once_of_unlikely_labels_even_if_a_baseline_wins_and_its_a
         change_experiment(methods=["affine"], decoding=["score", "generate"])
         assert main(["predict", "new.csv"]) == 0
     assert pd.read_csv("new-labelled.csv")["label"].tolist() == EXPECTED
+
+
+def test_init_generates_for_labels_that_share_their_first_word():
+    LABELLED.assign(label="very " + LABELLED["label"]).to_csv("coded.csv", index=False)
+    with services.running(services.openai) as (model, _):
+        assert initialised(model, "--model", "gpt-5.4-mini")["decoding"] == ["generate"]

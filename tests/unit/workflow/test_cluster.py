@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+from priorscope.backends.choice import gpus_needed
 from priorscope.config.models import Model
 from priorscope.config.spelling import load_yaml
 from priorscope.workflow.resources import resources_for, resources_for_reading, threads_for
@@ -41,6 +42,22 @@ def test_a_job_asks_for_its_gpus_once_and_on_one_node(tmp_path, resources, wante
     options = sbatch_options(tmp_path, resources)
     assert wanted <= options
     assert not [option for option in options if option.startswith(unwanted)]
+
+
+@pytest.mark.parametrize(
+    ("extra", "cards"),
+    [
+        ({"gres": "gpu:a100:4"}, 4),
+        ({"gres": "scratch:10,gpu:3"}, 3),
+        ({"gres": "gpu:a100"}, 1),
+        ({"gres": "gpu:a100:2,gpu:v100:1"}, 3),
+        ({"gres": "scratch:10"}, 2),
+        ({"gpu": 4}, 4),
+    ],
+)
+def test_a_job_uses_the_cards_that_it_asked_for(extra, cards):
+    model = Model(source="a/b", resources={"gpus": 2, "extra": extra})
+    assert gpus_needed(model) == model.gpus_to_lease == cards
 
 
 def test_a_job_that_only_reads_keeps_its_account_but_nothing_that_leads_to_a_gpu():

@@ -56,6 +56,10 @@ class Responder(Protocol):
         """The requests, by index, that exceed the model's context. Only a server knows its own, and refuses them."""
         return {}
 
+    def is_special(self, tag: str) -> bool:
+        """Whether it is one of the tokenizer's special tokens. A server decides that itself."""
+        return False
+
     def label_tokens(self, request: Request) -> list[list[str]] | None:
         """Each continuation as the tokens that are scored, or None where only a server knows them."""
         return None

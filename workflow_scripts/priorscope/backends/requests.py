@@ -2,15 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-TERMINATOR = "\n"  # ends every label when the tokens of one start another
+LINE_END, END_OF_TURN = "\n", "<end of turn>"  # the second stands for what a chat template puts after a reply
+AS_TEXT = "\ufdd0"  # a noncharacter. It stands before a tag of the template's where the data happens to spell one
 NOT_LISTED = -9999.0  # what OpenAI and vLLM give as the log-probability of a token that is too unlikely to report
 CHARACTERS_PER_TOKEN = 4  # roughly, in English
 MOST_REMEMBERED = 50_000  # replies, so that each is counted once
@@ -36,17 +37,36 @@ class Request:
     stop: tuple[str, ...] = ()
     max_new_tokens: int = 0
     wants_states: bool = False
+    ending: str = LINE_END  # is scored after every continuation, if the tokens of one start another
+    markup: tuple[str, ...] = ()  # the template's tags, such as <|im_start|>, which are read as special tokens
 
     @property
     def context(self) -> str:
         return self.prefix + self.query
 
     def key(self) -> bytes:
-        rule = _rule(self.continuations, self.stop, self.max_new_tokens)
+        rule = _rule(self.continuations, self.stop, self.max_new_tokens, self.ending, self.markup)
         return hashlib.sha256(f"{rule}\n{self.context}".encode()).digest()[:16]
 
     def states_key(self) -> bytes:
         return hashlib.sha256(self.key() + str(len(self.prefix)).encode()).digest()[:16]
+
+    @property
+    def depends_on_model(self) -> bool:
+        return bool(self.markup) or one_starts_another(self.continuations)
+
+    def for_model(self, is_chat: bool, is_special: Callable[[str], bool]) -> "Request":
+        """Return the request as one model reads it, so that its key has only what changes that model's reply."""
+        if not self.depends_on_model:
+            return self
+        texts = [self.prefix, self.query, *self.continuations]
+        markup = tuple(filter(is_special, self.markup))
+        for tag in set(self.markup) - set(markup):
+            texts = [text.replace(AS_TEXT + tag, tag) for text in texts]
+        ending = END_OF_TURN if is_chat and one_starts_another(self.continuations) else self.ending
+        return replace(
+            self, prefix=texts[0], query=texts[1], continuations=tuple(texts[2:]), ending=ending, markup=markup
+        )
 
     def joined(self) -> tuple[str, tuple[str, ...]]:
         """Context and continuations with the space between them on the continuations' side."""
@@ -111,8 +131,16 @@ class Gaps:
 
 
 @lru_cache(maxsize=1024)
-def _rule(continuations: tuple[str, ...], stop: tuple[str, ...], max_new_tokens: int) -> str:
-    return json.dumps([continuations, stop, max_new_tokens])
+def _rule(
+    continuations: tuple[str, ...], stop: tuple[str, ...], max_new_tokens: int, ending: str, markup: tuple[str, ...]
+) -> str:
+    later = [] if ending == LINE_END and not markup else [ending, markup]  # so that released keys stay as they are
+    return json.dumps([continuations, stop, max_new_tokens, *later])
+
+
+@lru_cache(maxsize=1024)
+def one_starts_another(labels: tuple[str, ...]) -> bool:
+    return any(second.startswith(first) for first, second in pairwise(sorted(labels)))
 
 
 def cut_at_stop(text: str, stop: Sequence[str]) -> str | None:

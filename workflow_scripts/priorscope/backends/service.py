@@ -11,13 +11,16 @@ from typing import Self
 import numpy as np
 
 from priorscope.backends.backend import Overflow, Pin, Responder
-from priorscope.backends.choice import backend_for
+from priorscope.backends.choice import backend_for, require_scorable
+from priorscope.backends.hosted.backend import stored_as
+from priorscope.backends.hosted.ledger import spent_on
 from priorscope.backends.local.backend import is_variant
 from priorscope.backends.local.machine import may_use_gpu
 from priorscope.backends.local.pinning import is_at_hand
 from priorscope.backends.requests import STATE_DEPTHS, Gaps, Reply, Request, States
 from priorscope.backends.store.replies import OverflowStore, StateStore, Store
 from priorscope.common.errors import PriorscopeError
+from priorscope.common.files import digest
 from priorscope.common.records import Details
 from priorscope.config.models import BY_MACHINE, ModelSetup
 
@@ -39,6 +42,7 @@ class Service:
     gaps: Gaps = field(default_factory=Gaps)
     loading_seconds: float = 0
     computing_seconds: float = 0
+    _special: dict[str, bool] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, model: ModelSetup, cache_dir: str, earlier: Pin | None = None) -> Self:
@@ -53,7 +57,11 @@ class Service:
     def identity(self) -> Details:
         if self._remembered and not self._is_at_hand:
             return self._remembered
-        return backend_for(self.model).identity(self._resolved, self.pin)
+        identity = backend_for(self.model).identity(self._resolved, self.pin)
+        if self.model.api:
+            stores = [store for store in Store.all_in(self.cache_dir) if store.files()]
+            return stored_as(identity, self.model.api, [s.description.identity for s in stores if s.description])
+        return identity
 
     @property
     def depends_on_machine(self) -> bool:
@@ -126,8 +134,9 @@ class Service:
                 log.warning(message, self.model.source, self._resolved.dtype, here)
 
     def provenance(self) -> Details:
-        """Which model this is, and how its latest replies were computed."""
-        return {"source": self.model.full_source, **self.identity, **self.store.details()}
+        """Which model this is, and how its latest replies were computed or what all of them have cost."""
+        details = spent_on(self.store.folder) if self.model.api else self.store.details()
+        return {"source": self.model.full_source, **self.identity, **details}
 
     def too_long(self, requests: Sequence[Request]) -> dict[int, Overflow]:
         """(length, limit) by index."""
@@ -143,7 +152,23 @@ class Service:
         over = {others[place]: sizes for place, sizes in too_long([requests[index] for index in others]).items()}
         return over | {index: hopeless[each.prefix] for index, each in enumerate(requests) if each.prefix in hopeless}
 
+    def as_read(self, request: Request) -> Request:
+        """Return the request as this model reads it, which is how it is stored."""
+        is_chat = self.model.api.endpoint == "chat" if self.model.api else self.model.chat_template
+        return request.for_model(is_chat, self._is_special)
+
+    def _is_special(self, tag: str) -> bool:
+        """The store has a mark for each special token that it was asked with, for a machine without the tokenizer."""
+        if tag not in self._special:
+            self._special[tag] = self.store.has_mark(_mark_of(tag))
+            if self.pin.weights and not self._special[tag]:
+                with suppress(PriorscopeError):
+                    self._special[tag] = self.responder.is_special(tag)
+        return self._special[tag]
+
     def prepare(self, requests: Sequence[Request]) -> "Batch":
+        requests = [self.as_read(request) for request in requests]
+        require_scorable(self.model, requests)
         keys = [request.key() for request in requests]
         wanted = {request.states_key() for request in requests if request.wants_states}
         with_states = self.state_store.holds(wanted) if wanted else set()
@@ -161,7 +186,7 @@ class Service:
 
     def answer_with_states(self, requests: Sequence[Request], keep: bool) -> tuple[list[Reply], States]:
         """Replies and (requests, 2, 5, hidden size) states. New states are stored only with `keep`."""
-        requests = [replace(request, wants_states=True) for request in requests]
+        requests = [replace(self.as_read(request), wants_states=True) for request in requests]
         table = StateTable([request.states_key() for request in requests])
         for key, states in self.state_store.read(table.rows):
             table.put(key, states)
@@ -169,6 +194,10 @@ class Service:
         batch = Batch(self, requests, keys, self.store.lookup(set(keys)), set(table.filled))
         batch.complete(keep_states=keep, on_states=table.put)
         return [batch.replies[key] for key in keys], table.array
+
+
+def _mark_of(tag: str) -> str:
+    return f"token-{digest(tag)}"
 
 
 class StateTable:
@@ -244,6 +273,9 @@ class Batch:
         start = time.monotonic()
         with self._opening(len(missing)):
             answers = service.responder.answer([request for _, request in missing])
+        service.store.try_writing()  # before anything is computed or paid for
+        for tag in {tag for _, request in missing for tag in request.markup}:
+            service.store.mark(_mark_of(tag))
         if not service.computed:
             service.note_other_precision()
         loaded, pending = time.monotonic(), Pending(service)

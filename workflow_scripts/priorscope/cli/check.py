@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from tabulate import tabulate
 
+from priorscope.backends.choice import require_scorable
 from priorscope.backends.local.counting import without_torch
 from priorscope.backends.requests import CHARACTERS_PER_TOKEN
 from priorscope.cli.status import command, going_on
+from priorscope.common.errors import PriorscopeError
 from priorscope.config.experiments import DEFAULT
 from priorscope.config.plan import Plan
 from priorscope.data.annotations import names_in
@@ -97,6 +100,8 @@ class Check:
             tables += prompts
             texts += [text_table(dataset.name, samples.frame)] if plan.encoders(name) else []
             record = PromptedDataset.of(samples.record, plan.datasets[dataset.name], prompts[0])
+            if "prototypical" in methods_of(plan, name).keys() - plan.methods.keys():
+                _require_row_per_class(prompts, dataset)
             shown = _first_prompts(prompts, record) if plan.needs_model(name) else []
             self._print_once("\n".join([*_describe_dataset(dataset, record), *shown]))
         return Grid.of(tables, len(plan.experiments[name].seeds) / len(seeds[dataset.name])), texts
@@ -106,6 +111,7 @@ class Check:
         print(f"\n--- Model {cost.name}{adapted} ---")
         job = cost.add(grid)
         for dataset, request in grid.label_examples:
+            require_scorable(cost.model, [request])
             is_new = self._is_new(cost.name, dataset, frozenset(request.continuations))
             if is_new and cost.responder and (pieces := cost.responder.label_tokens(request)):
                 print(f"Label tokens in {dataset}:", *pieces)
@@ -224,6 +230,18 @@ def _describe_dataset(dataset: Rows[DatasetRecord], record: PromptedDataset) -> 
     if record.groups:
         lines.append(f"Groups: {', '.join(record.groups)}")
     return lines
+
+
+def _require_row_per_class(tables: list[pa.Table], dataset: Rows[DatasetRecord]) -> None:
+    """`prototypical` would otherwise fail only after the scoring."""
+    classes = 2 if dataset.record.multilabel else len(dataset.record.labels)
+    for table in tables:
+        is_scored = pc.list_value_length(table["continuations"]).to_numpy() > 0
+        if 0 < (rows := np.sum(is_scored & (table["role"].to_numpy() == TEST))) < classes:
+            raise PriorscopeError(
+                f"`prototypical` needs at least one test row per class, and {dataset.name} has {rows} for {classes} "
+                "classes. Raise `eval_size`, or leave the method out."
+            )
 
 
 def _first_prompts(tables: list[pa.Table], record: PromptedDataset) -> list[str]:

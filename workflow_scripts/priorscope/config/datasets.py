@@ -183,6 +183,17 @@ class DatasetSource(Section):
 
     _distinct_words = field_validator("labels")(distinct_words)
 
+    @field_validator("labels")
+    @classmethod
+    def _words_are_not_fields(cls, labels: dict[str, list[str]] | None) -> dict[str, list[str]] | None:
+        for value, words in (labels or {}).items():
+            if field := next((word for word in words if word != value and re.search(r"\{\w+\}", word)), None):
+                raise ValueError(
+                    f"{field!r} is not filled in, since a label's words are the same for every row. "
+                    "Put each row's options into `text`, and name them with words such as A and B."
+                )
+        return labels
+
     @field_validator("attributes", mode="before")
     @classmethod
     def _columns_or_values(cls, given: Any) -> Any:

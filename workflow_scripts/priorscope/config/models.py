@@ -32,8 +32,8 @@ class Api(Section):
     """The environment variable with the key. Unset is `OPENAI_API_KEY` for OpenAI, and no key elsewhere."""
     endpoint: Literal["chat", "completions"] = "chat"
     """Or `completions`."""
-    scoring: Literal["top", "echo", "none"] = "top"
-    """Or `echo`, which needs `completions`; or `none`, for a server that gives no log-probabilities."""
+    scoring: Literal["top", "token_ids", "echo", "none"] = "top"
+    """Or `token_ids`, for vLLM; `echo`, which needs `completions`; or `none`, for a server that gives no scores."""
     top_logprobs: PositiveInt = 20
     """Alternatives to ask for."""
     concurrency: PositiveInt = 8
@@ -41,11 +41,12 @@ class Api(Section):
     retries: NonNegativeInt = 6
     """Per request."""
     timeout: PositiveFloat = 120
-    """Seconds."""
+    """Seconds for a whole call."""
     token_cap: PositiveInt = 5_000_000
     """Tokens that one run may spend on this model."""
     parameters: Annotated[dict[str, JsonValue], BeforeValidator(as_typed)] = Field(default_factory=dict)
-    """More fields for every request, such as `{seed: 1}`; `null` leaves one out. Changing them rescores."""
+    """More fields for every request, such as `{seed: 1}`; `null` leaves one out. Changing them rescores, except
+    those that only bill, such as `service_tier`."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -74,6 +75,13 @@ class Resources(Section):
     """Minutes."""
     extra: Annotated[dict[str, int | str], BeforeValidator(as_typed)] = Field(default_factory=dict)
     """More Snakemake resources on a cluster, such as `{slurm_partition: gpu}`."""
+
+    @property
+    def cards(self) -> int:
+        """The GPUs that the job is given. A `gres` such as `gpu:a100:4` takes the place of `gpus`."""
+        asked = [part.split(":")[-1] for part in str(self.extra.get("gres", "")).split(",") if part.startswith("gpu")]
+        counts = [int(last) if last.isdigit() else 1 for last in asked]
+        return self.gpus and (sum(counts) or int(self.extra.get("gpu", self.gpus)))
 
 
 class ModelSource(Section):
@@ -131,7 +139,8 @@ class ModelSetup(ModelSource):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """Or `cpu`, `cuda`, `mps`."""
     batch_tokens: PositiveInt | None = None
-    """Tokens computed at a time. Unset is 1,024, or 2,048 on CUDA and in bfloat16 on a CPU that has it."""
+    """Tokens computed at a time. Unset is 1,024, or 2,048 on CUDA and in bfloat16 on a CPU that has it. An encoder on
+    CUDA takes 8,192."""
 
     @property
     def gpus_to_lease(self) -> int | None:
@@ -161,4 +170,4 @@ class Model(ModelSetup):
 
     @property
     def gpus_to_lease(self) -> int | None:
-        return self.resources.gpus
+        return self.resources.cards

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from priorscope.backends.requests import Request
+from priorscope.backends.requests import LINE_END, Request, one_starts_another
 from priorscope.config.experiments import GENERATE, SCORE, Decoding
 from priorscope.fewshot.answers import AnswerSpace
 from priorscope.fewshot.demonstrations import Demonstration, Demonstrations
@@ -50,8 +50,13 @@ class Cell:
         """For each text, a request to score every candidate answer, or to write up to the next example."""
         if self.decoding == GENERATE:
             stop, tokens = (f"\n{self.template.opening}",), self.answers.most_tokens + SENTENCE_TOKENS
-            return [Request(prefix, query, (), stop, tokens) for prefix, query in self.contexts(texts)]
-        continuations = self.answers.continuations
-        return [
-            Request(prefix, query, continuations, wants_states=wants_states) for prefix, query in self.contexts(texts)
-        ]
+            return self.to_generate(texts, stop, tokens)
+        return [self.to_score(*context, self.answers.continuations, wants_states) for context in self.contexts(texts)]
+
+    def to_score(self, prefix: str, query: str, continuations: tuple[str, ...], wants_states: bool = False) -> Request:
+        ending = self.template.label_end if one_starts_another(continuations) else LINE_END
+        markup = self.template.markup
+        return Request(prefix, query, continuations, wants_states=wants_states, ending=ending, markup=markup)
+
+    def to_generate(self, texts: Sequence[str], stop: tuple[str, ...], tokens: int) -> list[Request]:
+        return [Request(*context, (), stop, tokens, markup=self.template.markup) for context in self.contexts(texts)]

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from priorscope.backends.requests import Request
 from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.evidence import Scores
 from priorscope.fewshot.prompt import LABEL_ALONE, LABEL_AND_TEXT, Prompt
@@ -20,10 +19,11 @@ def channel_prompts(cell: Cell, texts: Sequence[str]) -> Iterator[Prompt]:
     turned = replace(cell, template=cell.template.label_first())
     after_label, _, after_text = turned.template.block.partition("{label}")[2].partition("{text}")
     for row, (text, (prefix, cue)) in enumerate(zip(texts, turned.contexts(texts), strict=True)):
+        with_text = after_label + cell.template.as_text(text) + after_text
         # A space before the text is part of its first token.
-        for role, rest in ((LABEL_AND_TEXT, after_label + text + after_text), (LABEL_ALONE, after_label.rstrip(" "))):
+        for role, rest in ((LABEL_AND_TEXT, with_text), (LABEL_ALONE, after_label.rstrip(" "))):
             continuations = tuple(word + rest for word in cell.answers.continuations)
-            yield Prompt(Request(prefix, cue, continuations), role, text, query_row=row)
+            yield Prompt(cell.to_score(prefix, cue, continuations), role, text, query_row=row)
 
 
 def text_given_label(cell: Cell, label_and_text: Scores, label_alone: Scores) -> Scores:

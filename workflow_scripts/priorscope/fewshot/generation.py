@@ -47,7 +47,7 @@ def generation_requests(cell: Cell, texts: Sequence[str], chain_tokens: int) -> 
         tokens += chain_tokens
     else:
         stop = ["\n", template.closing] if template.closing.strip() else ["\n"]
-    return [Request(prefix, query, (), tuple(stop), tokens) for prefix, query in cell.contexts(texts)]
+    return cell.to_generate(texts, tuple(stop), tokens)
 
 
 def read_reply(cell: Cell, text: str, finished: bool) -> Answer | None:

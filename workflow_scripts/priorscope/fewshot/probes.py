@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
-from priorscope.backends.requests import Request
 from priorscope.common.records import Record
 from priorscope.common.seeding import generator, shuffled
 from priorscope.config.experiments import ProbeKeys
@@ -109,7 +108,7 @@ def probes(cell: Cell, settings: Probing, test_texts: Sequence[str]) -> Iterator
         if name in settings.kinds and (context.demonstrations or not kind.needs_demonstrations):
             for made in kind.make(context):
                 query = cell.template.query(made.text) if made.query is None else made.query
-                request = Request(made.prefix, query, cell.answers.continuations)
+                request = cell.to_score(made.prefix, query, cell.answers.continuations)
                 yield Prompt(request, name, made.text, made.repeat, made.demonstration)
 
 

@@ -43,6 +43,8 @@ REQUEST = pa.schema(
         ("stop", pa.list_(pa.string())),
         ("max_new_tokens", pa.int32()),
         ("wants_states", pa.bool_()),
+        ("ending", pa.string()),
+        ("markup", pa.list_(pa.string())),
     ]
 )
 
@@ -92,9 +94,14 @@ def split_requests(tables: Iterable[pa.Table]) -> tuple[pa.Table, list[Request]]
         encoded = pc.dictionary_encode(table["prefix"]).combine_chunks()
         prefixes = encoded.dictionary.to_pylist()
         others = table.select(REQUEST.names[1:]).to_pydict().values()
-        for prefix, query, continuations, stop, *rest in zip(encoded.indices.to_pylist(), *others, strict=True):
-            requests.append(Request(prefixes[prefix], query, tuple(continuations), tuple(stop), *rest))
-        rows.append(table.drop_columns(["prefix", "query", "stop", "max_new_tokens", "wants_states", "shard_key"]))
+        for prefix, query, labels, stop, tokens, states, ending, markup in zip(
+            encoded.indices.to_pylist(), *others, strict=True
+        ):
+            request = Request(
+                prefixes[prefix], query, tuple(labels), tuple(stop), tokens, states, ending, tuple(markup)
+            )
+            requests.append(request)
+        rows.append(table.drop_columns([*(name for name in REQUEST.names if name != "continuations"), "shard_key"]))
     return pa.concat_tables(rows), requests
 
 

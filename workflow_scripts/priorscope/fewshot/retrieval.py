@@ -18,7 +18,7 @@ from priorscope.fewshot.folds import Training
 TERM = r"\w+|[^\w\s]"  # a word, or a single mark such as ? or an emoji
 SATURATION, LENGTH_WEIGHT = 1.2, 0.75  # BM25's k1 and b, as in Lucene
 QUERIES_AT_ONCE = 256
-RETRIEVER_WINDOW = 512  # tokens; a longer text is read in several windows
+RETRIEVER_WINDOW = 512  # tokens, unless the encoder states its own. A longer text is read in several windows
 MOST_REMEMBERED_VECTORS = 20_000
 
 
@@ -45,7 +45,7 @@ class VectorIndex:
     """The cosine between a sentence encoder's vectors."""
 
     def __init__(self, source: str, texts: Sequence[str]) -> None:
-        from priorscope.backends.local.embedding import SentenceEncoder
+        from priorscope.backends.local.embedding import Reading, SentenceEncoder
         from priorscope.backends.local.pinning import pin_source
 
         # It runs on the CPU, as the step that uses it does.
@@ -53,7 +53,7 @@ class VectorIndex:
             ModelSetup(source=source, is_encoder=True, device="cpu"),
             pin_source(source, None, "config.json"),
         )
-        self.encoder = SentenceEncoder(model, pinned, pinned, "float32", RETRIEVER_WINDOW)
+        self.encoder = SentenceEncoder(model, pinned, pinned, "float32", Reading.configured(pinned, RETRIEVER_WINDOW))
         self.vectors = self._embed(texts)
         self.remembered = dict(zip(texts, self.vectors, strict=True))  # every cell asks about the same queries
 
@@ -65,7 +65,7 @@ class VectorIndex:
         return np.asarray(np.stack([self.remembered[query] for query in queries]) @ self.vectors.T)
 
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """The mean of the last layer's states over all tokens, at unit length."""
+        """The last layer's pooled states, at unit length."""
         means = self.encoder.means(texts)[:, -1]
         return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True))
 

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
+from priorscope.backends.requests import AS_TEXT, LINE_END
 from priorscope.config.datasets import BUILT_IN_TEMPLATES, DatasetWording
 from priorscope.config.experiments import DEFAULT
 
 CHAIN_LINE = "Reasoning: {chain}\n"
 FIELD = r"\{(\w+)\}"
+TAG = r"<[^<>{}\s]+>|\[[^\[\]{}\s]+\]"  # what a special token looks like: <|im_start|>, </s> or [INST]
 FIELDS = {"template": ("text", "label"), "instruction": ("labels", "labels_or", "labels_and")}
 
 
@@ -43,7 +46,7 @@ class Template:
     def listing(self, words: Sequence[str]) -> "Template":
         """With the label words filled into the instruction."""
         lists = {"labels": ", ".join(words), "labels_or": _series(words, "or"), "labels_and": _series(words, "and")}
-        return replace(self, instruction=_fill(self.instruction, lists))
+        return replace(self, instruction=self._fill(self.instruction, lists))
 
     def with_chains(self) -> "Template":
         """With a line of reasoning before the label's line."""
@@ -64,12 +67,12 @@ class Template:
 
     def prefix(self, examples: Iterable[Example]) -> str:
         """Everything before the query."""
-        blocks = [_fill(self.block, example._asdict()) for example in examples]
+        blocks = [self._fill(self.block, example._asdict()) for example in examples]
         return "".join(part + self.separator for part in filter(None, [self.instruction, *blocks]))
 
     def query(self, text: str) -> str:
         """The block up to where the model takes over: the chain if there is one, else the label."""
-        return _fill(re.split(r"\{chain\}|\{label\}", self.block)[0], {"text": text})
+        return self._fill(re.split(r"\{chain\}|\{label\}", self.block)[0], {"text": text})
 
     @property
     def opening(self) -> str:
@@ -86,6 +89,28 @@ class Template:
         """What follows a label, up to the end of its line."""
         return (self.block.partition("{label}")[2] + self.separator).partition("\n")[0]
 
+    @property
+    def label_end(self) -> str:
+        """What shows that a label is over: the rest of its block, or else what leads to the next text."""
+        after_label = self.block.partition("{label}")[2]
+        follows = after_label if after_label.strip() else after_label + self.separator + self.opening
+        return follows.partition("\n")[0].rstrip(" ") or LINE_END
+
+    @cached_property
+    def markup(self) -> tuple[str, ...]:
+        """The tags in the wording, which may be special tokens of a model."""
+        return tuple(sorted(set(re.findall(TAG, f"{self.instruction} {self.block} {self.separator}"))))
+
+    def as_text(self, data: str) -> str:
+        """Mark the wording's tags where data spells them, so that they stay text there."""
+        for tag in self.markup:
+            data = data.replace(tag, AS_TEXT + tag)
+        return data
+
+    def _fill(self, pattern: str, values: dict[str, str]) -> str:
+        """Fill in the fields in one pass, so that braces in the values, and any other braces, stay text."""
+        return re.sub(FIELD, lambda match: self.as_text(values[match[1]]) if match[1] in values else match[0], pattern)
+
 
 def stray_fields(wording: DatasetWording) -> list[str]:
     """Notes on what looks like a field in a dataset's wording, but reaches the model as it is written."""
@@ -100,11 +125,6 @@ def stray_fields(wording: DatasetWording) -> list[str]:
                         f"The {key}'s fields are {fields}; a file's columns go in `text`."
                     )
     return list(dict.fromkeys(notes))
-
-
-def _fill(pattern: str, values: dict[str, str]) -> str:
-    """Fill in the fields in one pass, so that braces in the values, and any other braces, stay text."""
-    return re.sub(FIELD, lambda match: values.get(match[1], match[0]), pattern)
 
 
 def _series(words: Sequence[str], conjunction: str) -> str:

@@ -5,7 +5,7 @@ It loads no model and writes nothing. A key is cut to 64 bits here, which is amp
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -35,6 +35,10 @@ def short_keys(keys: Iterable[bytes]) -> ShortKeys:
     return np.frombuffer(b"".join(keys), np.uint64)[::2].copy()
 
 
+def _states_keys(requests: Iterable[Request]) -> ShortKeys:
+    return short_keys(request.states_key() if request.wants_states else NO_STATES for request in requests)
+
+
 @dataclass(frozen=True)
 class RequestKeys:
     """The keys of an experiment's requests, with a row for each prompt."""
@@ -43,18 +47,31 @@ class RequestKeys:
     states_keys: ShortKeys  # 0 where no states are wanted
     cells: NDArray[np.int32]  # rows with the same number are skipped together
     shard_keys: NDArray[np.uint64]
+    by_model: dict[int, Request]  # the rows whose keys depend on the model, which are usually none
 
     @classmethod
     def of(cls, parts: Iterable[tuple[pa.Table, Sequence[Request]]]) -> Self:
-        """Return the keys of these tables of prompts, each given with its requests. No text is kept."""
-        keys, states_keys, tables = [], [], []
+        """Return the keys of these tables of prompts, each given with its requests."""
+        keys: list[ShortKeys] = []
+        by_model: dict[int, Request] = {}
+        states_keys, tables = [], []
         for table, requests in parts:
+            by_model |= {row: each for row, each in enumerate(requests, sum(map(len, keys))) if each.depends_on_model}
             keys.append(short_keys(request.key() for request in requests))
-            states_keys.append(short_keys(each.states_key() if each.wants_states else NO_STATES for each in requests))
+            states_keys.append(_states_keys(requests))
             tables.append(table.select(["cell", "shard_key"]))
         whole = pa.concat_tables(tables)
         cells = pc.dictionary_encode(whole["cell"].combine_chunks()).indices.to_numpy()
-        return cls(np.concatenate(keys), np.concatenate(states_keys), cells, whole["shard_key"].to_numpy())
+        return cls(np.concatenate(keys), np.concatenate(states_keys), cells, whole["shard_key"].to_numpy(), by_model)
+
+    def as_read_by(self, service: Service | None) -> Self:
+        """Return the keys under which that model's replies are stored."""
+        if not service or not self.by_model:
+            return self
+        rows, requests = list(self.by_model), [service.as_read(request) for request in self.by_model.values()]
+        keys, states_keys = self.keys.copy(), self.states_keys.copy()
+        keys[rows], states_keys[rows] = short_keys(request.key() for request in requests), _states_keys(requests)
+        return replace(self, keys=keys, states_keys=states_keys, by_model={})
 
     @property
     def work_keys(self) -> ShortKeys:
@@ -80,20 +97,23 @@ class StoredKeys:
     replies: ShortKeys = field(default_factory=lambda: short_keys([]))
     states: ShortKeys = field(default_factory=lambda: short_keys([]))
     overflows: ShortKeys = field(default_factory=lambda: short_keys([]))
+    service: Service | None = None
 
     @classmethod
     def of(cls, service: Service) -> Self:
         def read(store: ModelFolder) -> ShortKeys:
             return np.concatenate([short_keys([]), *map(short_keys, store.rows.all_keys())])
 
-        return cls(*map(read, service.stores))
+        replies, states, overflows = map(read, service.stores)
+        return cls(replies, states, overflows, service)
 
     def skipped(self, requests: RequestKeys) -> Mask:
         """Return the rows of the cells in which a job has found a prompt that is too long."""
-        return requests.in_cells_of(np.isin(requests.keys, self.overflows))
+        return requests.in_cells_of(np.isin(requests.as_read_by(self.service).keys, self.overflows))
 
     def missing(self, requests: RequestKeys) -> Mask:
         """Return the rows that have yet to be computed."""
+        requests = requests.as_read_by(self.service)
         has_states = (requests.states_keys == 0) | np.isin(requests.states_keys, self.states)
         return np.asarray(~(np.isin(requests.keys, self.replies) & has_states) & ~self.skipped(requests))
 

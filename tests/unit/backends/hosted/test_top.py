@@ -5,7 +5,7 @@ from math import log
 import numpy as np
 import pytest
 from priorscope.backends.hosted.responses import Alternative
-from priorscope.backends.hosted.top import score_labels
+from priorscope.backends.hosted.top import have_distinct_starts, score_labels
 
 SENTIMENT = ["negative", "positive"]
 
@@ -42,3 +42,20 @@ def test_minus_9999_is_not_a_score():
     assert scored([("pos", -0.1), ("the", -4.0), ("neg", -9999.0)], SENTIMENT).log_probabilities == (-4.0, -0.1)
     alone = scored([("pos", 0.0), ("neg", -9999.0)], SENTIMENT)
     assert (alone.unlisted, alone.log_probabilities) == (1, (log(1e-9), 0.0))
+
+
+@pytest.mark.parametrize(
+    ("labels", "are_distinct"),
+    [
+        (["very negative", "very positive"], False),
+        (["Very bad", "very good"], False),
+        (["card_fee", "card_lost"], False),
+        (["class1", "class2"], False),
+        (["-1", "-2"], False),
+        (["card", "cards"], False),
+        (["negative", "neutral", "not sure"], True),
+        (["A", "a", "@", "1", "2"], True),
+    ],
+)
+def test_which_labels_a_first_token_tells_apart(labels, are_distinct):
+    assert have_distinct_starts(labels) == are_distinct

@@ -1,12 +1,13 @@
 """The engine on a tiny random model of every architecture. Nothing is downloaded."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from priorscope.backends.local.engine import layout, partial, runners, selfcheck, twin
+from priorscope.backends.local.engine import layout, runners, selfcheck, twin
 from priorscope.backends.local.engine.engine import Engine
 from priorscope.backends.local.engine.tree import ScoringTree
 from priorscope.backends.requests import Request
@@ -20,13 +21,12 @@ from support.models import (
     plain_states,
     random_model,
     random_requests,
+    save_tiny_encoder,
     service_for,
     tiny_tokenizer,
 )
 
 pytestmark = pytest.mark.slow
-
-GPU = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
@@ -129,16 +129,36 @@ def test_they_catch_an_index_that_accelerate_moves_to_the_first(monkeypatch):
         run_on_two_fake_devices("llama3", monkeypatch)
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not GPU, reason="no GPU")
-@pytest.mark.parametrize("name", ARCHITECTURES)
-def test_on_a_gpu(name):
-    assert_takes_its_path_and_is_exact(name, GPU)
+@pytest.mark.parametrize("name", [*ARCHITECTURES, "encoder"])
+def test_each_loads_as_on_a_cuda_node_without_a_network(name, tmp_path, monkeypatch):
+    downloads = pretend_cuda_without_a_network(monkeypatch)
+    if name == "encoder":
+        service = service_for(save_tiny_encoder(tmp_path / "model"), tmp_path, is_encoder=True)
+    else:
+        random_model(name).save_pretrained(tmp_path / "model")
+        tiny_tokenizer().save_pretrained(tmp_path / "tokenizer")
+        service = service_for(tmp_path / "model", tmp_path, tokenizer=str(tmp_path / "tokenizer"))
+    assert service.states([Request("", "1+1=", ("2", "3"))]).any()
+    assert not downloads
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(GPU != "cuda", reason="no CUDA GPU")
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
-def test_cuda_uses_fused_attention_and_drifts_little(dtype):
-    assert partial.kernel_for(torch.device("cuda:0"), dtype, 128, 128) is partial.fused_on_cuda
-    assert selfcheck.prepare(random_model("llama3").to("cuda", dtype)).drift < 0.2
+def test_that_pretence_makes_transformers_ask_for_kernels(tiny_model, monkeypatch):
+    downloads = pretend_cuda_without_a_network(monkeypatch)
+    with suppress(Exception):
+        transformers.AutoModelForCausalLM.from_pretrained(tiny_model)
+    assert downloads
+
+
+def pretend_cuda_without_a_network(monkeypatch):
+    """Return the list of the kernels that were asked for."""
+    downloads = []
+
+    def offline(repository):
+        downloads.append(repository)
+        raise OSError("There is no network.")
+
+    monkeypatch.setattr(transformers.integrations.hub_kernels, "get_device_type", lambda *_: "cuda")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device=None: (9, 0))
+    monkeypatch.setattr("kernels.LayerRepository.load", offline)
+    monkeypatch.setattr("kernels.FuncRepository.load", offline)
+    return downloads

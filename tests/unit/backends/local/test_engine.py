@@ -236,6 +236,30 @@ def test_the_self_check_leaves_out_a_kernel_that_spoils_only_the_states(monkeypa
     assert not selfcheck.prepare(random_model("llama3")).tuned
 
 
+def test_the_loaded_models_trial_has_a_long_prefix_and_several_tile_groups(monkeypatch):
+    seen, attend = [], attention.Layer.attend
+    trial = selfcheck.Trial(random_model("llama3"))
+    monkeypatch.setattr(attention.Layer, "attend", lambda self, span: seen.append(span) or attend(self, span))
+    assert trial.drift(runners.TreeRunner) < 1e-4
+    assert max(len(span.prefix.values) for span in seen) > 500
+    assert max(len(span.groups) for span in seen) > 1
+
+
+def test_a_model_that_rounds_a_lot_keeps_its_path(monkeypatch):
+    monkeypatch.setitem(selfcheck.MOST_DRIFT, torch.bfloat16, 0)
+    verdict = selfcheck.prepare(random_model("llama3").to(torch.bfloat16), tune=False)
+    assert (verdict.runner.name, verdict.drift > 0) == ("tree", True)
+
+
+def test_the_twin_seeds_no_generator_of_the_users(monkeypatch):
+    model, seeded = random_model("llama3"), []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeded.append)
+    before = torch.get_rng_state()
+    twin.tiny_twin(type(model), model.config)
+    assert not seeded
+    assert torch.equal(torch.get_rng_state(), before)
+
+
 def test_a_last_state_that_is_narrower_is_filled_with_zeros():
     model, [request] = random_model("opt", word_embed_proj_dim=16, num_hidden_layers=6), random_requests(0, count=1)
     [(_, scored)] = Engine(model).score(ScoringTree.of([replace(request, query_start=0)]))

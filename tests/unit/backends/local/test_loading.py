@@ -112,13 +112,33 @@ def test_a_model_that_a_full_card_leaves_on_the_cpu_is_an_error(tiny_model, tmp_
         service_for(tiny_model, tmp_path, device="auto").answer(REQUESTS)
 
 
-def test_on_a_gpu_auto_is_bfloat16_only_for_a_large_model(folder, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("saved", "is_large", "card_has_bfloat16", "auto", "fast"),
+    [
+        ("bfloat16", True, True, "bfloat16", "bfloat16"),
+        ("bfloat16", True, False, "float32", "float32"),
+        ("bfloat16", False, True, "float32", "bfloat16"),
+        ("float16", True, True, "float16", "float16"),
+        ("float16", False, True, "float32", "float32"),  # Pythia-160M
+        ("float32", True, True, "float16", "float16"),
+        (None, True, False, "float16", "float16"),
+        ("float32", False, True, "float32", "float32"),  # GPT-2
+    ],
+)
+def test_on_a_gpu_the_type_follows_the_checkpoint(
+    saved, is_large, card_has_bfloat16, auto, fast, folder, tmp_path, monkeypatch
+):
     monkeypatch.setattr(backend, "may_use_gpu", lambda model: True)
     monkeypatch.setattr(loading, "choose_device", lambda *_: "cuda")
-    monkeypatch.setattr(devices, "has_bfloat16", lambda device: True)
-    assert service_for(folder, tmp_path, dtype="auto").identity["dtype"] == "float32"
-    transformers.LlamaConfig().save_pretrained(folder)  # Llama 2 7B's sizes
-    assert service_for(folder, tmp_path, dtype="auto").identity["dtype"] == "bfloat16"
+    monkeypatch.setattr(loading, "has_bfloat16", lambda device: card_has_bfloat16)
+    transformers.LlamaConfig(dtype=saved, num_hidden_layers=32 if is_large else 1).save_pretrained(folder)
+    assert [service_for(folder, tmp_path, dtype=asked).identity["dtype"] for asked in ("auto", "fast")] == [auto, fast]
+
+
+def test_on_a_cpu_fast_is_bfloat16_only_for_such_a_checkpoint(tiny_model, bfloat16_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(backend, "cpu_has_bfloat16", lambda: True)
+    services = [service_for(folder, tmp_path, dtype="fast") for folder in (tiny_model, bfloat16_model)]
+    assert [service.identity["dtype"] for service in services] == ["float32", "bfloat16"]
 
 
 def test_on_a_mac_auto_is_bfloat16_only_where_float32_does_not_fit(folder, tmp_path, monkeypatch):
@@ -127,7 +147,7 @@ def test_on_a_mac_auto_is_bfloat16_only_where_float32_does_not_fit(folder, tmp_p
         return service_for(folder, tmp_path, dtype="auto", device="mps", **options).identity["dtype"]
 
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    transformers.LlamaConfig().save_pretrained(folder)  # 27 GB in float32
+    transformers.LlamaConfig(dtype="bfloat16").save_pretrained(folder)  # 27 GB in float32
     assert [dtype(24), dtype(48), dtype(24, quantization="4bit")] == ["bfloat16", "float32", "float32"]
 
 
@@ -156,14 +176,15 @@ def test_a_card_that_pytorch_has_no_kernels_for_is_an_error(capability, built, w
             devices.choose_device("auto")
 
 
-def test_bfloat16_is_suggested_only_where_it_would_pay(tiny_model, tmp_path, monkeypatch):
-    def advice(flags, **options):
+def test_bfloat16_is_suggested_only_where_it_would_pay(tiny_model, bfloat16_model, tmp_path, monkeypatch):
+    def advice(flags, folder=bfloat16_model, **options):
         (tmp_path / "cpuinfo").write_text(f"flags : {flags}")
-        return service_for(tiny_model, tmp_path, **options).responder.speed_advice()
+        return service_for(folder, tmp_path, **options).responder.speed_advice()
 
     monkeypatch.setattr(machine, "CPU_INFO", tmp_path / "cpuinfo")
     assert "`dtype: bfloat16`" in advice("avx512f avx512_bf16", dtype="auto")
     assert advice("avx512f", dtype="auto") is advice("avx512_bf16", dtype="bfloat16") is None
+    assert advice("avx512_bf16", tiny_model, dtype="auto") is None
 
 
 def test_loading_tells_transformers_not_to_convert_on_the_hub(tiny_model, tmp_path, monkeypatch):

@@ -21,12 +21,15 @@ NO_LOG_PROBABILITIES = (
     "The server returned no top log-probabilities. Claude and Gemini never do, and Ollama does only with "
     f"`endpoint: chat`. Without them, {GENERATE}."
 )
+NO_TOKENS = (
+    "`scoring: token_ids` needs vLLM's /tokenize and, for a model without a chat template, `endpoint: completions`."
+)
 OPENAI_SCORES = "OpenAI's reasoning models give log-probabilities only with `parameters: {reasoning_effort: none}`."
 
 REFUSING_WORDS = re.compile("unsupported|not supported|deprecated")
 
 
-def refused_parameter(message: str, named: str | None, sent: Mapping[str, JsonValue]) -> str | None:
+def refused_parameter(message: str, named: JsonValue, sent: Mapping[str, JsonValue]) -> str | None:
     """OpenAI has `named` it in the error's `param`. Anthropic and most gateways only quote it in the message."""
     if not REFUSING_WORDS.search(message.lower()):
         return None

@@ -8,7 +8,7 @@ too few, one padded request tests whether the count can still grow.
 
 import logging
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -18,10 +18,12 @@ from pydantic import JsonValue
 
 from priorscope.backends.backend import Responder
 from priorscope.backends.hosted import advice, echo, top
-from priorscope.backends.hosted.connection import TOKEN_LIMITS, Connection, Ledger, RefusedError
+from priorscope.backends.hosted.connection import TOKEN_LIMITS, Connection, RefusedError, Shared
+from priorscope.backends.hosted.ledger import Ledger, ServedNames
 from priorscope.backends.hosted.responses import Response
+from priorscope.backends.hosted.token_ids import TokenScorer
 from priorscope.backends.progress import progress_bar
-from priorscope.backends.requests import CHARACTERS_PER_TOKEN, TERMINATOR, Reply, Request, cut_at_stop
+from priorscope.backends.requests import CHARACTERS_PER_TOKEN, Reply, Request, cut_at_stop
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.process import postponing_interrupts
 from priorscope.common.records import Details
@@ -41,12 +43,13 @@ CONTEXT_SLACK = 4
 class HostedModel(Responder):
     flush_seconds = 0.0  # every reply has been paid for
 
-    def __init__(self, source: str, api: Api, ledgers: Path) -> None:
+    def __init__(self, source: str, api: Api, store_folder: Path) -> None:
         self.source, self.api = source, api
-        self.ledger = Ledger(ledgers)
-        self.connection = Connection(source, api, self.ledger)
+        self.ledger = Ledger(store_folder)
+        self.connection = Connection(source, api, self.ledger, ServedNames(store_folder))
+        self.token_scorer = TokenScorer(self.connection)
         self.truncation = TruncationCheck(self.connection)
-        self.details: Details = self.ledger.spending.model_dump()
+        self.details: Details = {}
 
     def tokens(self, requests: Sequence[Request]) -> int:
         characters = sum(len(prompt) for request in requests for prompt in self._prompts(request))
@@ -56,17 +59,20 @@ class HostedModel(Responder):
         """After a failure or an interrupt nothing more is sent, but the replies under way are yielded first."""
         if self.api.scoring == "none" and any(request.continuations for request in requests):
             raise PriorscopeError(f"{self.source} gives no log-probabilities, so {advice.GENERATE}.")
-        if self.api.scoring == "top":
-            for labels in {request.continuations for request in requests}:
-                top.require_distinct_starts(labels)
-        # Requests with one prefix go together, for a server that caches it.
-        waiting = deque(sorted(range(len(requests)), key=lambda index: requests[index].prefix))
+        # Requests that start alike go together, for a server that caches what they share.
+        waiting = deque(sorted(range(len(requests)), key=lambda index: (requests[index].prefix, requests[index].query)))
+        uses = Counter(request.prefix for request in requests)
+        cached: set[str] = set()
         under_way: dict[Future[Reply], int] = {}
         failures: list[BaseException] = []
         stopping = self.connection.stopping
         stopping.clear()
 
         def may_send() -> bool:
+            prefix = requests[waiting[0]].prefix
+            is_being_cached = prefix not in cached and any(requests[i].prefix == prefix for i in under_way.values())
+            if prefix and is_being_cached and self.connection.has_breakpoints:  # each would pay to write it
+                return False
             reserved = sum(self._most_tokens(requests[index]) for index in (waiting[0], *under_way.values()))
             return len(under_way) < self.api.concurrency and self.ledger.total + reserved <= self.api.token_cap
 
@@ -78,7 +84,7 @@ class HostedModel(Responder):
             while True:
                 while waiting and not stopping.is_set() and may_send():
                     index = waiting.popleft()
-                    under_way[pool.submit(self._reply, requests[index])] = index
+                    under_way[pool.submit(self._reply, requests[index], uses[requests[index].prefix] > 1)] = index
                 if not under_way:
                     break
                 for future in wait(under_way, return_when=FIRST_COMPLETED).done:
@@ -87,10 +93,11 @@ class HostedModel(Responder):
                         failures.append(failure)
                         stopping.set()
                     else:
+                        cached.add(requests[index].prefix)
                         progress.update()
                         yield index, future.result()
-        self.details = self.ledger.spending.model_dump()
-        log.warning("%s: %s prompt and %s completion tokens so far in this run.", self.source, *self.details.values())
+        message = "%s: %s prompt tokens, %s of them cached, and %s completion tokens so far in this run."
+        log.warning(message, self.source, *self.ledger.spending.model_dump().values())
         if failures:
             raise failures[0]
         if waiting:
@@ -104,30 +111,35 @@ class HostedModel(Responder):
         return echo.prompts_for(context, labels) if labels and self.api.scoring == "echo" else [context]
 
     def _most_tokens(self, request: Request) -> int:
-        """No token is shorter than a byte. An echo is sent again if its labels need a terminator."""
+        """No token is shorter than a byte. An echo is sent again if its labels need an ending."""
         beside_prompt = FRAMING_TOKENS + self.connection.most_completion_tokens(
             request.max_new_tokens or _fewest_tokens(self.api)
         )
         once = sum(len(prompt.encode()) + beside_prompt for prompt in self._prompts(request))
         return 2 * once if request.continuations and self.api.scoring == "echo" else once
 
-    def _reply(self, request: Request) -> Reply:
+    def _reply(self, request: Request, shares_prefix: bool) -> Reply:
         context, labels = request.joined()
+        prompt: str | Shared = context
+        if shares_prefix and self.connection.has_breakpoints and 0 < len(request.prefix) < len(context):
+            prompt = Shared(request.prefix, context.removeprefix(request.prefix))
         try:
             if not labels:
-                return self._generate(context, request)
+                return self._generate(prompt, request)
             if self.api.scoring == "top":
-                return self._score_first_tokens(context, labels)
-            return self._score_whole_labels(context, labels)
+                return self._score_first_tokens(prompt, labels)
+            if self.api.scoring == "token_ids":
+                return self.token_scorer.score(request)
+            return self._score_whole_labels(context, labels, request.ending)
         except RefusedError:
             if labels:
                 return Reply((-math.log(len(labels)),) * len(labels), refused=True)
             return Reply(text="", finished=False, refused=True)
 
-    def _generate(self, context: str, request: Request) -> Reply:
+    def _generate(self, prompt: str | Shared, request: Request) -> Reply:
         """A chat server is sent no `stop`, which would fire inside the thinking, and which Anthropic refuses."""
         stop: JsonValue = None if self.api.endpoint == "chat" else [*request.stop] or None
-        response = self._ask(context, max(request.max_new_tokens, _fewest_tokens(self.api)), stop=stop)
+        response = self._ask(prompt, max(request.max_new_tokens, _fewest_tokens(self.api)), stop=stop)
         text, finished = response.choices[0].after_thinking, response.choices[0].finish_reason != "length"
         written = text.lstrip()
         if (before_stop := cut_at_stop(written, request.stop)) is not None:
@@ -137,26 +149,26 @@ class HostedModel(Responder):
             raise PriorscopeError(f"{self.source}: {advice.THINKS_TOO_LONG}")
         return Reply(text=text, finished=finished)
 
-    def _score_first_tokens(self, context: str, labels: Sequence[str]) -> Reply:
+    def _score_first_tokens(self, prompt: str | Shared, labels: Sequence[str]) -> Reply:
         count = self.api.top_logprobs
         options = {"logprobs": True, "top_logprobs": count} if self.api.endpoint == "chat" else {"logprobs": count}
-        response = self._ask(context, _fewest_tokens(self.api), **options)
+        response = self._ask(prompt, _fewest_tokens(self.api), **options)
         if response.has_thought:
             raise PriorscopeError(f"{self.source}: {advice.THINKS_BEFORE_SCORING}")
         return top.score_labels(response.choices[0].alternatives, labels)
 
-    def _score_whole_labels(self, context: str, labels: Sequence[str]) -> Reply:
+    def _score_whole_labels(self, context: str, labels: Sequence[str], ending: str) -> Reply:
         echoes = self._echoes(context, labels)
         if echo.one_starts_another(echoes, labels):
-            labels = [label + TERMINATOR for label in labels]
+            labels = [label + ending for label in labels]
             echoes = self._echoes(context, labels)
         return echo.score_labels(echoes, labels)
 
-    def _ask(self, context: str, max_tokens: int, **options: JsonValue) -> Response:
-        response = self.connection.send(context, max_tokens, **options)
+    def _ask(self, prompt: str | Shared, max_tokens: int, **options: JsonValue) -> Response:
+        response = self.connection.send(prompt, max_tokens, **options)
         if response.choices[0].is_refused:
             raise RefusedError
-        self.truncation.require_whole(context, response.prompt_tokens)
+        self.truncation.require_whole("".join(prompt), response.prompt_tokens)
         return response
 
     def _echoes(self, context: str, labels: Sequence[str]) -> list[echo.Echo]:

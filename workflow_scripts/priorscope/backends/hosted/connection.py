@@ -1,24 +1,25 @@
 """One call to an OpenAI-compatible server: its parameters, its retries, its cost and the ways in which it fails."""
 
+import asyncio
 import logging
 import os
+import re
 import time
-import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from pathlib import Path
-from threading import Event, Lock
+from functools import cache, cached_property
+from threading import Event, Thread
+from typing import NamedTuple, TypeVar
 
-import openai
+import httpx2
 import tenacity
 from pydantic import JsonValue, ValidationError
 
 from priorscope.backends.hosted import advice
-from priorscope.backends.hosted.responses import Response
-from priorscope.backends.store.files import writing_to
-from priorscope.common.errors import DamagedFileError, PriorscopeError, shortened
-from priorscope.common.process import RUN_ID
+from priorscope.backends.hosted.ledger import Ledger, ServedNames, Spending
+from priorscope.backends.hosted.responses import Failure, ModelList, Response, Tokenised
+from priorscope.common.errors import PriorscopeError, shortened
 from priorscope.common.records import Record
 from priorscope.config.models import OPENAI_URL, Api
 
@@ -30,8 +31,11 @@ ANNOUNCED_WAIT = 10
 PASSING_STATUSES = (408, 409, 429)  # and all from 500
 REFUSAL_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+OPENAI_HOSTS = r"https://([\w-]+\.)?api\.openai\.com(/|$)"
+CACHE_OPTIONS = "prompt_cache_options"
 
 Parameters = dict[str, JsonValue]
+Answer = TypeVar("Answer", bound=Record)
 
 
 class RefusedError(Exception):
@@ -46,51 +50,80 @@ class PassingError(Exception):
         self.wait = wait
 
 
-class Spending(Record):
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
+class RejectedError(Exception):
+    """The server will not take this request as it is."""
+
+    def __init__(self, response: httpx2.Response, param: JsonValue) -> None:
+        super().__init__(f"status {response.status_code}: {response.text}")
+        self.param = param
 
 
-class Ledger:
-    """The jobs of one run share a file, so that the cap holds across experiments."""
+class Shared(NamedTuple):
+    """A chat's prompt whose prefix other requests have too, and the server is asked to cache."""
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / f"{os.environ.get(RUN_ID) or uuid.uuid4().hex}.json"
-        self._lock = Lock()
-        try:
-            self.spending = Spending.read(self.path)
-        except (FileNotFoundError, DamagedFileError):
-            self.spending = Spending()
+    prefix: str
+    rest: str
 
-    @property
-    def total(self) -> int:
-        return self.spending.prompt_tokens + self.spending.completion_tokens
 
-    def charge(self, prompt_tokens: int, completion_tokens: int) -> None:
-        with self._lock, writing_to(self.path.parent):
-            self.spending = Spending(
-                prompt_tokens=self.spending.prompt_tokens + prompt_tokens,
-                completion_tokens=self.spending.completion_tokens + completion_tokens,
-            )
-            self.spending.write(self.path)
+Prompt = str | Shared | list[str] | list[int]
 
 
 class Connection:
-    def __init__(self, source: str, api: Api, ledger: Ledger) -> None:
-        self.source, self.api, self.ledger = source, api, ledger
+    def __init__(self, source: str, api: Api, ledger: Ledger, names: ServedNames) -> None:
+        self.source, self.api, self.ledger, self.names = source, api, ledger, names
         self.stopping = Event()  # once it is set, no retry is waited for
         self._key = _key(api)
-        # The client's own retries would miss a broken body, and cannot be cut short.
-        self._client = openai.OpenAI(
-            base_url=api.base_url, api_key=self._key or "none", max_retries=0, timeout=api.timeout
-        )
+        headers = {"Authorization": f"Bearer {self._key or 'none'}"} | _openai_headers(api)
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+        self._client = httpx2.AsyncClient(headers=headers, timeout=None, limits=limits, follow_redirects=True)
+        self._loop = _event_loop(os.getpid())
         self._unsupported: set[str] = set()
+
+    @property
+    def has_breakpoints(self) -> bool:
+        """From GPT-5.6, a prompt is cached only up to a mark, and the default one is at its end, where it is no use."""
+        version = re.match(r"(?:\w+/)?gpt-(\d)(?:\.(\d+))?(?!\d)", self.source)
+        is_recent = version and (int(version[1]), int(version[2] or 0)) >= (5, 6)
+        is_wanted = self.api.parameters.get(CACHE_OPTIONS, is_recent)
+        return bool(is_wanted) and self.api.endpoint == "chat" and CACHE_OPTIONS not in self._unsupported
 
     def most_completion_tokens(self, wanted: int) -> int:
         limits = [self.api.parameters.get(name) for name in TOKEN_LIMITS]
         return max([wanted, *(limit for limit in limits if isinstance(limit, int))])
 
-    def send(self, prompt: str | list[str], max_tokens: int, **options: JsonValue) -> Response:
+    def send(self, prompt: Prompt, max_tokens: int, **options: JsonValue) -> Response:
+        options = {"max_tokens": max_tokens, "temperature": 0, **options}
+        response = self._retrying(lambda: self._complete(prompt, options))
+        # A server that reports no usage is charged the most that it could have used.
+        sent = sum(len(part.encode()) if isinstance(part, str) else 1 for part in prompt)
+        read, written = response.prompt_tokens, response.completion_tokens
+        written = self.most_completion_tokens(max_tokens) if written is None else written
+        read = sent if read is None else read
+        self.ledger.charge(
+            Spending(prompt_tokens=read, cached_tokens=response.cached_tokens, completion_tokens=written)
+        )
+        is_vllm = (response.system_fingerprint or "").startswith("vllm") or self.api.scoring == "token_ids"
+        if name := (is_vllm and self._weights_served) or response.model:
+            self.names.require(self.source, name)
+        return response
+
+    def tokenise(self, **body: JsonValue) -> list[int]:
+        """With vLLM's own route, which lies beside /v1."""
+        url = self._url("tokenize").replace("/v1/tokenize", "/tokenize")
+        try:
+            return self._retrying(lambda: self._call(Tokenised, url, {"model": self.source, **body})).tokens
+        except RejectedError as error:
+            raise self._failure(str(error), advice.NO_TOKENS) from None
+
+    @cached_property
+    def _weights_served(self) -> str | None:
+        """vLLM answers to any name that it was given, but lists the id or folder behind it."""
+        with suppress(RejectedError):
+            listed = self._retrying(lambda: self._call(ModelList, self._url("models"))).data
+            return next((model.root for model in listed if model.id == self.source), None)
+        return None
+
+    def _retrying(self, attempt: Callable[[], Answer]) -> Answer:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(PassingError),
             stop=tenacity.stop_after_attempt(self.api.retries + 1) | tenacity.stop_when_event_set(self.stopping),
@@ -99,36 +132,28 @@ class Connection:
             reraise=True,
         )
         try:
-            response = retrying(self._attempt, prompt, {"max_tokens": max_tokens, "temperature": 0, **options})
+            return retrying(attempt)
         except PassingError as error:
             raise self._failure(str(error)) from None
-        # A server that reports no usage is charged the most that it could have used.
-        reported = (response.prompt_tokens, response.completion_tokens)
-        bounds = (len("".join(prompt).encode()), self.most_completion_tokens(max_tokens))
-        self.ledger.charge(*(bound if count is None else count for count, bound in zip(reported, bounds, strict=True)))
-        return response
 
-    def _attempt(self, prompt: str | list[str], options: Parameters) -> Response:
-        parameters = self._parameters(options)
+    def _complete(self, prompt: Prompt, options: Parameters) -> Response:
+        is_chat = self.api.endpoint == "chat" and not isinstance(prompt, list)
+        is_marked = is_chat and self.has_breakpoints
+        parameters = self._parameters(options | {CACHE_OPTIONS: {"mode": "explicit"} if is_marked else None})
+        asked = (
+            {"messages": [{"role": "user", "content": _content(prompt, is_marked)}]} if is_chat else {"prompt": prompt}
+        )
+        url = self._url("chat/completions" if is_chat else "completions")
         try:
-            body = self._post(prompt, parameters)
-        except openai.APIStatusError as error:
-            words = f"status {error.status_code}: {error.response.text}"
-            if error.status_code in PASSING_STATUSES or error.status_code >= 500:
-                raise PassingError(words, _retry_after(error.response.headers)) from None
-            if error.code in REFUSAL_CODES:
-                raise RefusedError from None
-            refused = advice.refused_parameter(error.response.text, error.param, parameters)
-            if refused == "max_tokens" or (refused == "stop" and refused not in self.api.parameters):
+            return self._call(Response, url, {"model": self.source, **parameters, **asked})
+        except RejectedError as error:
+            refused = advice.refused_parameter(str(error), error.param, parameters)
+            if is_marked and "prompt_cache" in str(error):
+                refused = CACHE_OPTIONS
+            if refused == "max_tokens" or (refused in ("stop", CACHE_OPTIONS) and refused not in self.api.parameters):
                 self._unsupported.add(refused)  # the reply means the same without it
-                return self._attempt(prompt, options)
-            raise self._failure(words, advice.for_rejection(error.response.text, refused, parameters)) from None
-        except openai.OpenAIError as error:
-            raise PassingError(f"{error} {error.__cause__ or ''}") from None
-        try:
-            return Response.model_validate_json(body)
-        except ValidationError:
-            raise PassingError(f"it did not answer as an OpenAI-compatible server does, but with: {body}") from None
+                return self._complete(prompt, options)
+            raise self._failure(str(error), advice.for_rejection(str(error), refused, parameters)) from None
 
     def _parameters(self, options: Parameters) -> Parameters:
         """Ours, as this server takes them, and then the user's, where None leaves one out."""
@@ -136,14 +161,35 @@ class Connection:
         parameters |= self.api.parameters
         if "max_tokens" in self._unsupported or parameters.get("max_completion_tokens"):
             parameters.setdefault("max_completion_tokens", parameters.pop("max_tokens"))
+        if "logprob_token_ids" in options:  # one token is read, whatever room the user gives to generation
+            parameters["max_tokens"] = 1
         return {name: value for name, value in parameters.items() if value is not None}
 
-    def _post(self, prompt: str | list[str], parameters: Parameters) -> str:
-        body = {"model": self.source, **parameters}
-        if self.api.endpoint == "chat":
-            messages = [{"role": "user", "content": prompt}]
-            return self._client.post("/chat/completions", body={**body, "messages": messages}, cast_to=str)
-        return self._client.post("/completions", body={**body, "prompt": prompt}, cast_to=str)
+    def _url(self, route: str) -> str:
+        return f"{self.api.base_url.rstrip('/')}/{route}"
+
+    def _call(self, kind: type[Answer], url: str, body: Mapping[str, object] | None = None) -> Answer:
+        # The client's own time-outs start again with every byte, so only cancelling bounds the whole call.
+        call = asyncio.wait_for(self._client.request("POST" if body else "GET", url, json=body), self.api.timeout)
+        try:
+            response = asyncio.run_coroutine_threadsafe(call, self._loop).result()
+        except TimeoutError:
+            raise PassingError(f"it timed out, with no whole reply in {self.api.timeout:g} s (`api.timeout`)") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise PassingError(f"Connection error. {error}") from None
+        if not response.is_success:
+            cause = Failure.cause_in(response.text)
+            rejected = RejectedError(response, cause.param)
+            if "insufficient_quota" in (cause.code, cause.type):
+                raise self._failure(str(rejected), "The account has no credit left. Add some, and run again.")
+            if response.status_code in PASSING_STATUSES or response.status_code >= 500:
+                raise PassingError(str(rejected), _retry_after(response.headers))
+            raise RefusedError if cause.code in REFUSAL_CODES else rejected
+        try:
+            return kind.model_validate_json(response.text)
+        except ValidationError:
+            words = f"it did not answer as an OpenAI-compatible server does, but with: {response.text}"
+            raise PassingError(words) from None
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
@@ -168,6 +214,34 @@ class Connection:
     def _safe(self, words: str) -> str:
         """The server's words, short and without the key."""
         return shortened(" ".join((words.replace(self._key, "[key]") if self._key else words).split()), 500)
+
+
+@cache
+def _event_loop(process: int) -> asyncio.AbstractEventLoop:
+    """One for each process, in a thread of its own, since a notebook's thread already runs one."""
+    loop = asyncio.new_event_loop()
+    Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def _content(prompt: Prompt, is_marked: bool) -> object:
+    if not isinstance(prompt, Shared):
+        return prompt
+    if not is_marked:
+        return prompt.prefix + prompt.rest
+    prefix = {"type": "text", "text": prompt.prefix, "prompt_cache_breakpoint": {"mode": "explicit"}}
+    return [prefix, {"type": "text", "text": prompt.rest}]
+
+
+def _openai_headers(api: Api) -> dict[str, str]:
+    """Those that OpenAI's own client takes from the environment. They may hold a key, so no other server gets them."""
+    if not re.match(OPENAI_HOSTS, api.base_url):
+        return {}
+    lines = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+    headers = {"OpenAI-Organization": os.environ.get("OPENAI_ORG_ID", "")}
+    headers |= {"OpenAI-Project": os.environ.get("OPENAI_PROJECT_ID", "")}
+    headers |= {name.strip().title(): value.strip() for name, _, value in lines}
+    return {name: value for name, value in headers.items() if value}
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from priorscope.common.records import Record
 
@@ -89,16 +89,28 @@ class CompletionDetails(Record):
     reasoning_tokens: int | None = None
 
 
+class PromptDetails(Record):
+    cached_tokens: int | None = None
+
+
 class Usage(Record):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
+    prompt_tokens_details: PromptDetails | None = None
     completion_tokens_details: CompletionDetails | None = None
 
 
 class Response(Record):
     choices: list[Choice] = Field(min_length=1)
     usage: Usage | None = None
+    model: str | None = None
+    system_fingerprint: str | None = None
+
+    @property
+    def cached_tokens(self) -> int:
+        details = self.usage and self.usage.prompt_tokens_details
+        return (details and details.cached_tokens) or 0
 
     @property
     def prompt_tokens(self) -> int | None:
@@ -117,6 +129,39 @@ class Response(Record):
         choice, details = self.choices[0], self.usage and self.usage.completion_tokens_details
         is_spent = choice.message and not choice.written and choice.finish_reason == "length" and self.completion_tokens
         return bool(choice.shows_thinking or is_spent or (details and details.reasoning_tokens))
+
+
+class Tokenised(Record):
+    tokens: list[int]
+
+
+class ListedModel(Record):
+    id: str
+    root: str | None = None
+
+
+class ModelList(Record):
+    data: list[ListedModel] = Field(default_factory=list)
+
+
+class Cause(Record):
+    code: JsonValue = None
+    type: JsonValue = None
+    param: JsonValue = None
+
+
+class Failure(Cause):
+    """The body of an error. Most servers put the cause under `error`."""
+
+    error: Cause | None = None
+
+    @classmethod
+    def cause_in(cls, body: str) -> Cause:
+        try:
+            failure = cls.model_validate_json(body)
+        except ValidationError:
+            return Cause()
+        return failure.error or failure
 
 
 def token_text(token: str) -> str:

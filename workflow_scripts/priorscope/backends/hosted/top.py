@@ -1,6 +1,7 @@
 """`scoring: top`: label scores from the likeliest first tokens."""
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import permutations
 
@@ -8,15 +9,19 @@ import numpy as np
 
 from priorscope.backends.hosted.advice import NO_LOG_PROBABILITIES
 from priorscope.backends.hosted.responses import Alternative, token_text
-from priorscope.backends.requests import NOT_LISTED, Reply
+from priorscope.backends.requests import NOT_LISTED, Reply, one_starts_another
 from priorscope.common.errors import PriorscopeError, quoted
 
+FIRST_WORD = r"^(?:[^\W\d_]+|\d+|.)"  # where tokenizers end a token at the latest: very bad, non-hate, class1
 LEAST_PROBABILITY = 1e-9  # for a label that is not listed beside one that has all the probability
 
 
 def have_distinct_starts(labels: Sequence[str]) -> bool:
-    one_starts_another = any(second.strip().startswith(first.strip()) for first, second in permutations(labels, 2))
-    return not one_starts_another and not any(label.endswith("\n") for label in labels)
+    """No label may start another, or share its first word with one. They may differ by case alone."""
+    words = [label.strip() for label in labels]
+    starts = {tuple(re.findall(FIRST_WORD, word.casefold())) for word in words}
+    are_distinct = len(starts) == len({word.casefold() for word in words}) and not one_starts_another(tuple(words))
+    return are_distinct and not any(label.endswith("\n") for label in labels)
 
 
 def require_distinct_starts(labels: Sequence[str]) -> None:
@@ -24,7 +29,7 @@ def require_distinct_starts(labels: Sequence[str]) -> None:
         words = [label.strip() for label in labels]
         raise PriorscopeError(
             f"`scoring: top` sees only a first token, which cannot tell {quoted(words)} apart. "
-            "Use `scoring: echo`, other label words, or `decoding: generate`."
+            "Use other label words, `decoding: generate` or, with vLLM, `scoring: token_ids`."
         )
 
 

@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 
 from priorscope.backends.backend import SCORING_VERSION, Pin, PinnedFiles, Responder
+from priorscope.backends.local import pretrained
 from priorscope.backends.local.machine import cpu_has_bfloat16, limit_spinning, may_use_gpu
 from priorscope.backends.local.pinning import (
     ADAPTER_CONFIG,
@@ -111,7 +112,8 @@ def _dtype(model: ModelSetup, weights: PinnedFiles) -> str:
     if model.dtype not in BY_MACHINE:
         return model.dtype
     if not may_use_gpu(model):
-        return "bfloat16" if model.dtype == "fast" and cpu_has_bfloat16() else "float32"
+        is_fast = model.dtype == "fast" and cpu_has_bfloat16()
+        return "bfloat16" if is_fast and (model.is_encoder or pretrained.bears_bfloat16(weights)) else "float32"
     with importing():
         from priorscope.backends.local.loading import dtype_here
 
@@ -120,7 +122,6 @@ def _dtype(model: ModelSetup, weights: PinnedFiles) -> str:
 
 def _prompt_version(model: ModelSetup, pinned: PinnedFiles) -> int:
     """The earliest scoring version whose prompts have the same tokens as today's."""
-    from priorscope.backends.local import pretrained
     from priorscope.backends.local.chat import ChatTemplate
 
     if not model.chat_template and not pretrained.is_mistral(pinned):

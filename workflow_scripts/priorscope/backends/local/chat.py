@@ -14,6 +14,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
+from priorscope.backends.requests import LINE_END
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.records import Scalar
 
@@ -61,6 +62,14 @@ class ChatTemplate:
         # A thought of a kind that we cannot close is better left unopened.
         return opening if closed or not re.search("think|thought|reason", opening, re.IGNORECASE) else ""
 
+    @cached_property
+    def end_of_turn(self) -> str:
+        """What follows the assistant's reply, up to the first special token."""
+        _, found, after = self._finished_turn(MESSAGE_MARK).rpartition(REPLY_MARK)
+        special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
+        end = min((after.index(token) + len(token) for token in special if token in after), default=len(after))
+        return (found and after[:end].rstrip(" ")) or LINE_END
+
     def up_to_end_of(self, message: str) -> str:
         """The text as far as the end of the user's message."""
         return self.up_to_reply(message + MESSAGE_MARK).rpartition(MESSAGE_MARK)[0]
@@ -77,9 +86,12 @@ class ChatTemplate:
 
     def _as_in_finished_turn(self, message: str) -> str:
         """A generation prompt can stop short of the reply: before Qwen3's empty thought, or Llama 2's space."""
-        turns = [{"role": "user", "content": message}, {"role": "assistant", "content": REPLY_MARK}]
-        before, found, _ = self._render(turns, **self._variables()).rpartition(REPLY_MARK)
+        before, found, _ = self._finished_turn(message).rpartition(REPLY_MARK)
         return before if found else self._generation_prompt(message)
+
+    def _finished_turn(self, message: str) -> str:
+        turns = [{"role": "user", "content": message}, {"role": "assistant", "content": REPLY_MARK}]
+        return self._render(turns, **self._variables())
 
     def _generation_prompt(self, message: str) -> str:
         return self._render([{"role": "user", "content": message}], add_generation_prompt=True, **self._variables())

@@ -74,22 +74,17 @@ def _require_kernels() -> None:
             )
 
 
-def automatic_dtype(device: str, parameters: int) -> str:
-    """bfloat16 for a large model on a CUDA GPU that has it, and for one that a Mac cannot hold in float32.
-
-    float16 can overflow, so it is never chosen.
-    """
+def wants_16_bits(device: str, parameters: int) -> bool:
+    """Whether a model is large for a CUDA GPU, or more than a Mac's can hold in float32."""
     if device == "mps":
-        return "bfloat16" if 4 * parameters > MOST_MPS_SHARE * torch.mps.recommended_max_memory() else "float32"
-    large = parameters > MOST_FLOAT32_PARAMETERS
-    return "bfloat16" if large and device == "cuda" and has_bfloat16(device) else "float32"
+        return bool(4 * parameters > MOST_MPS_SHARE * torch.mps.recommended_max_memory())
+    return parameters > MOST_FLOAT32_PARAMETERS
 
 
 def has_bfloat16(device: str) -> bool:
-    """In hardware."""
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device == "cpu" and cpu_has_bfloat16()
+    return device == "mps" or cpu_has_bfloat16()
 
 
 def to_host(tensor: torch.Tensor) -> NDArray[Any]:

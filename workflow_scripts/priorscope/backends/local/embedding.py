@@ -2,35 +2,66 @@
 
 from collections.abc import Generator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from priorscope.backends.backend import PinnedFiles, Responder
 from priorscope.backends.local import pretrained
+from priorscope.backends.local.pinning import POOLING_CONFIG
 from priorscope.backends.progress import progress_bar
 from priorscope.backends.requests import STATE_DEPTHS, Reply, Request
+from priorscope.common.errors import PriorscopeError
 from priorscope.common.process import importing
 from priorscope.common.records import Details
+from priorscope.config.base import as_list
 from priorscope.config.models import ModelSetup
 
 WINDOW = 256  # tokens. Sentence encoders are trained on short texts, and attention costs the square of the length
 TEXTS_AT_ONCE = 256
-BATCH_TOKENS = 1024
+BATCH_TOKENS = {"cpu": 1024, "mps": 1024, "cuda": 8192}
+MODE = "pooling_mode_"  # older configs have a flag for each way to pool, under these names
+POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "mean_sqrt_len_tokens": "mean", "max_tokens": "max"}
+
+
+class Reading(NamedTuple):
+    """How an encoder turns a text into a vector."""
+
+    window: int = WINDOW
+    pooling: str = "mean"
+    prompt: str = ""
+
+    @classmethod
+    def configured(cls, pinned: PinnedFiles, window: int) -> Self:
+        """As the model's files for sentence-transformers say. `window` is for a model that has none."""
+        limits = pretrained.settings_in(pinned, "sentence_bert_config.json")
+        settings = pretrained.settings_in(pinned, "config_sentence_transformers.json")
+        pooling = pretrained.settings_in(pinned, POOLING_CONFIG)
+        flags = [key.removeprefix(MODE) for key, is_on in pooling.items() if is_on and key.startswith(MODE)]
+        mode = "+".join(POOLINGS.get(mode, mode) for mode in as_list(pooling.get("pooling_mode", flags))) or "mean"
+        if mode not in ("mean", "cls", "max", "lasttoken"):
+            raise PriorscopeError(f"{pinned.source} pools by `{mode}`, which priorscope cannot. Use another encoder.")
+        prompt = (settings.get("prompts") or {}).get(settings.get("default_prompt_name") or "query", "")
+        return cls(limits.get("max_seq_length") or window, mode, prompt)
 
 
 class SentenceEncoder(Responder):
     """A request's states are the means over all tokens of its query, at each of `STATE_DEPTHS`."""
 
     def __init__(
-        self, model: ModelSetup, weights: PinnedFiles, tokenizer: PinnedFiles, dtype: str, window: int = WINDOW
+        self,
+        model: ModelSetup,
+        weights: PinnedFiles,
+        tokenizer: PinnedFiles,
+        dtype: str,
+        reading: Reading | None = None,
     ) -> None:
-        self.model, self.weights, self.dtype = model, weights, dtype
+        self.model, self.weights, self.dtype, self.reading = model, weights, dtype, reading or Reading()
         self.details: Details = {}
         self.tokenizer = pretrained.load_tokenizer(tokenizer, model.trust_remote_code)
         limit = pretrained.context_limit(pretrained.load_config(weights, model.trust_remote_code))
-        self.window = min(window, self.tokenizer.model_max_length, limit or window)
+        self.window = min(self.reading.window, self.tokenizer.model_max_length, limit or self.reading.window)
 
     @cached_property
     def loaded(self) -> Any:
@@ -55,20 +86,22 @@ class SentenceEncoder(Responder):
                 progress.update(len(part))
 
     def means(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """(texts, depths, hidden size)."""
+        """Return (texts, depths, hidden size): each text's pooled windows, weighted by their lengths."""
         windows, owners = self._windows(texts)
         lengths = np.array([len(window) for window in windows])
         sums = np.zeros((len(texts), len(STATE_DEPTHS), self.loaded.config.hidden_size), np.float32)
         waiting = np.argsort(-lengths, kind="stable")  # so that little is padding
+        batch_tokens = self.model.batch_tokens or BATCH_TOKENS[self.loaded.device.type]
         while len(waiting):
-            count = max(1, (self.model.batch_tokens or BATCH_TOKENS) // max(1, lengths[waiting[0]]))
+            count = max(1, batch_tokens // max(1, lengths[waiting[0]]))
             batch, waiting = waiting[:count], waiting[count:]
             np.add.at(sums, owners[batch], self._sums([windows[index] for index in batch]))
         return np.asarray(sums / np.bincount(owners, lengths).clip(min=1)[:, None, None], np.float32)
 
     def _windows(self, texts: Sequence[str]) -> tuple[list[list[int]], NDArray[np.intp]]:
         """Each with the special tokens of a whole text, and the text that each belongs to."""
-        encoded = self.tokenizer(list(texts), truncation=True, max_length=self.window, return_overflowing_tokens=True)
+        texts = [self.reading.prompt + text for text in texts]
+        encoded = self.tokenizer(texts, truncation=True, max_length=self.window, return_overflowing_tokens=True)
         return encoded["input_ids"], np.array(encoded["overflow_to_sample_mapping"])
 
     def _sums(self, windows: list[list[int]]) -> NDArray[np.float32]:
@@ -80,4 +113,11 @@ class SentenceEncoder(Responder):
         with torch.inference_mode():
             layers = self.loaded(input_ids=ids, attention_mask=mask.long(), output_hidden_states=True).hidden_states
             chosen = torch.stack([layers[max(1, round(depth * (len(layers) - 1)))] for depth in STATE_DEPTHS], dim=1)
-            return np.asarray((chosen.float() * mask[:, None, :, None]).sum(dim=2).cpu())
+            states, lengths, inside = chosen.float(), mask.sum(dim=1), mask[:, None, :, None]
+            if self.reading.pooling == "mean":
+                return np.asarray((states * inside).sum(dim=2).cpu())
+            if self.reading.pooling == "max":
+                pooled = states.masked_fill(~inside, -torch.inf).amax(dim=2)
+            else:
+                pooled = states[range(len(windows)), :, (lengths - 1) * (self.reading.pooling == "lasttoken")]
+            return np.asarray((pooled * lengths[:, None, None]).cpu())

@@ -14,9 +14,9 @@ from huggingface_hub import is_offline_mode
 from safetensors import SafetensorError
 
 from priorscope.backends.backend import PinnedFiles
-from priorscope.backends.local.devices import automatic_dtype, choose_device, has_bfloat16
+from priorscope.backends.local.devices import choose_device, has_bfloat16, wants_16_bits
 from priorscope.backends.local.gpus import held_gpus, visible_gpus
-from priorscope.backends.local.pretrained import DOES_NOT_FIT, advice_on_failure, load_config, load_part
+from priorscope.backends.local.pretrained import DOES_NOT_FIT, advice_on_failure, bears_bfloat16, load_config, load_part
 from priorscope.common.errors import PriorscopeError, shortened
 from priorscope.common.process import importing
 from priorscope.config.models import ModelSetup
@@ -30,14 +30,18 @@ NEED_HUB_KERNELS = ("mxfp4", "fp8", "mxfp8")  # transformers downloads them whil
 def dtype_here(model: ModelSetup, pinned: PinnedFiles) -> str:
     """What `dtype: auto` or `fast` means on this machine. It may read the model's config, but no weights."""
     device = choose_device(model.device, model.gpus_to_lease)
-    if model.dtype == "fast":
-        return "bfloat16" if device == "mps" or has_bfloat16(device) else "float32"
+    if model.dtype == "fast" and has_bfloat16(device) and (model.is_encoder or bears_bfloat16(pinned)):
+        return "bfloat16"
     if device == "cpu" or (device == "mps" and model.quantization):
         return "float32"
     config = load_config(pinned, model.trust_remote_code)
     with advice_on_failure(model.source), torch.device("meta"):
         shell = _loader(model, config).from_config(config, trust_remote_code=model.trust_remote_code)
-    return automatic_dtype(device, shell.num_parameters())
+    if not wants_16_bits(device, shell.num_parameters()):
+        return "float32"
+    if not bears_bfloat16(pinned):
+        return "float16"
+    return "bfloat16" if has_bfloat16(device) else "float32"  # its states may be too large for float16
 
 
 def load_weights(model: ModelSetup, pinned: PinnedFiles, dtype: str, adapter: PinnedFiles | None = None) -> Any:
@@ -80,6 +84,7 @@ def _load(
             config=config,
             dtype=getattr(torch, dtype),
             output_loading_info=True,
+            use_kernels=False,  # or on a GPU it would download unpinned code, and fail without a network
             adapter_kwargs={"subfolder": "none"},  # or, with peft installed, it would apply any beside the weights
             **placement,
             **_quantization(model, dtype),

@@ -20,7 +20,7 @@ from priorscope.config.models import ModelSetup
 if TYPE_CHECKING:
     from priorscope.backends.local.loaded import LoadedModel
 
-MOST_OVERHEAD = 256  # tokens that BOS or a terminator may add
+MOST_OVERHEAD = 256  # tokens that BOS or a label's ending may add
 
 
 class LocalModel(Responder):
@@ -67,6 +67,9 @@ class LocalModel(Responder):
         lengths = zip(doubtful, (request.length for request in encoded), strict=True)
         return {index: Overflow(length, limit) for index, length in lengths if length > limit}
 
+    def is_special(self, tag: str) -> bool:
+        return tag in self.encoder.special
+
     def label_tokens(self, request: Request) -> list[list[str]]:
         [encoded] = self.encoder.encode([request])
         return [[self.encoder.decode([token]) for token in tail] for tail in encoded.tails]
@@ -76,8 +79,8 @@ class LocalModel(Responder):
 
     def speed_advice(self) -> str | None:
         model = self.model
-        on_cpu = not machine.may_use_gpu(model)
-        if model.dtype == "auto" and not model.quantization and on_cpu and machine.cpu_has_bfloat16():
+        would_pay = not machine.may_use_gpu(model) and machine.cpu_has_bfloat16() and not model.quantization
+        if model.dtype == "auto" and would_pay and pretrained.bears_bfloat16(self.weights):
             return (
                 "This CPU has bfloat16 instructions, so `dtype: bfloat16` can be up to twice as fast. "
                 "It rounds the scores, and counts as another model: stored replies are not reused."

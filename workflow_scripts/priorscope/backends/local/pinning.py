@@ -19,6 +19,7 @@ MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".txt", ".model", ".tiktoken"
 WEIGHTS_SUFFIXES = {".safetensors", ".bin"}
 ADAPTER_CONFIG = "adapter_config.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
+POOLING_CONFIG = "1_Pooling/config.json"  # of a sentence encoder
 
 
 class UnreachableError(PriorscopeError):
@@ -243,7 +244,11 @@ def fetch_files(pinned: PinnedFiles, with_weights: bool) -> None:
     from huggingface_hub import list_repo_files, snapshot_download
 
     if commit := pinned.commit:
-        names = [name for name in list_repo_files(pinned.source, revision=commit) if "/" not in name]
+        names = [
+            name
+            for name in list_repo_files(pinned.source, revision=commit)
+            if "/" not in name or name == POOLING_CONFIG
+        ]
         if any(name.startswith("model") and name.endswith(".safetensors") for name in names):
             names = [name for name in names if not name.startswith("consolidated")]  # Mistral's second copy
         weights = ".safetensors" if any(name.endswith(".safetensors") for name in names) else ".bin"

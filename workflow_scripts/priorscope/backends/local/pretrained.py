@@ -19,7 +19,7 @@ CONTEXT_KEYS = ("max_position_embeddings", "max_seq_len", "seq_length", "n_ctx")
 MISTRAL_TYPES = ("mistral", "mistral3", "ministral", "pixtral", "voxtral")  # those whose tokenizer transformers mends
 TEKKEN_TOKEN = "<SPECIAL_999>"  # only Mistral's Tekken tokenizer has it
 DOES_NOT_FIT = (
-    "{source} does not fit in memory. Use `quantization: 4bit` or `dtype: bfloat16`, "
+    "{source} does not fit in memory. Use `quantization: 4bit` or a `dtype` of 16 bits, "
     "or give it more GPUs with `resources: {{gpus: 2}}`. If another program fills the GPU, wait for it or set "
     "`device: cpu`."
 )
@@ -51,16 +51,27 @@ def load_tokenizer(pinned: PinnedFiles, trust_remote_code: bool) -> Any:
         tokenizer = _load_tokenizer(pinned, trust_remote_code, fix_mistral_regex=True)
     tokenizer.pattern_was_wrong = tokenizer is not published and _splitting(tokenizer) != _splitting(published)
     # A model that also takes images may keep its template for the processor, where the tokenizer does not look.
-    if not tokenizer.chat_template and (path := _file(pinned, "chat_template.json")):
-        tokenizer.chat_template = json.loads(path.read_bytes())["chat_template"]
+    if not tokenizer.chat_template:
+        tokenizer.chat_template = settings_in(pinned, "chat_template.json").get("chat_template")
     return tokenizer
 
 
 def is_mistral(pinned: PinnedFiles) -> bool:
-    """It reads the config as JSON, since importing transformers takes seconds."""
-    config = _file(pinned, "config.json")
+    return settings_in(pinned, "config.json").get("model_type") in MISTRAL_TYPES
+
+
+def bears_bfloat16(pinned: PinnedFiles) -> bool:
+    """Whether the checkpoint was saved in bfloat16. One that was trained with more digits can stray far in it."""
+    config = settings_in(pinned, "config.json")
+    parts = (config, config.get("text_config") or {})
+    return any(part.get(key) == "bfloat16" for part in parts for key in ("dtype", "torch_dtype"))
+
+
+def settings_in(pinned: PinnedFiles, name: str) -> dict[str, Any]:
+    """Read one of a model's JSON files, without the seconds that importing transformers takes. It may be missing."""
+    path = _file(pinned, name)
     with advice_on_failure(pinned.source):
-        return config is not None and json.loads(config.read_bytes()).get("model_type") in MISTRAL_TYPES
+        return dict(json.loads(path.read_bytes())) if path else {}
 
 
 def holds_adapter(pinned: PinnedFiles) -> bool:

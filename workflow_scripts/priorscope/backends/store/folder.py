@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import ClassVar, Self
 
 import pyarrow as pa
@@ -70,6 +71,11 @@ class ModelFolder:
         if self.description and not _read_description(self.folder):
             with writing_to(self.folder):
                 self.description.write(self.folder / "model.json")
+
+    def try_writing(self) -> None:
+        self.describe()
+        with writing_to(self.folder), TemporaryFile(dir=self.folder, buffering=0) as file:
+            file.write(b"0")
 
     def mark(self, name: str) -> None:
         """A mark is an empty file, such as `auto.mark` on the precision that `dtype: auto` came to."""

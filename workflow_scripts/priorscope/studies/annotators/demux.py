@@ -52,7 +52,7 @@ class Network(nn.Module):
         self.pinned = pin_source(settings.encoder, None, "config.json")
         watch = FolderWatch.of(self.pinned)
         self.tokenizer = load_part(transformers.AutoTokenizer, self.pinned)
-        self.encoder = load_part(transformers.AutoModel, self.pinned, dtype=torch.float32)
+        self.encoder = load_part(transformers.AutoModel, self.pinned, dtype=torch.float32, use_kernels=False)
         watch.require_pinned()
         self.limit = min(settings.max_tokens, self.tokenizer.model_max_length)
         self.names = ", ".join(labels)

@@ -14,7 +14,8 @@ lanes      for a small model on a CPU, two blocks of prompts at once. Their orde
 runners    the four paths. Only `tree` replaces the attention function
 selfcheck, twin
            on loading, each path and the kernels against a plain forward pass, on a tiny float32 model of the same
-           config, with any attention window shrunk so that it matters. The first path within 1e-3 is taken
+           config, with any attention window shrunk so that it matters. The first path within 1e-3 is taken, if it
+           also passes a trial on the loaded model
 
 MKL's packed products, smaller batches, a packed copy of a tied output head, and skipping the last layer's attention
 for rows that nobody reads each gained less than the noise. So did unfused activations in bfloat16, where

@@ -31,7 +31,7 @@ def tiny_twin(model_class: Any, config: Any) -> Any:
     if size > MOST_PARAMETERS:
         raise ValueError(f"it would still have {size:,} parameters")
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+        torch.default_generator.manual_seed(0)  # `torch.manual_seed` would reseed the user's GPUs too
         return model_class._from_config(tiny_config(config), dtype=torch.float32).eval()
 
 
