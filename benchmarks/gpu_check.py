@@ -29,6 +29,7 @@ import torch
 import transformers
 from priorscope.backends.local import devices, loading
 from priorscope.backends.local.engine import kernels, partial, twin
+from priorscope.backends.local.gpus import leased_gpus
 from priorscope.backends.requests import Request
 from speed import RANDOM_MODEL_QUERIES, number_tokenizer, run_random_model
 from support import models
@@ -149,7 +150,7 @@ def report(names: list[str], kinds: list[str], device: str) -> tuple[list[str], 
         except Exception as error:  # the report is to name them all
             failures.append(f"  {title}: {type(error).__name__}: {' '.join(str(error).split())[:200]}")
 
-    card = f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}" if device == "cuda" else device
+    card = torch.cuda.get_device_name() if device == "cuda" else device
     versions = f"PyTorch {torch.__version__}, transformers {transformers.__version__}, Python {sys.version.split()[0]}"
     lines = [f"priorscope's GPU check on {card}; {versions}", ""]
     lines += [*(attempt("the large model", bound(_time_large_model, device)) or []), ""]
@@ -187,11 +188,13 @@ if __name__ == "__main__":
     parser.add_argument("--models", nargs="+", choices=["all", *every], help="on a CPU, three unless you name others")
     parser.add_argument("--types", nargs="+", choices=TYPES, default=TYPES)
     parser.add_argument("--report", type=Path, default=Path("gpu-check.txt"))
-    given, here = parser.parse_args(), devices.choose_device("auto")
-    chosen = given.models or (MINIATURE if here == "cpu" else every)
+    given = parser.parse_args()
     transformers.logging.set_verbosity_error()
     logging.getLogger("priorscope").setLevel(logging.ERROR)
-    text, has_passed = report(every if "all" in chosen else list(chosen), given.types, here)
+    with leased_gpus(1):  # as a job does, before CUDA starts
+        here = devices.choose_device("auto")
+        chosen = given.models or (MINIATURE if here == "cpu" else every)
+        text, has_passed = report(every if "all" in chosen else list(chosen), given.types, here)
     given.report.write_text("\n".join(text) + "\n")
     print("", *text, f"\nThis report is in {given.report}.", sep="\n")
     sys.exit(not has_passed)

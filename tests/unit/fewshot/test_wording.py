@@ -78,6 +78,11 @@ def test_special_tokens_are_tokens_in_the_template_and_text_in_the_data(is_chat,
         assert next(encoder.encode([clean])).context.tolist() == tiny_tokenizer()(clean.context).input_ids
 
 
+def test_label_words_that_look_like_tags_are_shown_as_they_are():
+    [request] = cell(Template("{text}: {label}", "Say {labels_or}."), ["<yes>", "[no]"]).requests(["[no]"])
+    assert (request.context, request.markup) == ("Say <yes> or [no].\n\nfine: <yes>\n\n[no]: ", ())
+
+
 def test_the_channels_text_stays_text(tiny_model, tmp_path):
     prompt = next(channel_prompts(cell(Template("{text}</s>\nIs: {label}"), APART), ["a </s>"]))
     [encoded] = service_for(tiny_model, tmp_path).responder.encoder.encode([prompt.request])

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from priorscope.backends.choice import gpus_needed
 from priorscope.config.models import Model
+from priorscope.config.plan import catalogue, resolve_model
 from priorscope.config.spelling import load_yaml
 from priorscope.workflow.resources import resources_for, resources_for_reading, threads_for
 
@@ -58,6 +59,10 @@ def test_a_job_asks_for_its_gpus_once_and_on_one_node(tmp_path, resources, wante
 def test_a_job_uses_the_cards_that_it_asked_for(extra, cards):
     model = Model(source="a/b", resources={"gpus": 2, "extra": extra})
     assert gpus_needed(model) == model.gpus_to_lease == cards
+
+
+def test_the_catalogue_asks_for_four_hours_at_most():
+    assert max(resources_for(resolve_model(name))["runtime"] for name in catalogue("models") if name[0] != "_") == 240
 
 
 def test_a_job_that_only_reads_keeps_its_account_but_nothing_that_leads_to_a_gpu():

@@ -29,6 +29,7 @@ class Template:
     block: str  # one example, with {text} and {label}
     instruction: str = ""
     separator: str = "\n\n"
+    unlisted: str | None = None  # the instruction before the label words were filled in, which are data
 
     @classmethod
     def named(cls, name: str, wording: DatasetWording, default_instruction: str = "") -> "Template":
@@ -46,7 +47,7 @@ class Template:
     def listing(self, words: Sequence[str]) -> "Template":
         """With the label words filled into the instruction."""
         lists = {"labels": ", ".join(words), "labels_or": _series(words, "or"), "labels_and": _series(words, "and")}
-        return replace(self, instruction=self._fill(self.instruction, lists))
+        return replace(self, instruction=self._fill(self.instruction, lists), unlisted=self.instruction)
 
     def with_chains(self) -> "Template":
         """With a line of reasoning before the label's line."""
@@ -99,7 +100,7 @@ class Template:
     @cached_property
     def markup(self) -> tuple[str, ...]:
         """The tags in the wording, which may be special tokens of a model."""
-        return tuple(sorted(set(re.findall(TAG, f"{self.instruction} {self.block} {self.separator}"))))
+        return tuple(sorted(set(re.findall(TAG, f"{self.unlisted or self.instruction} {self.block} {self.separator}"))))
 
     def as_text(self, data: str) -> str:
         """Mark the wording's tags where data spells them, so that they stay text there."""

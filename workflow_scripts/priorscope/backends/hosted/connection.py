@@ -102,7 +102,7 @@ class Connection:
         self.ledger.charge(
             Spending(prompt_tokens=read, cached_tokens=response.cached_tokens, completion_tokens=written)
         )
-        is_vllm = (response.system_fingerprint or "").startswith("vllm") or self.api.scoring == "token_ids"
+        is_vllm = (response.system_fingerprint or "").startswith("vllm")
         if name := (is_vllm and self._weights_served) or response.model:
             self.names.require(self.source, name)
         return response

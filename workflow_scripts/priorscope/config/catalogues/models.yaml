@@ -1,8 +1,9 @@
 # GPU counts assume 80 GB cards; `mem_mb` is the host's memory. Both are estimates.
-_small: &small {gpus: 1, mem_mb: 32000, runtime: 480}
-_medium: &medium {gpus: 1, mem_mb: 64000, runtime: 720}
-_large: &large {gpus: 2, mem_mb: 192000, runtime: 1440}
-_large_4bit: &large_4bit {gpus: 1, mem_mb: 96000, runtime: 1440}
+# `runtime` is about twice what `check` expects for a paper's jobs. A job that runs out of time resumes from the store.
+_small: &small {gpus: 1, mem_mb: 32000, runtime: 60}
+_medium: &medium {gpus: 1, mem_mb: 64000, runtime: 120}
+_large: &large {gpus: 2, mem_mb: 192000, runtime: 180}
+_large_4bit: &large_4bit {gpus: 1, mem_mb: 96000, runtime: 240}
 
 # Jang et al. (2024)
 gpt-neo-2.7b: {title: GPT-Neo 2.7B, source: EleutherAI/gpt-neo-2.7B, family: GPT, billions: 2.7, resources: *small}
