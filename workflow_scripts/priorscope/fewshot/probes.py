@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from priorscope.backends.requests import Request
 from priorscope.common.errors import PriorscopeError, quoted
 from priorscope.common.records import Record
 from priorscope.common.seeding import generator, shuffled
@@ -146,7 +145,8 @@ def probes(cell: Cell, settings: Probing, test_texts: Sequence[str]) -> Iterator
             text, shown, about, query, repeat = Probe(made) if isinstance(made, str) else made
             given = shared if shown is None else tuple(Demonstration(each.text, each.answer) for each in shown)
             prefix = prefix_of(given) if given or query is None else ""
-            request = Request(prefix, cell.template.query(text) if query is None else query, cell.answers.continuations)
+            query = cell.template.query(text) if query is None else query
+            request = cell.to_score(prefix, query, cell.answers.continuations)
             yield Prompt(request, name, text, repeat, about.position if about else NOT_A_DEMONSTRATION)
 
 
