@@ -106,6 +106,8 @@ for alias, model in plan.models.items():
                 "model.trust_remote_code",
                 "model.chat_template",
                 "model.chat_template_arguments",
+                "model.system_prompt",
+                "model.chat_turns",
                 "model.api.base_url",
                 "model.api.endpoint",
                 "model.api.scoring",

@@ -24,7 +24,7 @@ def running(service, answer=knows):
 
     def respond(request, body):
         seen.append(json.loads(body))
-        return service(seen[-1], answer(seen[-1]["messages"][0]["content"]))
+        return service(seen[-1], answer(seen[-1]["messages"][-1]["content"]))
 
     with serving(respond) as url:
         yield {"source": "mock", "api": {"base_url": url}}, seen

@@ -36,7 +36,11 @@ def test_it_equals_contextual_calibration_by_plain_forward_passes(classifier, ti
 
 def test_scores_equal_plain_forward_passes_and_are_stored(tiny_model, tmp_path, monkeypatch):
     model, tokenizer = AutoModelForCausalLM.from_pretrained(tiny_model), tiny_tokenizer()
-    entry, prompts, words = {"source": str(tiny_model), "device": "cpu"}, ["it was", "it is"], [" very bad", " good"]
+    entry, prompts, words = (
+        {"source": str(tiny_model), "device": "cpu"},
+        ["it was", "it </s> is"],
+        [" very bad", " good"],
+    )
     expected = [
         [plain_score(model, tokenizer.encode(prompt), tokenizer.encode(word)[1:]) for word in words]
         for prompt in prompts

@@ -60,6 +60,10 @@ class Responder(Protocol):
         """Whether it is one of the tokenizer's special tokens. A server decides that itself."""
         return False
 
+    def as_sent(self, request: Request) -> str:
+        """The request's context as the model gets it, to show to the user."""
+        return request.context
+
     def label_tokens(self, request: Request) -> list[list[str]] | None:
         """Each continuation as the tokens that are scored, or None where only a server knows them."""
         return None

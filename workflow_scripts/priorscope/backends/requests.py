@@ -5,13 +5,15 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import cycle, islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 LINE_END, END_OF_TURN = "\n", "<end of turn>"  # the second stands for what a chat template puts after a reply
 AS_TEXT = "\ufdd0"  # a noncharacter. It stands before a tag of the template's where the data happens to spell one
+TURN = "\ufdd1"  # another. It parts the turns of a request that is `in_turns`
+WHOLE_TURN = "<whole turn>"  # as `END_OF_TURN`, but scored after any labels
 NOT_LISTED = -9999.0  # what OpenAI and vLLM give as the log-probability of a token that is too unlikely to report
 CHARACTERS_PER_TOKEN = 4  # roughly, in English
 MOST_REMEMBERED = 50_000  # replies, so that each is counted once
@@ -39,6 +41,9 @@ class Request:
     wants_states: bool = False
     ending: str = LINE_END  # is scored after every continuation, if the tokens of one start another
     markup: tuple[str, ...] = ()  # the template's tags, such as <|im_start|>, which are read as special tokens
+    # For each demonstration, where in the prefix its answer starts and ends, and where the next example starts. Only
+    # `in_turns` reads them, and leaves None.
+    turns: tuple[int, ...] | None = field(default=(), compare=False)
 
     @property
     def context(self) -> str:
@@ -63,16 +68,46 @@ class Request:
         markup = tuple(filter(is_special, self.markup))
         for tag in set(self.markup) - set(markup):
             texts = [text.replace(AS_TEXT + tag, tag) for text in texts]
-        ending = END_OF_TURN if is_chat and one_starts_another(self.continuations) else self.ending
+        ends_turn = is_chat and self.ending != WHOLE_TURN and one_starts_another(self.continuations)
+        ending = END_OF_TURN if ends_turn else self.ending
         return replace(
             self, prefix=texts[0], query=texts[1], continuations=tuple(texts[2:]), ending=ending, markup=markup
         )
+
+    def in_turns(self) -> "Request":
+        """Return the request for a model with `chat_turns`: its context has `TURN` between the messages."""
+        if self.turns is None:
+            return self
+        changed = replace(self, prefix=_parted(self.prefix, self.turns), query=_plain(self.query), turns=None)
+        if self.continuations and all(each.endswith(LINE_END) for each in self.continuations):
+            # The demonstrations' answers end with their turn, and not with a line break.
+            return replace(changed, continuations=tuple(map(str.rstrip, self.continuations)), ending=WHOLE_TURN)
+        return changed
 
     def joined(self) -> tuple[str, tuple[str, ...]]:
         """Context and continuations with the space between them on the continuations' side."""
         context = self.context.rstrip(" ")
         space = self.context[len(context) :]
         return context, tuple(space + continuation for continuation in self.continuations)
+
+
+@dataclass(frozen=True)
+class Chat:
+    """How a chat model is sent a request's context."""
+
+    system_prompt: str | None = None
+    chat_turns: bool = False
+
+    def read(self, request: Request) -> Request:
+        return request.in_turns() if self.chat_turns else request
+
+    def turns(self, context: str) -> list[str]:
+        """Return the user's and the assistant's texts in turn."""
+        return context.split(TURN) if self.chat_turns else [context]
+
+    def messages(self, turns: Sequence[str]) -> list[dict[str, str]]:
+        opening = [("system", self.system_prompt)] if self.system_prompt else []
+        return [{"role": role, "content": text} for role, text in [*opening, *zip(cycle(("user", "assistant")), turns)]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +171,17 @@ def _rule(
 ) -> str:
     later = [] if ending == LINE_END and not markup else [ending, markup]  # so that released keys stay as they are
     return json.dumps([continuations, stop, max_new_tokens, *later])
+
+
+@lru_cache(maxsize=256)  # so that equal prefixes stay one string in memory
+def _parted(prefix: str, turns: tuple[int, ...]) -> str:
+    parts = [_plain(prefix[start:end]) for start, end in pairwise([0, *turns, len(prefix)])]
+    exchanges = zip(parts[:-1:3], parts[1::3], strict=True)  # the separators between them are left out
+    return "".join(asked.rstrip(" ") + TURN + answer + TURN for asked, answer in exchanges) + parts[-1]
+
+
+def _plain(text: str) -> str:
+    return text.replace(TURN, "\N{REPLACEMENT CHARACTER}")
 
 
 @lru_cache(maxsize=1024)

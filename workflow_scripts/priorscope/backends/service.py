@@ -154,8 +154,8 @@ class Service:
 
     def as_read(self, request: Request) -> Request:
         """Return the request as this model reads it, which is how it is stored."""
-        is_chat = self.model.api.endpoint == "chat" if self.model.api else self.model.chat_template
-        return request.for_model(is_chat, self._is_special)
+        request = request.in_turns() if self.model.chat_turns else request
+        return request.for_model(self.model.is_chat, self._is_special)
 
     def _is_special(self, tag: str) -> bool:
         """The store has a mark for each special token that it was asked with, for a machine without the tokenizer."""

@@ -105,12 +105,15 @@ class Check:
                 _require_row_per_class(prompts, dataset)
             shown = _first_prompts(prompts, record) if plan.needs_model(name) else []
             self._print_once("\n".join([*_describe_dataset(dataset, record), *shown]))
-        return Grid.of(tables, len(plan.experiments[name].seeds) / len(seeds[dataset.name])), texts
+        scale = len(plan.experiments[name].seeds) / len(seeds[dataset.name])
+        return Grid.of(tables, scale, plan.has_chat_turns), texts
 
     def _show_model(self, name: str, cost: ModelCost, grid: Grid) -> JobCost:
         adapted = f" ({cost.model.full_source})" if cost.model.adapter else ""
         print(f"\n--- Model {cost.name}{adapted} ---")
         job = cost.add(grid)
+        if cost.model.is_chat and cost.responder and grid.requests and self._is_new("as sent", cost.name):
+            print("It is sent the first prompt as:", _quoted(cost.responder.as_sent(grid.requests[0])), sep="\n")
         for dataset, request in grid.label_examples:
             require_scorable(cost.model, [request])
             is_new = self._is_new(cost.name, dataset, frozenset(request.continuations))
@@ -254,8 +257,12 @@ def _first_prompts(tables: list[pa.Table], record: PromptedDataset) -> list[str]
     lines = ["The first prompt is the prior's, so its labels are random on purpose."] if record.is_priors_prompt else []
     for template, prompt in prompts.items():
         lines.append("A prompt:" if list(prompts) == [DEFAULT] else f"A prompt with the template {template}:")
-        lines.append(textwrap.indent(prompt, "  | ", lambda line: True))
+        lines.append(_quoted(prompt))
     return lines
+
+
+def _quoted(prompt: str) -> str:
+    return textwrap.indent(prompt, "  | ", lambda line: True)
 
 
 def _costs_by_method(cost: ModelCost, methods: Mapping[str, AnyMethod], grid: Grid) -> Iterator[str]:

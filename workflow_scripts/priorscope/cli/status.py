@@ -30,7 +30,7 @@ def run(configs: list[Path], without: Sequence[str] = ()) -> None:
     else:
         finished = all(map(status.currency.is_finished, plan.experiments))
         print(f"No run is at work here.{' The results are up to date.' if finished else ''}\n")
-    with without_torch(plan.models[model] for model in plan.needed_models if plan.models[model].chat_template):
+    with without_torch(plan.models[model] for model in plan.needed_models if plan.models[model].is_chat):
         rows = _rows(status)
     print(tabulate(rows, list(COLUMNS), "plain", colalign=list(COLUMNS.values()), disable_numparse=True))
     if any(UNKNOWN in row for row in rows):

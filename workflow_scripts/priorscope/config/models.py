@@ -1,7 +1,7 @@
 """The `models` section."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -134,6 +134,10 @@ class ModelSetup(ModelSource):
     """Send the prompt as a user's turn, and read the label at the start of the reply."""
     chat_template_arguments: dict[str, bool | int | float | str] = Field(default_factory=dict)
     """Variables of the chat template, such as `{date_string: 1 May 2025}`."""
+    system_prompt: str | None = None
+    """A system message before every prompt. For a local model it turns `chat_template` on."""
+    chat_turns: bool = False
+    """Send each demonstration as a user's turn and an assistant's. For a local model it turns `chat_template` on."""
     trust_remote_code: bool = False
     """Run the model's own code."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -147,9 +151,25 @@ class ModelSetup(ModelSource):
         """None in a job, which has been given its GPUs."""
         return None
 
+    @property
+    def is_chat(self) -> bool:
+        """Whether it is sent messages, and not plain text."""
+        return self.api.endpoint == "chat" if self.api else self.chat_template or bool(self.chat_keys)
+
+    @property
+    def chat_keys(self) -> dict[str, Any]:
+        """`system_prompt` and `chat_turns`, where they are set."""
+        return {key: value for key in ("system_prompt", "chat_turns") if (value := getattr(self, key))}
+
+    @model_validator(mode="after")
+    def _takes_messages(self) -> Self:
+        if self.chat_keys and not self.is_chat:
+            raise ValueError(f"`{min(self.chat_keys)}` needs `endpoint: chat`, since `completions` takes plain text.")
+        return self
+
     @model_validator(mode="after")
     def _arguments_have_a_template(self) -> Self:
-        if self.chat_template_arguments and (self.api or not self.chat_template):
+        if self.chat_template_arguments and (self.api or not self.is_chat):
             raise ValueError("`chat_template_arguments` needs a local model with `chat_template: true`.")
         if taken := self.chat_template_arguments.keys() & RESERVED_ARGUMENTS:
             raise ValueError(f"`chat_template_arguments` cannot set `{min(taken)}`, which priorscope decides.")

@@ -138,6 +138,10 @@ class Plan:
         return {name: model for name, each in self.of_study(Calibration).items() if (model := each.retrieving_model)}
 
     @property
+    def has_chat_turns(self) -> bool:
+        return any(model.chat_turns for model in self.models.values())
+
+    @property
     def demux(self) -> dict[str, Demux]:
         return {name: each.demux for name, each in self.of_study(Annotators).items() if each.demux}
 
@@ -266,7 +270,7 @@ def resolve_encoder(name: str | None, given: Mapping[str, Any] | None = None) ->
     if name and given is None and not _is_source(name):
         raise config_error("encoder", f"{quoted(name)} is no name under `models`, no Hugging Face id and no folder.")
     keys = {**({} if name else {"dtype": "fast"}), **(given or {}), "is_encoder": True}
-    if unusable := [key for key in ("api", "adapter", "chat_template") if keys.get(key)]:
+    if unusable := [key for key in ("api", "adapter", "chat_template", "system_prompt", "chat_turns") if keys.get(key)]:
         raise config_error(f"models.{name}.{unusable[0]}", "this does not apply to a sentence encoder.")
     return resolve_model(name or ENGLISH_ENCODER, keys)
 

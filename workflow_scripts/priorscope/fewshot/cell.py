@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from priorscope.backends.requests import LINE_END, Request, one_starts_another
 from priorscope.config.experiments import GENERATE, SCORE, Decoding
 from priorscope.fewshot.answers import AnswerSpace
 from priorscope.fewshot.demonstrations import Demonstration, Demonstrations
 from priorscope.fewshot.prompt import check_demonstrations, check_texts
-from priorscope.fewshot.template import Example, Template
+from priorscope.fewshot.template import Example, Prefix, Template
 
 SENTENCE_TOKENS = 128  # a chat model tends to put its label in a sentence or two
 
@@ -32,14 +33,14 @@ class Cell:
         """The dataset's name, for messages."""
         return self.purpose[0] if self.purpose else "the data"
 
-    def prefix(self, demonstrations: Iterable[Demonstration]) -> str:
+    def prefix(self, demonstrations: Iterable[Demonstration]) -> Prefix:
         """The prompt up to the query: the instruction and these demonstrations."""
         demonstrations = list(demonstrations)
         check_demonstrations(demonstrations, self.dataset)
         examples = (Example(shown.text, self.answers.write(shown.answer), shown.chain) for shown in demonstrations)
         return self.template.listing(self.answers.listed).prefix(examples)
 
-    def contexts(self, texts: Sequence[str]) -> list[tuple[str, str]]:
+    def contexts(self, texts: Sequence[str]) -> list[tuple[Prefix, str]]:
         """Each text's prefix and query. Equal prefixes are one string in memory."""
         check_texts(texts, self.dataset)
         prefix = cache(self.prefix)
@@ -53,10 +54,14 @@ class Cell:
             return self.to_generate(texts, stop, tokens)
         return [self.to_score(*context, self.answers.continuations, wants_states) for context in self.contexts(texts)]
 
-    def to_score(self, prefix: str, query: str, continuations: tuple[str, ...], wants_states: bool = False) -> Request:
+    def to_score(
+        self, prefix: Prefix, query: str, continuations: tuple[str, ...], wants_states: bool = False
+    ) -> Request:
         ending = self.template.label_end if one_starts_another(continuations) else LINE_END
-        markup = self.template.markup
-        return Request(prefix, query, continuations, wants_states=wants_states, ending=ending, markup=markup)
+        return self._request(prefix, query, continuations=continuations, wants_states=wants_states, ending=ending)
 
     def to_generate(self, texts: Sequence[str], stop: tuple[str, ...], tokens: int) -> list[Request]:
-        return [Request(*context, (), stop, tokens, markup=self.template.markup) for context in self.contexts(texts)]
+        return [self._request(*context, stop=stop, max_new_tokens=tokens) for context in self.contexts(texts)]
+
+    def _request(self, prefix: Prefix, query: str, **asked: Any) -> Request:
+        return Request(prefix.text, query, markup=self.template.markup, turns=prefix.turns, **asked)

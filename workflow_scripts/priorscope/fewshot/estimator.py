@@ -134,7 +134,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             method, ProbeKeys(), lambda: Service.of(model, str(self.cache_dir)), self._open_encoder
         )
         self._predictor = Predictor(cell, live, method, Options(arguments.lambda_), training)
-        self.prompt_ = cell.prefix(cell.demonstrations.shared)
+        self.prompt_ = cell.prefix(cell.demonstrations.shared).text
         return self
 
     def predict_proba(self, X: Iterable[str]) -> NDArray[np.float64]:

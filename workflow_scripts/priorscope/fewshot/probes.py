@@ -18,6 +18,7 @@ from priorscope.fewshot.answers import LabelSets
 from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.demonstrations import Answer, Demonstration, FixedDemonstrations, Shown
 from priorscope.fewshot.prompt import ALL_QUERIES, NOT_A_DEMONSTRATION, Prompt, check_held_out, check_texts
+from priorscope.fewshot.template import Prefix
 from priorscope.fewshot.user_code import call, user_file
 
 WORD = re.compile(r"\b\w\w+\b")  # scikit-learn's CountVectorizer tokens
@@ -101,7 +102,7 @@ class Context:
         `held_out: n` takes the last n, because those share the most of their prefix with the test prompts.
         """
         shown, count = self.demonstrations, self.settings.held_out_of(len(self.demonstrations))
-        check_held_out(count, len(self.cell.prefix(self.cell.demonstrations.shared)), self.cell.dataset)
+        check_held_out(count, len(self.cell.prefix(self.cell.demonstrations.shared).text), self.cell.dataset)
         for position in range(len(shown) - count, len(shown)):
             yield shown[position], [*shown[:position], *shown[position + 1 :]]
 
@@ -144,7 +145,7 @@ def probes(cell: Cell, settings: Probing, test_texts: Sequence[str]) -> Iterator
         for made in make(Context(name, cell, test_texts, settings)):
             text, shown, about, query, repeat = Probe(made) if isinstance(made, str) else made
             given = shared if shown is None else tuple(Demonstration(each.text, each.answer) for each in shown)
-            prefix = prefix_of(given) if given or query is None else ""
+            prefix = prefix_of(given) if given or query is None else Prefix()
             query = cell.template.query(text) if query is None else query
             request = cell.to_score(prefix, query, cell.answers.continuations)
             yield Prompt(request, name, text, repeat, about.position if about else NOT_A_DEMONSTRATION)

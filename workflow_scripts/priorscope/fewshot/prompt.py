@@ -46,6 +46,7 @@ REQUEST = pa.schema(
         ("wants_states", pa.bool_()),
         ("ending", pa.string()),
         ("markup", pa.list_(pa.string())),
+        ("turns", pa.list_(pa.int32())),
     ]
 )
 
@@ -94,14 +95,13 @@ def split_requests(tables: Iterable[pa.Table]) -> tuple[pa.Table, list[Request]]
     for table in tables:
         encoded = pc.dictionary_encode(table["prefix"]).combine_chunks()
         prefixes = encoded.dictionary.to_pylist()
-        others = table.select(REQUEST.names[1:]).to_pydict().values()
-        for prefix, query, labels, stop, tokens, states, ending, markup in zip(
-            encoded.indices.to_pylist(), *others, strict=True
-        ):
-            request = Request(
-                prefixes[prefix], query, tuple(labels), tuple(stop), tokens, states, ending, tuple(markup)
-            )
-            requests.append(request)
+        places = encoded.indices.to_numpy()
+        used, firsts = np.unique(places, return_index=True)
+        turns = dict(zip(used.tolist(), map(tuple, table["turns"].take(firsts).to_pylist()), strict=True))
+        others = table.select(REQUEST.names[1:-1]).to_pydict().values()
+        for at, query, labels, stop, tokens, states, ending, markup in zip(places.tolist(), *others, strict=True):
+            asked = tuple(labels), tuple(stop), tokens, states, ending, tuple(markup)
+            requests.append(Request(prefixes[at], query, *asked, turns[at]))
         rows.append(table.drop_columns([*(name for name in REQUEST.names if name != "continuations"), "shard_key"]))
     return pa.concat_tables(rows), requests
 

@@ -13,6 +13,7 @@ from priorscope.backends.service import Service
 from priorscope.common.errors import PriorscopeError, counted, quoted
 from priorscope.config.plan import given_model
 from priorscope.fewshot.prompt import MOST_DEMONSTRATION_CHARACTERS
+from priorscope.fewshot.template import tags_in
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,8 @@ def score(
     `model` is as for `FewShotClassifier`. `continuations` is one list for all prompts, or a list for each; shorter
     ones are padded with NaN, and a row that a server refused is NaN too. A prompt and a continuation are joined as they
     are, so give one of them the space. If one continuation's tokens start another's, as `1` does `10`, each is scored
-    with a final newline.
+    with a final newline. A chat model gets each prompt as one user's turn. For any other, a special token that a
+    prompt spells, such as `<|im_start|>`, is read as that token.
 
     Text that prompts share at their start is computed once. Replies are stored under `cache_dir`, with those of the
     workflow, and the model is loaded only if one is missing.
@@ -43,8 +45,11 @@ def score(
         raise PriorscopeError(
             f"There are {counted(len(texts), 'prompt')}, but {counted(len(choices), 'list')} of continuations."
         )
-    requests = [Request("", text, own) for text, own in zip(texts, choices, strict=True)]
     service = Service.of(given_model(model), str(cache_dir))
+    requests = [
+        Request("", text, own, markup=() if service.model.is_chat else tags_in(" ".join([text, *own])))
+        for text, own in zip(texts, choices, strict=True)
+    ]
     if not service.model.gives_probabilities:
         raise PriorscopeError(f"{service.model.source} gives no log-probabilities.")
     scores = np.full((len(requests), max(map(len, choices))), np.nan)

@@ -24,6 +24,11 @@ class Example(NamedTuple):
     chain: str = ""
 
 
+class Prefix(NamedTuple):
+    text: str = ""
+    turns: tuple[int, ...] = ()  # as in `Request`
+
+
 @dataclass(frozen=True)
 class Template:
     block: str  # one example, with {text} and {label}
@@ -66,10 +71,15 @@ class Template:
         cue = cue.lstrip("\n")
         return replace(self, block=f"{cue}{{label}}{after_label}\n{before_text}{{text}}{after_text}")
 
-    def prefix(self, examples: Iterable[Example]) -> str:
+    def prefix(self, examples: Iterable[Example]) -> Prefix:
         """Everything before the query."""
-        blocks = [self._fill(self.block, example._asdict()) for example in examples]
-        return "".join(part + self.separator for part in filter(None, [self.instruction, *blocks]))
+        text, turns = self.instruction and self.instruction + self.separator, []
+        for example in examples:
+            block, asked = self._fill(self.block, example._asdict()), self.query(example.text)
+            ends = len(asked), max(len(asked), len(block.rstrip())), len(block + self.separator)
+            turns += [len(text) + end for end in ends]
+            text += block + self.separator
+        return Prefix(text, tuple(turns))
 
     def query(self, text: str) -> str:
         """The block up to where the model takes over: the chain if there is one, else the label."""
@@ -100,7 +110,7 @@ class Template:
     @cached_property
     def markup(self) -> tuple[str, ...]:
         """The tags in the wording, which may be special tokens of a model."""
-        return tuple(sorted(set(re.findall(TAG, f"{self.unlisted or self.instruction} {self.block} {self.separator}"))))
+        return tags_in(f"{self.unlisted or self.instruction} {self.block} {self.separator}")
 
     def as_text(self, data: str) -> str:
         """Mark the wording's tags where data spells them, so that they stay text there."""
@@ -111,6 +121,10 @@ class Template:
     def _fill(self, pattern: str, values: dict[str, str]) -> str:
         """Fill in the fields in one pass, so that braces in the values, and any other braces, stay text."""
         return re.sub(FIELD, lambda match: self.as_text(values[match[1]]) if match[1] in values else match[0], pattern)
+
+
+def tags_in(text: str) -> tuple[str, ...]:
+    return tuple(sorted(set(re.findall(TAG, text))))
 
 
 def stray_fields(wording: DatasetWording) -> list[str]:

@@ -50,13 +50,17 @@ class RequestKeys:
     by_model: dict[int, Request]  # the rows whose keys depend on the model, which are usually none
 
     @classmethod
-    def of(cls, parts: Iterable[tuple[pa.Table, Sequence[Request]]]) -> Self:
-        """Return the keys of these tables of prompts, each given with its requests."""
+    def of(cls, parts: Iterable[tuple[pa.Table, Sequence[Request]]], in_turns: bool = False) -> Self:
+        """Return the keys of these tables of prompts, each given with its requests.
+
+        With `in_turns`, some model has `chat_turns`, and so other keys for all rows.
+        """
         keys: list[ShortKeys] = []
         by_model: dict[int, Request] = {}
         states_keys, tables = [], []
         for table, requests in parts:
-            by_model |= {row: each for row, each in enumerate(requests, sum(map(len, keys))) if each.depends_on_model}
+            numbered = enumerate(requests, sum(map(len, keys)))
+            by_model |= {row: each for row, each in numbered if in_turns or each.depends_on_model}
             keys.append(short_keys(request.key() for request in requests))
             states_keys.append(_states_keys(requests))
             tables.append(table.select(["cell", "shard_key"]))
@@ -130,7 +134,8 @@ class Workload:
         """Return what an experiment asks a model, or None if finding out takes a download or a sentence encoder."""
         path = Layout(self.plan).requests_of(name, model)
         if path not in self._keys and (tables := self._prompts(name, model, path)):
-            self._keys[path] = RequestKeys.of((table, split_requests([table])[1]) for table in tables)
+            parts = ((table, split_requests([table])[1]) for table in tables)
+            self._keys[path] = RequestKeys.of(parts, self.plan.has_chat_turns)
         return self._keys.get(path)
 
     def service(self, model: str) -> Service | None:

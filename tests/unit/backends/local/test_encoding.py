@@ -67,5 +67,5 @@ def test_one_bos_and_the_users_text_stays_text(frame, template, text):
 def test_an_empty_prompt_and_a_missing_chat_template_are_refused():
     with pytest.raises(PriorscopeError, match="no token before the label"):
         encoded("", "good", "bad", tokenizer=tiny_tokenizer("$A"))
-    with pytest.raises(PriorscopeError, match="has none"):
+    with pytest.raises(PriorscopeError, match="has no chat template"):
         encoded("a", "good", chat=True)

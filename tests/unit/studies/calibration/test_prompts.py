@@ -108,7 +108,7 @@ def test_label_spaces(seed):
 def test_braces_stay_text():
     template = Template('{"in": {text}}\n{label}', "Pick {labels_or} {x}.").listing(["{text}", "b"])
     assert (
-        template.prefix([Example("{label} {0}", "{text}")])
+        template.prefix([Example("{label} {0}", "{text}")]).text
         == 'Pick {text} or b {x}.\n\n{"in": {label} {0}}\n{text}\n\n'
     )
     assert template.query("{label}") == '{"in": {label}}\n'

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from priorscope.backends.backend import SCORING_VERSION, Pin, Responder
+from priorscope.backends.requests import Chat
 from priorscope.common.records import Details
 from priorscope.config.models import Api, ModelSetup, ModelSource
 
@@ -38,12 +39,12 @@ class HostedBackend:
         api = _api(model)
         server = api.pick("base_url", "endpoint", "scoring", "top_logprobs")
         server = _with_parameters(server, api.parameters)
-        return {"version": SCORING_VERSION, "source": pin.source, "revision": pin.revision, **server}
+        return {"version": SCORING_VERSION, "source": pin.source, "revision": pin.revision, **server, **model.chat_keys}
 
     def open(self, model: ModelSetup, pin: Pin, store_folder: Path) -> Responder:
         from priorscope.backends.hosted.client import HostedModel
 
-        return HostedModel(model.source, _api(model), store_folder)
+        return HostedModel(model.source, _api(model), store_folder, Chat(**model.chat_keys))
 
 
 def stored_as(identity: Details, api: Api, stored: Sequence[Details]) -> Details:

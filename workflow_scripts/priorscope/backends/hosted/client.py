@@ -23,7 +23,7 @@ from priorscope.backends.hosted.ledger import Ledger, ServedNames
 from priorscope.backends.hosted.responses import Response
 from priorscope.backends.hosted.token_ids import TokenScorer
 from priorscope.backends.progress import progress_bar
-from priorscope.backends.requests import CHARACTERS_PER_TOKEN, Reply, Request, cut_at_stop
+from priorscope.backends.requests import AS_TEXT, CHARACTERS_PER_TOKEN, TURN, Chat, Reply, Request, cut_at_stop
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.process import postponing_interrupts
 from priorscope.common.records import Details
@@ -31,7 +31,7 @@ from priorscope.config.models import Api
 
 log = logging.getLogger(__name__)
 
-FRAMING_TOKENS = 64  # the most that a chat template is assumed to add
+FRAMING_TOKENS = 64  # the most that a chat template is assumed to add to an exchange
 # Only the first token is scored, but OpenAI's reasoning models refuse to write just one, and thinking may show later.
 FEWEST_CHAT_TOKENS = 16
 PADDING_WORDS = 32
@@ -43,10 +43,10 @@ CONTEXT_SLACK = 4
 class HostedModel(Responder):
     flush_seconds = 0.0  # every reply has been paid for
 
-    def __init__(self, source: str, api: Api, store_folder: Path) -> None:
-        self.source, self.api = source, api
+    def __init__(self, source: str, api: Api, store_folder: Path, chat: Chat) -> None:
+        self.source, self.api, self.chat = source, api, chat
         self.ledger = Ledger(store_folder)
-        self.connection = Connection(source, api, self.ledger, ServedNames(store_folder))
+        self.connection = Connection(source, api, self.ledger, ServedNames(store_folder), chat)
         self.token_scorer = TokenScorer(self.connection)
         self.truncation = TruncationCheck(self.connection)
         self.details: Details = {}
@@ -54,6 +54,10 @@ class HostedModel(Responder):
     def tokens(self, requests: Sequence[Request]) -> int:
         characters = sum(len(prompt) for request in requests for prompt in self._prompts(request))
         return characters // CHARACTERS_PER_TOKEN
+
+    def as_sent(self, request: Request) -> str:
+        context = self.chat.read(request).joined()[0].replace(AS_TEXT, "")
+        return "\n".join(f"[{each['role']}] {each['content']}" for each in self.chat.messages(self.chat.turns(context)))
 
     def answer(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         """After a failure or an interrupt nothing more is sent, but the replies under way are yielded first."""
@@ -108,11 +112,14 @@ class HostedModel(Responder):
 
     def _prompts(self, request: Request) -> list[str]:
         context, labels = request.joined()
-        return echo.prompts_for(context, labels) if labels and self.api.scoring == "echo" else [context]
+        if labels and self.api.scoring == "echo":
+            return echo.prompts_for(context, labels)
+        return [(self.chat.system_prompt or "") + context]
 
     def _most_tokens(self, request: Request) -> int:
         """No token is shorter than a byte. An echo is sent again if its labels need an ending."""
-        beside_prompt = FRAMING_TOKENS + self.connection.most_completion_tokens(
+        framing = FRAMING_TOKENS * (1 + request.prefix.count(TURN) // 2)
+        beside_prompt = framing + self.connection.most_completion_tokens(
             request.max_new_tokens or _fewest_tokens(self.api)
         )
         once = sum(len(prompt.encode()) + beside_prompt for prompt in self._prompts(request))

@@ -10,7 +10,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cache, cached_property
 from threading import Event, Thread
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import httpx2
 import tenacity
@@ -19,6 +19,7 @@ from pydantic import JsonValue, ValidationError
 from priorscope.backends.hosted import advice
 from priorscope.backends.hosted.ledger import Ledger, ServedNames, Spending
 from priorscope.backends.hosted.responses import Failure, ModelList, Response, Tokenised
+from priorscope.backends.requests import Chat
 from priorscope.common.errors import PriorscopeError, shortened
 from priorscope.common.records import Record
 from priorscope.config.models import OPENAI_URL, Api
@@ -69,8 +70,8 @@ Prompt = str | Shared | list[str] | list[int]
 
 
 class Connection:
-    def __init__(self, source: str, api: Api, ledger: Ledger, names: ServedNames) -> None:
-        self.source, self.api, self.ledger, self.names = source, api, ledger, names
+    def __init__(self, source: str, api: Api, ledger: Ledger, names: ServedNames, chat: Chat) -> None:
+        self.source, self.api, self.ledger, self.names, self.chat = source, api, ledger, names, chat
         self.stopping = Event()  # once it is set, no retry is waited for
         self._key = _key(api)
         headers = {"Authorization": f"Bearer {self._key or 'none'}"} | _openai_headers(api)
@@ -96,6 +97,7 @@ class Connection:
         response = self._retrying(lambda: self._complete(prompt, options))
         # A server that reports no usage is charged the most that it could have used.
         sent = sum(len(part.encode()) if isinstance(part, str) else 1 for part in prompt)
+        sent += len((self.chat.system_prompt or "").encode())
         read, written = response.prompt_tokens, response.completion_tokens
         written = self.most_completion_tokens(max_tokens) if written is None else written
         read = sent if read is None else read
@@ -140,9 +142,7 @@ class Connection:
         is_chat = self.api.endpoint == "chat" and not isinstance(prompt, list)
         is_marked = is_chat and self.has_breakpoints
         parameters = self._parameters(options | {CACHE_OPTIONS: {"mode": "explicit"} if is_marked else None})
-        asked = (
-            {"messages": [{"role": "user", "content": _content(prompt, is_marked)}]} if is_chat else {"prompt": prompt}
-        )
+        asked = {"messages": _messages(self.chat, prompt, is_marked)} if is_chat else {"prompt": prompt}
         url = self._url("chat/completions" if is_chat else "completions")
         try:
             return self._call(Response, url, {"model": self.source, **parameters, **asked})
@@ -224,13 +224,16 @@ def _event_loop(process: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-def _content(prompt: Prompt, is_marked: bool) -> object:
-    if not isinstance(prompt, Shared):
-        return prompt
-    if not is_marked:
-        return prompt.prefix + prompt.rest
-    prefix = {"type": "text", "text": prompt.prefix, "prompt_cache_breakpoint": {"mode": "explicit"}}
-    return [prefix, {"type": "text", "text": prompt.rest}]
+def _messages(chat: Chat, prompt: Prompt, is_marked: bool) -> list[dict[str, Any]]:
+    """Return a chat's messages. The mark for the server's cache ends the last shared text of the user's."""
+    messages: list[dict[str, Any]] = chat.messages(chat.turns("".join(map(str, prompt))))
+    if is_marked and isinstance(prompt, Shared):
+        *earlier, shared = chat.turns(prompt.prefix)
+        message, shared = (messages[-3], earlier[-2]) if earlier else (messages[-1], shared)
+        marked = {"type": "text", "text": shared, "prompt_cache_breakpoint": {"mode": "explicit"}}
+        rest = message["content"].removeprefix(shared)
+        message["content"] = [marked, {"type": "text", "text": rest}] if rest else [marked]
+    return messages
 
 
 def _openai_headers(api: Api) -> dict[str, str]:

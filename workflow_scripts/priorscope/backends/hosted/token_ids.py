@@ -50,7 +50,7 @@ class TokenScorer:
 
     def _context(self, text: str) -> list[int]:
         if self.api.endpoint == "chat":
-            return self._chat([text], add_generation_prompt=True)
+            return self._chat(self.connection.chat.turns(text), add_generation_prompt=True)
         return self.connection.tokenise(prompt=text)
 
     def _wholes(self, request: Request, ended: bool) -> list[Tokens]:
@@ -68,8 +68,7 @@ class TokenScorer:
         return self._chat(["a", "b"], add_generation_prompt=False)[len(unfinished) :][:1]
 
     def _chat(self, turns: list[str], **options: JsonValue) -> list[int]:
-        roles = zip(("user", "assistant"), turns, strict=False)
         given = self.api.parameters.get("chat_template_kwargs")
         arguments = {"enable_thinking": False} | (given if isinstance(given, dict) else {})
-        messages: JsonValue = [{"role": role, "content": content} for role, content in roles]
+        messages: JsonValue = [{**message} for message in self.connection.chat.messages(turns)]
         return self.connection.tokenise(messages=messages, chat_template_kwargs=arguments, **options)

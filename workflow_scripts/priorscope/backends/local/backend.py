@@ -92,7 +92,7 @@ def is_variant(identity: Details, model: ModelSetup, pin: Pin) -> bool:
 def _stated_identity(model: ModelSetup, pin: Pin) -> Details:
     weights, tokenizer = _parts(pin)
     identity: Details = {"weights": weights.version, "tokenizer": tokenizer.version}
-    identity |= model.pick("quantization", "chat_template", "trust_remote_code")
+    identity |= model.pick("quantization", "trust_remote_code") | {"chat_template": model.is_chat} | model.chat_keys
     if model.chat_template_arguments:
         identity["chat_template_arguments"] = json.dumps(model.chat_template_arguments, sort_keys=True)
     if model.is_encoder:
@@ -124,10 +124,10 @@ def _prompt_version(model: ModelSetup, pinned: PinnedFiles) -> int:
     """The earliest scoring version whose prompts have the same tokens as today's."""
     from priorscope.backends.local.chat import ChatTemplate
 
-    if not model.chat_template and not pretrained.is_mistral(pinned):
+    if not model.is_chat and not pretrained.is_mistral(pinned):
         return SCORING_VERSION
     tokenizer = pretrained.load_tokenizer(pinned, model.trust_remote_code)
-    chat = ChatTemplate(tokenizer, model.chat_template_arguments) if model.chat_template else None
+    chat = ChatTemplate(tokenizer, model.chat_template_arguments) if model.is_chat else None
     if tokenizer.pattern_was_wrong or (chat and chat.reply_opening):
         return RETOKENISED_VERSION
     return CORRECTED_VERSION if chat and not chat.is_plain() else SCORING_VERSION

@@ -1,4 +1,4 @@
-"""A model's chat template, with the prompt as the user's turn.
+"""A model's chat template, with the prompt as the user's turn, or as several turns.
 
 Labels are read where the assistant's reply starts: after the empty thought of Qwen3 or Gemma 4, in gpt-oss's final
 channel, and with the space that follows Llama 2's `[/INST]`. A thought that the template opens, as DeepSeek-R1's does,
@@ -14,7 +14,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from priorscope.backends.requests import LINE_END
+from priorscope.backends.requests import LINE_END, TURN, Chat
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.records import Scalar
 
@@ -41,6 +41,11 @@ EMPTY_THOUGHTS = {
 class ChatTemplate:
     tokenizer: Any
     arguments: Mapping[str, Scalar] = field(default_factory=dict)
+    chat: Chat = field(default_factory=Chat)
+
+    def __post_init__(self) -> None:
+        if self.chat.system_prompt:
+            self._require_system_message()
 
     def up_to_reply(self, message: str) -> str:
         """All the text before the first character of the assistant's reply."""
@@ -74,9 +79,9 @@ class ChatTemplate:
         """The text as far as the end of the user's message."""
         return self.up_to_reply(message + MESSAGE_MARK).rpartition(MESSAGE_MARK)[0]
 
-    def around_message(self) -> list[str]:
-        """The text before the user's message, and that between it and the reply."""
-        return self.up_to_reply(MESSAGE_MARK).split(MESSAGE_MARK)
+    def around_messages(self, count: int = 1) -> list[str]:
+        """The text before each of so many messages, and that between the last and the reply."""
+        return self.up_to_reply(TURN.join([MESSAGE_MARK] * count)).split(MESSAGE_MARK)
 
     def is_plain(self) -> bool:
         """Whether the reply starts right after the generation prompt that the template gives with no arguments."""
@@ -90,18 +95,36 @@ class ChatTemplate:
         return before if found else self._generation_prompt(message)
 
     def _finished_turn(self, message: str) -> str:
-        turns = [{"role": "user", "content": message}, {"role": "assistant", "content": REPLY_MARK}]
-        return self._render(turns, **self._variables())
+        return self._render(self.chat.messages([*self.chat.turns(message), REPLY_MARK]), **self._variables())
 
     def _generation_prompt(self, message: str) -> str:
-        return self._render([{"role": "user", "content": message}], add_generation_prompt=True, **self._variables())
+        messages = self.chat.messages(self.chat.turns(message))
+        return self._render(messages, add_generation_prompt=True, **self._variables())
+
+    def _require_system_message(self) -> None:
+        """Gemma 2's template raises an error on one, and some others leave it out without a word."""
+        variables, advice = (
+            self._variables(),
+            "Put its text into the dataset's `instruction`, and remove `system_prompt`.",
+        )
+        self._render(Chat().messages(["a"]), **variables)  # if this fails, the system message is not to blame
+        try:
+            is_shown = MESSAGE_MARK in self._render(Chat(MESSAGE_MARK).messages(["a"]), **variables)
+        except PriorscopeError as error:
+            raise PriorscopeError(
+                f"The model's chat template refuses a system message ({error.__cause__}). {advice}"
+            ) from error
+        if not is_shown:
+            raise PriorscopeError(f"The model's chat template leaves out a system message. {advice}")
 
     def _variables(self) -> dict[str, Scalar]:
         return {**DEFAULT_ARGUMENTS, **self.arguments, "chat_template": FIXED_CLOCK + self._source()}
 
     def _source(self) -> str:
         if not self.tokenizer.chat_template:
-            raise PriorscopeError("`chat_template` is on, but this model's tokenizer has none. Turn it off.")
+            raise PriorscopeError(
+                "This model's tokenizer has no chat template. Remove `chat_template`, `system_prompt` and `chat_turns`."
+            )
         return str(self.tokenizer.get_chat_template())
 
     def _render(self, turns: list[dict[str, str]], **arguments: object) -> str:

@@ -53,7 +53,7 @@ class TokenSample:
         for index in drawn:
             pair = self.requests[max(0, index - 1) : index + 1]
             if len(pair) == 2 and pair[0].prefix == pair[1].prefix:  # its start has no part in what is added
-                pair = [replace(each, prefix=each.prefix[-KEPT_CHARACTERS:]) for each in pair]
+                pair = [replace(each, prefix=each.prefix[-KEPT_CHARACTERS:], turns=()) for each in pair]
             ratios.append((count(pair) - count(pair[:-1])) / self.added[index])
         return round(float(ends[-1] * np.mean(ratios)))
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from priorscope.backends.local.chat import ChatTemplate
-from priorscope.backends.requests import AS_TEXT, Request
+from priorscope.backends.requests import AS_TEXT, WHOLE_TURN, Request
 from priorscope.common.errors import PriorscopeError
 
 TEXTS_PER_CALL = 64
@@ -71,7 +72,7 @@ class Joiner:
 
     def _join(self, request: Request, context: Tokens) -> tuple[int, tuple[Tokens, ...]]:
         """How many context tokens merge with a label, and each label's tokens from that point."""
-        wholes = self.wholes(request, False)
+        wholes = self.wholes(request, request.ending == WHOLE_TURN)
         if _one_starts_another(wholes):
             wholes = self.wholes(request, True)
         if _one_starts_another(wholes):
@@ -92,8 +93,7 @@ class Encoder:
 
     def encode(self, requests: Sequence[Request]) -> Iterator[Encoded]:
         for offset in range(0, len(requests), TEXTS_PER_CALL):
-            batch = requests[offset : offset + TEXTS_PER_CALL]
-            batch = [request.for_model(bool(self.chat), self.special.__contains__) for request in batch]
+            batch = list(map(self.as_read, requests[offset : offset + TEXTS_PER_CALL]))
             contexts = self._prompts([Turn(request.joined()[0], request.markup) for request in batch])
             openings = {key: self._opening(*key) for key in {(r.prefix, r.markup) for r in batch if r.wants_states}}
             for request, context in zip(batch, contexts, strict=True):
@@ -105,6 +105,10 @@ class Encoder:
                     opening = openings[request.prefix, request.markup]
                     encoded = replace(encoded, query_start=self._query_start(opening, encoded.context))
                 yield encoded
+
+    def as_read(self, request: Request) -> Request:
+        request = self.chat.chat.read(request) if self.chat else request
+        return request.for_model(bool(self.chat), self.special.__contains__)
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
@@ -142,17 +146,19 @@ class Encoder:
         return [np.array(row, dtype=np.int32) for row in rows]
 
     def _conversation(self, chat: ChatTemplate, turn: Turn) -> list[int]:
-        """The prompt as a user's turn, and the answer as the start of the assistant's.
+        """The prompt as one or several turns, and the answer as the start of the assistant's.
 
         As in a plain prompt, a space before the answer belongs to the answer.
         """
         answer = turn.answer.lstrip(" ")
         if self._spells_special(turn.prompt + answer, turn.markup):
-            before, after = chat.around_message()
+            messages = chat.chat.turns(turn.prompt)
+            *befores, after = chat.around_messages(len(messages))
             markup = after.rstrip(" ")
-            opening, closing, ending = self._tokens([before, markup, turn.ending], markup=True)
+            *openings, closing, ending = self._tokens([*befores, markup, turn.ending], markup=True)
             reply = self._marked(after[len(markup) :] + answer if answer else "", turn.markup)
-            return opening + self._marked(turn.prompt, turn.markup) + closing + reply + ending
+            rows = (opening + self._marked(text, turn.markup) for opening, text in zip(openings, messages, strict=True))
+            return [*chain(*rows), *closing, *reply, *ending]
         prompt = chat.up_to_reply(turn.prompt)
         return self._tokens([prompt + answer + turn.ending if answer else prompt.rstrip(" ")], markup=True)[0]
 

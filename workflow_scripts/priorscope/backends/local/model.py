@@ -11,7 +11,7 @@ from priorscope.backends.local.blocks import BlockBuilder
 from priorscope.backends.local.chat import ChatTemplate
 from priorscope.backends.local.encoding import Encoder
 from priorscope.backends.local.pinning import FolderWatch
-from priorscope.backends.requests import Reply, Request
+from priorscope.backends.requests import AS_TEXT, TURN, Chat, Reply, Request
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.process import importing
 from priorscope.common.records import Details
@@ -38,7 +38,7 @@ class LocalModel(Responder):
         config = pretrained.load_config(weights, model.trust_remote_code)
         self.limit = pretrained.context_limit(config)
         loaded = pretrained.load_tokenizer(tokenizer, model.trust_remote_code)
-        chat = ChatTemplate(loaded, model.chat_template_arguments) if model.chat_template else None
+        chat = ChatTemplate(loaded, model.chat_template_arguments, Chat(**model.chat_keys)) if model.is_chat else None
         self.encoder = Encoder(loaded, chat)
         self.builder = BlockBuilder(model.full_source, self.encoder, self.limit, pretrained.short_limit(config))
 
@@ -60,15 +60,19 @@ class LocalModel(Responder):
     def too_long(self, requests: Sequence[Request]) -> dict[int, Overflow]:
         if not (limit := self.limit):
             return {}
-        markup = "".join(self.encoder.chat.around_message()) if self.encoder.chat else ""
-        room = limit - MOST_OVERHEAD - len(markup.encode())
-        doubtful = [index for index, request in enumerate(requests) if _most_tokens(request) > room]
+        markup = len("".join(self.encoder.chat.around_messages()).encode()) if self.encoder.chat else 0
+        lengths_at_most = (_most_tokens(self.encoder.as_read(request), markup) for request in requests)
+        doubtful = [index for index, length in enumerate(lengths_at_most) if length > limit - MOST_OVERHEAD]
         encoded = self.encoder.encode([requests[index] for index in doubtful])
         lengths = zip(doubtful, (request.length for request in encoded), strict=True)
         return {index: Overflow(length, limit) for index, length in lengths if length > limit}
 
     def is_special(self, tag: str) -> bool:
         return tag in self.encoder.special
+
+    def as_sent(self, request: Request) -> str:
+        context = self.encoder.as_read(request).joined()[0].replace(AS_TEXT, "")
+        return self.encoder.chat.up_to_reply(context) if self.encoder.chat else context
 
     def label_tokens(self, request: Request) -> list[list[str]]:
         [encoded] = self.encoder.encode([request])
@@ -95,7 +99,7 @@ class LocalModel(Responder):
             watch.require_not_overwritten()
 
 
-def _most_tokens(request: Request) -> int:
-    """No token is shorter than a byte."""
+def _most_tokens(request: Request, markup: int) -> int:
+    """No token is shorter than a byte. A chat template adds at most `markup` bytes to each exchange."""
     label = max((len(label.encode()) for label in request.continuations), default=request.max_new_tokens)
-    return len(request.context.encode()) + label
+    return len(request.context.encode()) + label + markup * (1 + request.prefix.count(TURN) // 2)

@@ -139,7 +139,7 @@ def assess(
         decide=options.decide,
         model=labeller.service.provenance() if labeller.service else {},
         encoder=labeller.encoder.provenance() if labeller.encoder else {},
-        prompt="".join(predictor.cell.contexts(["…"])[0]) if labeller.service else "",
+        prompt=predictor.cell.requests(["…"])[0].context if labeller.service else "",
         labels=dataset.labels,
         scale=dataset.scale,
         data_files=dataset.files,
