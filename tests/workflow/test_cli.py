@@ -142,7 +142,7 @@ def test_the_walk_through_for_one_label_per_text(shell, command, tmp_path, tiny_
     labelled = pd.read_csv(tmp_path / "new-labelled.csv")
     assert list(labelled)[:2] == ["Text", "label"]
     assert list(labelled)[4:7] == ["predicted_label", "predicted_probability_neg", "predicted_probability_pos"]
-    assert list(labelled)[7:] == ["plausible", "review_rank", "labelled_by", "sample_cluster"]  # of near copies
+    assert list(labelled)[7:] == ["plausible", "review_rank", "labelled_by"]
     assert pd.read_csv(tmp_path / "new-labelled.shares.csv")["share"].tolist() == pytest.approx([0.5, 0.5], abs=0.05)
     assert (len(labelled), set(labelled["label"])) == (50, {"'=mine"})
 

@@ -73,7 +73,8 @@ def test_init_does_not_score_labels_that_first_tokens_cannot_tell_apart():
 
 def hesitant(prompt):
     """It has no answer for one new row, and for the labelled ones from 20 on."""
-    return "odd" if re.search(r"again| 2\d ", prompt.rpartition("Input:")[2]) else services.knows(prompt)
+    query = prompt.rpartition("Input:")[2]
+    return "odd" if any(text in query for text in ["again", *LABELLED["text"][20:]]) else services.knows(prompt)
 
 
 def test_without_a_run_the_answers_as_they_are_compete_with_the_learners(capsys):
