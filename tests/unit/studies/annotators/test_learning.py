@@ -9,7 +9,7 @@ from priorscope.config.experiments import ENGLISH_ENCODER
 from priorscope.fewshot.learners import LEARNERS, Features
 from priorscope.studies.annotators.annotator_model import AnnotatorModel, LabelledTexts
 from priorscope.studies.outputs import tabulate
-from sklearn.metrics import log_loss
+from sklearn.metrics import cohen_kappa_score, log_loss
 from support import annotators, scripted
 from support.annotators import heat, write_ratings
 from support.steps import run_steps, stated
@@ -63,6 +63,20 @@ def test_ordered_labels(tmp_path):
     assert (results["metrics"]["weighted_kappa"] > 0.85).all()
     assert (results["metrics"]["mean_absolute_error"] < 0.6).all()
     assert results["stand_in"]["scoring"].tolist() == ["rmse"]
+
+
+def test_a_scale_whose_two_ends_look_alike_is_learnt_as_well_as_without_its_order():
+    random = np.random.default_rng(0)
+    stance, folds = random.choice(3, 600, p=[0.3, 0.4, 0.3]), np.arange(600) % 5
+    votes = pd.DataFrame({"row": range(600), "perspective": "vote", "labels": 1 << stance})
+    features, kappas = Features((stance != 1)[:, None] + random.normal(0, 0.7, (600, 5))), {}
+    for scale in ("single", "ordinal"):
+        labelled = LabelledTexts([""] * 600, folds, np.ones(600, bool), votes, ["vote"], scale, 3)
+        model = AnnotatorModel(LEARNERS["affine"].fit, features, labelled, stance, 3)
+        said = model.predict(model.training_scores, pd.Index(["vote"]), folds).preferences.argmax(axis=1)
+        kappas[scale] = cohen_kappa_score(stance == 1, said == 1)
+    assert kappas["single"] > 0.8
+    assert kappas["ordinal"] == pytest.approx(kappas["single"], abs=0.02)
 
 
 def test_wrong_and_missing_labels_of_sets_with_no_annotator_are_the_most_doubtful(tmp_path):

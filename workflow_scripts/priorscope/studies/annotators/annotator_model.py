@@ -57,7 +57,7 @@ class AnnotatorModel:
         self._mixings: dict[tuple[int, int], Mixing] = {}
 
     def scores(self, features: Features, folds: Folds) -> Scores:
-        """Return centred (texts, sources, classes) scores. A new text gets the mean over the folds' classifiers."""
+        """Return centred (texts, classifiers, classes) scores. A new text gets the mean over the folds."""
         scores = self._cross_fit.scores(features, folds)
         centred: Scores = scores - scores.mean(axis=2, keepdims=True)
         return centred
@@ -70,26 +70,34 @@ class AnnotatorModel:
             rows, mixing = (models == model) & (folds == fold), self._mixing(model, fold)
             probabilities[rows] = mixing.probabilities(signals[rows], annotators[rows])
             rates[rows] = mixing.rates[annotators[rows]]
-        if self.labelled.scale == "ordinal":
-            median = (probabilities.cumsum(axis=1) >= 0.5).argmax(axis=1)
-            return Prediction(probabilities, np.eye(self.class_count)[median])
         # The likeliest class is hardly ever a rare one, and weighing all classes equally chooses it far too often.
         # Halfway between is close to the best rule for kappa, and still gives the commonest class if nothing is known.
         preferences = probabilities / np.sqrt(rates)
+        if self.labelled.scale == "ordinal":
+            labels = _on_a_scale(probabilities, rates, preferences.argmax(axis=1))
+            return Prediction(probabilities, np.eye(self.class_count)[labels])
         return Prediction(probabilities, preferences / preferences.sum(axis=1, keepdims=True))
 
     def _fit_sources(self, fit: Fit, features: Features, used: NDArray[np.bool_]) -> Classifier:
-        """Fit each source's classifier to its annotations among those `used`. Their scores stand side by side."""
+        """Fit each source's classifier to its annotations among those `used`. Their scores stand side by side.
+
+        On a scale each source has a second one that uses the order, and the mixing weighs the two. The order alone
+        cannot tell the middle from both ends, as when a stance is easier to see than its direction.
+        """
         perspectives = self.labelled.annotations["perspective"]
-        each = [self._fit_source(fit, features, used & (perspectives == name).to_numpy()) for name in self.sources]
+        each = [
+            self._fit_source(fit, features, used & (perspectives == name).to_numpy(), ordered)
+            for ordered in ([False, True] if self.labelled.scale == "ordinal" else [False])
+            for name in self.sources
+        ]
         return lambda new: np.stack([classify(new) for classify in each], axis=1)
 
-    def _fit_source(self, fit: Fit, features: Features, annotations: NDArray[np.bool_]) -> Classifier:
+    def _fit_source(self, fit: Fit, features: Features, annotations: NDArray[np.bool_], ordered: bool) -> Classifier:
         classes, count = self.classes[annotations], self.class_count
         if not len(classes):
             return lambda new: np.zeros((len(new), count))
         rows = self.rows[annotations]
-        if self.labelled.scale != "ordinal":
+        if not ordered:
             return fit_any_classes(fit, features, rows, classes, count)
         # "Is it above this label?" pools neighbouring classes, of which each may have very few texts.
         cuts = np.unique(np.quantile(classes, ORDINAL_CUTS, method="lower").clip(max=classes.max() - 1))
@@ -97,11 +105,14 @@ class AnnotatorModel:
         return lambda new: np.mean([np.diff(above(new)) for above in questions], axis=0) * np.linspace(-1, 1, count)
 
     def _signals_of(self, scores: Scores, perspectives: pd.Index) -> Scores:
-        """Return (pairs, 3, classes): the scores of the vote's classifier, of all together, and of the pair's own."""
-        together = np.einsum("psk,s->pk", scores, self.source_sizes / self.source_sizes.sum())
-        source = self.sources.get_indexer(perspectives)
-        personal = np.where(source[:, None] >= 0, scores[np.arange(len(scores)), source], together)
-        return np.stack([scores[:, 0], together, personal], axis=1)
+        """Return (pairs, signals, classes): the scores of the vote's classifier, of all together, and of the pair's
+        own, for each kind of classifier."""
+        source, signals = self.sources.get_indexer(perspectives), []
+        for kind in np.split(scores, scores.shape[1] // len(self.sources), axis=1):
+            together = np.einsum("psk,s->pk", kind, self.source_sizes / self.source_sizes.sum())
+            personal = np.where(source[:, None] >= 0, kind[np.arange(len(kind)), source], together)
+            signals += [kind[:, 0], together, personal]
+        return np.stack(signals, axis=1)
 
     def _indices(self, perspectives: pd.Index) -> tuple[Classes, Classes]:
         """Return (model index, annotator index). Unseen annotators get 0.
@@ -118,6 +129,17 @@ class AnnotatorModel:
             count = len(self.labelled.annotators) + 1 if model < 0 else 1
             self._mixings[model, fold] = Mixing.fit(self._signals[used], annotators[used], self.classes[used], count)
         return self._mixings[model, fold]
+
+
+def _on_a_scale(probabilities: Scores, rates: Scores, unordered: Classes) -> Classes:
+    """Return each row's median, or its `unordered` label if both sides of the median are likelier than their rates.
+
+    The text then speaks for either end of the scale, and against what lies between them.
+    """
+    median = (probabilities.cumsum(axis=1) >= 0.5).argmax(axis=1)
+    sides = np.sign(np.arange(rates.shape[1]) - median[:, None])
+    below, above = (((probabilities - rates) * (sides == side)).sum(axis=1) > 0 for side in (-1, 1))
+    return np.where(below & above, unordered, median)
 
 
 @dataclass(frozen=True, kw_only=True)
