@@ -37,6 +37,13 @@ def test_metrics_equal_scikit_learns(seed):
     )
 
 
+def test_macro_f1_of_single_labels_is_over_the_classes_that_the_texts_have():
+    truth, said = np.random.default_rng(0).integers(0, 22, (2, 30))
+    said[:15] = truth[:15]
+    found = measure(*np.eye(22, dtype=bool)[[truth, said]], np.ones(30, bool), scale="single")
+    assert found["macro_f1"] == pytest.approx(sk.f1_score(truth, said, labels=np.unique(truth), average="macro"))
+
+
 def test_a_parse_failure_is_not_none():
     empty = np.zeros((2, 3), bool)
     measured = measure(empty, empty, np.array([True, False]))

@@ -151,7 +151,7 @@ def test_no_constant_answer_beats_the_reference(scale):
     truth = random.random((40, 4)) < [0.45, 0.3, 0.2, 0.05]
     answers = list(product([False, True], repeat=4))
     if scale == "ordinal":
-        truth, answers = np.eye(4, dtype=bool)[random.choice(4, 40, p=[0.4, 0.2, 0.2, 0.2])], np.eye(4, dtype=bool)
+        truth, answers = np.eye(4, dtype=bool)[random.choice(4, 40, p=[0.5, 0.3, 0, 0.2])], np.eye(4, dtype=bool)
     tried = pd.DataFrame(metrics.scores(truth, np.tile(answer, (40, 1)), scale) for answer in answers)
     best = best_constant_scores(truth, scale)
     for metric in best.keys() - {"average_precision"}:

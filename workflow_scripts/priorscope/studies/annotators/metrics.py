@@ -24,11 +24,16 @@ def f1(truth: Bits, predicted: Bits, axis: int | None = None) -> NDArray[np.floa
     return np.asarray(2 * (truth & predicted).sum(axis) / np.maximum(1, truth.sum(axis) + predicted.sum(axis)))
 
 
-def similarity(truth: Bits, predicted: Bits, parsed: Bits | bool = True) -> dict[str, float]:
-    """Two empty sets have Jaccard 1, but an answer that was not parsed has 0: it is not `none`."""
+def averaged_labels(truth: Bits, scale: Scale) -> Bits:
+    """Return which labels macro-F1 averages over: all for label sets, as in the paper, else those that occur."""
+    return np.asarray(truth.any(axis=0) | (scale == "sets"))
+
+
+def similarity(truth: Bits, predicted: Bits, scale: Scale, parsed: Bits | bool = True) -> dict[str, float]:
+    """Return `SET_METRICS`. Two empty sets have Jaccard 1, but an answer that was not parsed has 0."""
     union = (truth | predicted).sum(axis=1)
     jaccard = np.where(union, (truth & predicted).sum(axis=1) / np.maximum(1, union), 1) * parsed
-    values = jaccard.mean(), f1(truth, predicted), f1(truth, predicted, axis=0).mean()
+    values = jaccard.mean(), f1(truth, predicted), f1(truth, predicted, axis=0)[averaged_labels(truth, scale)].mean()
     return dict(zip(SET_METRICS, map(float, values), strict=True))
 
 
@@ -43,7 +48,7 @@ def scores(
     truth: Bits, predicted: Bits, scale: Scale, probabilities: Scores | None = None, parsed: Bits | bool = True
 ) -> dict[str, float]:
     """Those of `SCORES` that apply."""
-    values = similarity(truth, predicted, parsed)
+    values = similarity(truth, predicted, scale, parsed)
     values["accuracy"] = float(np.mean((truth == predicted).all(axis=1) & parsed))
     values["kappa"] = kappa(truth, predicted, "sets" if scale == "sets" else "single")
     if scale == "ordinal":

@@ -37,7 +37,7 @@ def perspective_rows(samples: Rows[SampledDataset]) -> Iterator[Keys]:
             answers = record.training_answers.get(perspective, record.training_answers[AGGREGATE])
             references = {
                 "aggregate": metrics.scores(truth, to_bits(vote[labelled["example_id"]], count), scale),
-                "none": metrics.similarity(truth, np.zeros_like(truth)),
+                "none": metrics.similarity(truth, np.zeros_like(truth), scale),
                 "base_rate": base_rate_scores(truth, dict(answers), scale),
                 # The prior's demonstrations have the aggregate's labels, so these are the rates that it could know.
                 "prior_base_rate": base_rate_scores(truth, dict(record.training_answers[AGGREGATE]), scale),
@@ -88,7 +88,7 @@ def base_rate_scores(truth: Bits, answers: Mapping[int, int], scale: Scale) -> d
     commonest = rates > 0.5 if scale == "sets" else np.arange(len(rates)) == rates.argmax()
     constant = metrics.scores(truth, np.tile(commonest, (len(truth), 1)), scale, np.tile(rates, (len(truth), 1)))
     guesses = bits[np.searchsorted(times.cumsum() / times.sum(), (np.arange(GUESSES) + 0.5) / GUESSES)]
-    guessed = metrics.similarity(truth.repeat(GUESSES, axis=0), np.tile(guesses, (len(truth), 1)))
+    guessed = metrics.similarity(truth.repeat(GUESSES, axis=0), np.tile(guesses, (len(truth), 1)), scale)
     return constant | {metric: max(constant[metric], value) for metric, value in guessed.items()}
 
 
@@ -109,7 +109,7 @@ def best_constant_scores(truth: Bits, scale: Scale) -> dict[str, float]:
     scores = {
         "jaccard": times @ np.where(sizes, shared / (sizes - shared).clip(min=1), 1) / texts,
         "micro_f1": 2 * times @ shared / (times @ sizes).clip(min=1),
-        "macro_f1": answers @ (2 * rates / (1 + rates)) / count,
+        "macro_f1": answers @ (2 * rates / (1 + rates)) / metrics.averaged_labels(truth, scale).sum(),
         "accuracy": times / texts,
     }
     best = {metric: float(values.max()) for metric, values in scores.items()}
