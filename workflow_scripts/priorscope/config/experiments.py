@@ -311,7 +311,7 @@ class Annotators(Experiment):
     groups: dict[str, Axis[Axis[str]]] = Field(default_factory=dict)
     """Dataset: lists of annotators. Unset takes the dataset's `groups`, or else searches by overlap."""
     group_size: int = Field(default=3, ge=2)
-    """For the search, which names whom it leaves out. Up to 12 annotators who all labelled everything are one group."""
+    """For the search, which names whom it leaves out. Up to 12 annotators who share 90% of the texts are one group."""
     group_count: PositiveInt = 2
     """Disjoint groups that the search keeps at most."""
     prompting: Distinct[Literal["icl", "cot"]] = Field(default=["icl"])

@@ -56,6 +56,19 @@ def _rates_in_other_texts(answers: Bits, annotators: ArrayLike) -> Values:
     return np.asarray(np.where(others > 0, (totals[codes] - answers) / others.clip(min=1), answers.mean(axis=0)))
 
 
+def krippendorff_alpha(bits: Bits, scale: Scale) -> float:
+    """Return Krippendorff's alpha of (texts, annotators, labels) answers, or NaN if nothing varies.
+
+    It is the nominal alpha, with disagreement summed over a set's labels, or for ordered labels the ordinal one.
+    """
+    values = bits.astype(float)
+    if scale == "ordinal":  # the ordinal distance between two labels is that between their mean ranks
+        counts = values.sum(axis=(0, 1))
+        values = values @ (counts.cumsum() - counts / 2)[:, None]
+    observed, expected = values.var(axis=1, ddof=1).mean(axis=0).sum(), values.var(axis=(0, 1), ddof=1).sum()
+    return float(1 - observed / expected) if expected else float("nan")
+
+
 def mean_absolute_error(truth: Bits, predicted: Bits) -> float:
     """Return the mean distance from the truth, in steps of an ordered scale."""
     return float((truth @ _steps(truth.shape[1]) * _with_no_answer(predicted)).sum() / len(truth))

@@ -1,6 +1,7 @@
 """Aggregation, groups, prompts, parsing, scored decoding and Demux."""
 
 import re
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -57,12 +58,27 @@ def test_dawid_skene_finds_the_reliable_annotators(multilabel):
     assert np.mean(aggregation.aggregate(frame, 2, multilabel, "d")[0] == 1 << truth) < 0.93
 
 
-def test_krippendorffs_alpha_from_its_definition():
-    answers = np.random.default_rng(0).integers(0, 3, (15, 4))
-    within = np.mean([row[i] != row[j] for row in answers for i in range(4) for j in range(4) if i != j])
-    pooled = answers.ravel()
-    between = (pooled[:, None] != pooled).sum() / (60 * 59)
-    assert aggregation.krippendorff_alpha(np.eye(3, dtype=bool)[answers]) == pytest.approx(1 - within / between)
+def alpha_by_definition(answers, ordinal):
+    """Krippendorff's alpha of (texts, annotators) classes, from the distance between every two values."""
+    counts = np.bincount(answers.ravel())
+
+    def distance(pair):
+        low, high = sorted(pair)
+        return (counts[low : high + 1].sum() - (counts[low] + counts[high]) / 2) ** 2 if ordinal else low != high
+
+    within = np.mean([distance(pair) for row in answers for pair in combinations(row, 2)])
+    return 1 - within / np.mean([distance(pair) for pair in combinations(answers.ravel(), 2)])
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+def test_a_groups_agreement_is_krippendorffs_alpha_for_its_scale(ordinal, tmp_path):
+    random = np.random.default_rng(0)
+    answers = (random.integers(0, 5, (40, 1)) + random.integers(-1, 2, (40, 3))).clip(0, 4)
+    rows = [("text", *"pqr"), *((f"text {number}", *row) for number, row in enumerate(answers))]
+    dataset = {"train": str(write_rows(tmp_path / "d.csv", rows)), "annotator_columns": list("pqr"), "ordinal": ordinal}
+    group = samples_and_prompts(dataset, study="annotators", seeds=0, shots=2)[0].record.groups["p-q-r"]
+    assert group.alpha == pytest.approx(alpha_by_definition(answers, ordinal))
+    assert group.agreement[0] == ("p", "q", pytest.approx(alpha_by_definition(answers[:, :2], ordinal)))
 
 
 def test_groups_are_found_among_82_raters():
@@ -128,11 +144,20 @@ def test_scored_decoding_sums_a_labels_words(tmp_path, monkeypatch):
 
 
 def test_a_search_names_the_annotators_that_it_leaves_out(tmp_path):
-    rows = [(n, who, "ab"[n % 2]) for n in range(40) for who in "pqrst"][:-1]
+    rows = [(n, who, "ab"[n % 2]) for n in range(40) for who in "pqrst" if who != "t" or n % 2]
     dataset = {"train": str(write_rows(tmp_path / "d.csv", [("text", "who", "label"), *rows])), "annotator": "who"}
     samples, _ = samples_and_prompts(dataset, study="annotators", seeds=0, shots=2)
     assert list(samples.record.groups) == ["p-q-r"]
     assert any("left out 2 annotators: s, t" in note for note in samples.record.notes)
+
+
+def test_a_few_missing_judgements_leave_one_group_on_the_texts_that_all_share(tmp_path):
+    missing = {(3, "p"), (17, "s"), (58, "u")}
+    rows = [(n, who, "ab"[n % 2]) for n in range(60) for who in "pqrstu" if (n, who) not in missing]
+    dataset = {"train": str(write_rows(tmp_path / "d.csv", [("text", "who", "label"), *rows])), "annotator": "who"}
+    samples, _ = samples_and_prompts(dataset, study="annotators", seeds=list(range(5)), shots=40)
+    assert list(samples.record.groups) == ["p-q-r-s-t-u"]
+    assert set(samples.frame["text"].astype(int)) == set(range(60)) - {3, 17, 58}
 
 
 def test_demux_learns_the_aggregate(tmp_path):

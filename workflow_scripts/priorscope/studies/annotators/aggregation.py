@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from priorscope.common.seeding import generator
 from priorscope.data.annotations import AGGREGATE
 from priorscope.data.record import DatasetRecord
-from priorscope.stats.agreement import Bits, Masks, to_bits, to_masks
+from priorscope.stats.agreement import Masks, to_bits, to_masks
 
 EM_ROUNDS = 100
 EM_TOLERANCE = 1e-6
@@ -87,15 +87,3 @@ def dawid_skene(items: Masks, annotators: Masks, answers: Masks, classes: int) -
         if np.abs(posterior - previous).max() < EM_TOLERANCE:
             break
     return posterior
-
-
-def krippendorff_alpha(bits: Bits) -> float:
-    """For (texts, annotators, labels), with disagreement summed over the labels; NaN if nothing varies.
-
-    With one label per text this is the nominal alpha.
-    """
-    texts, annotators, _ = bits.shape
-    yes, values = bits.sum(axis=1), texts * annotators
-    observed = (yes * (annotators - yes)).sum() / (annotators - 1)
-    expected = (yes.sum(axis=0) * (values - yes.sum(axis=0))).sum() / (values - 1)
-    return float(1 - observed / expected) if expected else float("nan")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
-from operator import and_
+from operator import and_, or_
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,12 @@ from priorscope.common.errors import PriorscopeError, counted, listing, suggest
 from priorscope.data.annotations import AGGREGATE
 from priorscope.data.names import natural_order
 from priorscope.data.record import DatasetRecord
-from priorscope.stats.agreement import to_bits
-from priorscope.studies.annotators import aggregation
+from priorscope.stats.agreement import krippendorff_alpha, to_bits
 from priorscope.studies.records import GroupRecord
 
 FEWEST_EVALUATED = 5
-LARGEST_PANEL = 12  # so many annotators or fewer, who all labelled everything, are one group
+LARGEST_PANEL = 12  # so many annotators or fewer are one group, if they all labelled `NEARLY_ALL` of the texts
+NEARLY_ALL = 0.9
 BUSIEST = 300  # a search considers only so many annotators, those with the most texts
 BEAM = 4000  # groups that a search keeps at each size; enough for every pair of 90 annotators
 
@@ -81,8 +81,10 @@ class Overlap:
             raise PriorscopeError(
                 f"Dataset {self.dataset!r} has a single annotator, and a group needs two. {NO_GROUPS}"
             )
-        if len(self.items) <= LARGEST_PANEL and len(set(self.items.values())) == 1:
-            return self.checked([sorted(self.items, key=natural_order)])
+        everyone = tuple(sorted(self.items, key=natural_order))
+        by_all, by_any = (reduce(join, self.items.values()).bit_count() for join in (and_, or_))
+        if len(everyone) <= LARGEST_PANEL and by_all >= NEARLY_ALL * by_any and self.score(everyone)[0] == 1:
+            return [everyone]
         chosen: list[Group] = []
         for group in self.ranked(size):
             if (
@@ -157,7 +159,7 @@ class Panel:
 
         def alpha(*perspectives: str) -> float:
             bits = to_bits(labels[list(perspectives)].to_numpy(), len(record.labels))
-            return aggregation.krippendorff_alpha(bits) if len(perspectives) > 1 else float("nan")
+            return krippendorff_alpha(bits, record.scale) if len(perspectives) > 1 else float("nan")
 
         return GroupRecord(
             members=list(self.members),

@@ -139,13 +139,14 @@ def _by_share_replaced(rows: pd.DataFrame) -> pd.DataFrame:
 def agreement(results: Results) -> Figure:
     pairs = results.titled(results["agreement"]).replace(dict.fromkeys(["first", "second"], PERSPECTIVE_TITLES))
     cells = pairs.groupby(["dataset", "group"], sort=False)
-    overall = results.titled(results["perspectives"]).groupby(["dataset", "group"])["group_alpha"].first()
+    overall = results.titled(results["perspectives"]).groupby(["dataset", "group"])[["group_alpha", "scale"]].first()
     figure, axes = charts.panels(len(cells), 2, min(3, 1 + 0.3 * cells["first"].nunique().max()), narrow=True)
     for ax, ((dataset, group), pairs) in zip(axes, cells, strict=True):
         names = list(pd.unique(pairs[["first", "second"]].to_numpy().ravel()))
         table = pairs.pivot(index="second", columns="first", values="alpha").loc[names[1:], names[:-1]]
         texts = table.map(lambda alpha: number(alpha, ".2f")).where(np.tri(len(table), dtype=bool), "")
         heatmaps.draw(ax, table, texts, charts.panel_inches(ax), texts, cmap="Blues", vmin=0, vmax=1)
-        ax.set_title(f"{dataset}: annotators' alpha {overall[dataset, group]:.2f}")
+        alpha, scale = overall.loc[dataset, group]
+        ax.set_title(f"{dataset}: annotators' {'ordinal ' if scale == 'ordinal' else ''}alpha {alpha:.2f}")
     results.note("Krippendorff's alpha: 1 is full agreement, and 0 is chance.")
     return figure
