@@ -49,6 +49,7 @@ TARGETS = {
     "annotators": {
         "main": [
             *("baselines.pdf", "best_annotator.pdf", "labels.tex", "ranks.tex", "trends.tex", "published.tex"),
+            *("claims.tex", "follows.pdf", "cross_scores.pdf"),
             *(f"{name}{ending}.pdf" for name in TRENDS for ending in ("", "_annotators")),
         ],
         "quantization": ["quantization.tex"],

@@ -13,8 +13,10 @@ experiments:
     datasets: [mfrc, goemotions]
     prompting: [icl, cot]
     demux: true
+    trend_test: runs # stars as in the paper; tables/claims has the sound verdicts
   quantization: # Table 3
     study: annotators
     models: [llama3-instruct-8b-4bit, llama3-instruct-8b-8bit, llama3-instruct-8b]
     datasets: [mfrc]
     groups: {mfrc: [[00, 01, 03]]}
+    trend_test: runs

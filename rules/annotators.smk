@@ -25,7 +25,7 @@ rule annotators_metrics:
 
 
 rule correlations:
-    """Fit and test the trends."""
+    """Fit each model's trends, and test the paper's five claims over all models."""
     input:
         metrics="results/{experiment}/metrics.parquet",
         halves="results/{experiment}/halves.parquet",
@@ -34,6 +34,8 @@ rule correlations:
     output:
         correlations="results/{experiment}/correlations.parquet",
         correlations_csv="results/{experiment}/correlations.csv",
+        claims="results/{experiment}/claims.parquet",
+        claims_csv="results/{experiment}/claims.csv",
     log:
         "results/logs/{experiment}/correlations.log",
     wildcard_constraints:
@@ -48,12 +50,18 @@ rule correlations:
 
 
 rule annotator_questions:
-    """Can a model stand in, whom does it side with, and which labels are doubtful?"""
+    """Whom does a model follow, can it stand in, whom does it side with, and which labels are doubtful?"""
     input:
         datasets=dataset_files,
         predictions=predictions_files,
+        metrics="results/{experiment}/metrics.parquet",
+        perspectives="results/{experiment}/perspectives.parquet",
         stamp=stamp("results/{experiment}/stand_in.parquet"),
     output:
+        follows="results/{experiment}/follows.parquet",
+        follows_csv="results/{experiment}/follows.csv",
+        cross_scores="results/{experiment}/cross_scores.parquet",
+        cross_scores_csv="results/{experiment}/cross_scores.csv",
         stand_in="results/{experiment}/stand_in.parquet",
         stand_in_csv="results/{experiment}/stand_in.csv",
         attributes="results/{experiment}/attributes.parquet",
@@ -68,7 +76,7 @@ rule annotator_questions:
     conda:
         "../envs/analysis.yaml"
     params:
-        settings=settings("datasets", "models", "epsilon"),
+        settings=settings("datasets", "datasets.metric", "models", "epsilon"),
     script:
         "../workflow_scripts/answer_questions.py"
 

@@ -4,6 +4,7 @@ from itertools import product
 
 import pandas as pd
 from priorscope.studies.annotators import correlations
+from priorscope.studies.annotators.headline import PANEL
 
 
 def simulated_runs(random, annotator_noise=0.0, slope=0.0):
@@ -18,4 +19,5 @@ def simulated_runs(random, annotator_noise=0.0, slope=0.0):
     )
     halves = index.assign(prior=prior, posterior=posterior, agreement=0.5 + 0.05 * who)
     whole = halves.groupby(["group", "perspective", "seed"], as_index=False).mean()
-    return correlations.with_improvement(whole.assign(metric="micro_f1")), halves.assign(metric="micro_f1")
+    keys = dict.fromkeys(PANEL, "x") | {"metric": "micro_f1"}
+    return correlations.with_improvement(whole.assign(**keys)), halves.assign(**keys)

@@ -206,8 +206,8 @@ def test_every_panel_shows_data_under_display_names(run):
             with style.styled(FigureStyle()):  # some are drawn only when they are asked for by name
                 figure = run.figures.get((experiment, name)) or draw(results, name)
             panels = [axes for axes in figure.axes if axes.get_label() != "<colorbar>"]
-            # The random model's generated answers never parse, and 8 texts are too few for the stand-in test.
-            assert bool(panels) != name.startswith(("icl_", "cot_", "stand_in")), name
+            # The random model's generated answers never parse, and it has too few texts to test leads or stand-ins.
+            assert bool(panels) != name.startswith(("icl_", "cot_", "stand_in", "follows")), name
             texts = [text.get_text() for text in figure.findobj(Text)]
             assert not [text for text in texts if re.search(r"\bhalf\b|example_feelings|dawid_skene", text)], name
             assert all(map(drawn_values, panels)), name
@@ -223,7 +223,7 @@ def test_every_table_holds_numbers(run):
     for results in run.results.values():
         for name in outputs(results.description, "table"):
             table = pd.read_csv(results.folder / f"tables/{name}.csv", dtype=str)
-            assert table.iloc[:, -3:].stack().str.contains(r"\d").any(), name
+            assert table.iloc[:, -3:].stack().str.contains(r"\d|cannot be tested: ").any(), name
 
 
 def test_bars_are_the_means_of_the_metrics(run):

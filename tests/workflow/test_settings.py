@@ -66,6 +66,7 @@ CHANGES = {
         "chain_tokens": (9, "prompts"),
         "methods": (["original", "batch"], "predictions"),
         "epsilon": (0.2, "annotator_questions"),
+        "trend_test": ("runs", "figure"),
         "predict_with": ("best", "figure"),
         "demux": ({"epochs": 2}, "demux_e"),
         "encoder": ("an/encoder", "predictions"),
@@ -135,5 +136,9 @@ def test_keys_reach_no_rule_that_does_not_read_them(reached):
     assert reached("calibration", {"fit_size": 50}, base={"selection": "random"}) == ["estimates", *drawing]
     titled = {"mine": {"function": "mine.py:mine", "title": "Ours"}}
     assert reached("calibration", base={"methods": "mine"}, methods=titled) == drawing
-    assert reached("annotators", datasets={"mfrc": {"metric": "jaccard"}}) == ["correlations", *drawing]
+    assert reached("annotators", datasets={"mfrc": {"metric": "jaccard"}}) == [
+        "correlations",
+        "annotator_questions",
+        *drawing,
+    ]
     assert reached("annotators", datasets={"mfrc": {"groups": [["00", "02"]]}})[0] == "sample"

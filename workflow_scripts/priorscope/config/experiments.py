@@ -330,6 +330,9 @@ class Annotators(Experiment):
     """Calibration methods, which need scored decoding, and those that learn each annotator."""
     held_out: PositiveInt | None = 8
     """Fewer than all, since each earlier one costs most of a long prompt."""
+    trend_test: Literal["annotators", "runs"] = "annotators"
+    """What a trend figure's star means: that its claim holds over whole annotators, or that p < 0.05 by the paper's
+    test over `runs`, which rejects too often."""
     epsilon: Share = 0.1
     """By how much a model may fall short of an annotator in the stand-in test, since it costs less."""
     predict_with: Literal["last", "best"] = "last"

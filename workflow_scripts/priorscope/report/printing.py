@@ -37,7 +37,6 @@ KEY_HEADINGS = {
 HEADINGS = (
     KEY_HEADINGS
     | {"sees": "Data it uses", "macro_f1": "Macro-F1", "low": "95% from", "high": "95% to", "p_holm": "Holm's p"}
-    | {f"{sign}, sound p < 0.05": f"{sign.title()}, p < 0.05 over annotators" for sign in ("negative", "positive")}
     | {f"{space} labels": title for space, title in LABEL_SPACE_TITLES.items()}
 )
 SETTING_KEYS = ("model", "label_space", "shots", "template", "demonstration_set")  # rows are grouped by these

@@ -46,15 +46,19 @@ def permutation_test(x: Values, y: Values, blocks: NDArray[np.generic] | None = 
     blocks = np.zeros(len(x)) if blocks is None else blocks
     members = [np.flatnonzero(blocks == block) for block in np.unique(blocks)]
     x = np.concatenate([x[rows] - x[rows].mean() for rows in members])
-    orders = _orders(tuple(tuple(rows.tolist()) for rows in members))
-    statistics = np.abs(y[orders] @ x)  # the first order is the observed one
+    orders = orders_within(tuple(tuple(rows.tolist()) for rows in members))
+    return p_and_smallest(np.abs(y[orders] @ x))
+
+
+def p_and_smallest(statistics: Values) -> tuple[float, float]:
+    """Return the share of the statistics that reach the first, which was observed, and that reach the largest."""
     p, smallest = (float(np.mean(statistics >= level - NOISE)) for level in (statistics[0], statistics.max()))
     return p, smallest
 
 
-@lru_cache(maxsize=8)
-def _orders(blocks: tuple[tuple[int, ...], ...]) -> NDArray[np.intp]:
-    """(orders, rows), the observed one first. Most trends of an experiment have the same blocks."""
+@lru_cache(maxsize=8)  # most trends of an experiment have the same blocks
+def orders_within(blocks: tuple[tuple[int, ...], ...]) -> NDArray[np.intp]:
+    """Return (orders, rows): the blocks' rows permuted within each block. The first order is the given one."""
     if prod(factorial(len(rows)) for rows in blocks) <= PERMUTATIONS + 1:
         return np.array([sum(parts, ()) for parts in product(*(permutations(rows) for rows in blocks))])
     random = generator("permutation test")

@@ -33,7 +33,7 @@ RESULT_FILES = {
     ),
     "annotators": (
         *("metrics", "halves", "label_metrics", "perspectives", "agreement"),
-        *("correlations", "stand_in", "attributes", "doubtful"),
+        *("correlations", "claims", "follows", "cross_scores", "stand_in", "attributes", "doubtful"),
     ),
 }
 

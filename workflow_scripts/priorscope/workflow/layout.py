@@ -18,7 +18,7 @@ from priorscope.workflow.experiments import describe
 REPORT = Path("results/report.html")
 WITH_CSV = (
     *("metrics", "comparisons", "categories", "contrasts", "reliance", "estimates", "learning"),
-    *("correlations", "stand_in", "attributes", "doubtful"),
+    *("correlations", "claims", "follows", "cross_scores", "stand_in", "attributes", "doubtful"),
 )
 TABLE_FORMATS = ("csv", "md", "tex")
 

@@ -15,7 +15,7 @@ from priorscope.report import style
 from priorscope.stats.agreement import disagreement
 from priorscope.stats.selection import Outcomes
 from priorscope.stats.significance import ChanceTest
-from priorscope.studies.annotators import correlations, metrics
+from priorscope.studies.annotators import metrics
 from priorscope.studies.annotators.references import base_rate_scores, best_constant_scores
 from priorscope.studies.outputs import draw, tabulate
 from sklearn.metrics import accuracy_score, cohen_kappa_score, mean_absolute_error
@@ -49,37 +49,33 @@ def run(tmp_path_factory):
 def test_blind_models_get_no_best_annotator_no_trend_and_no_recommendation(run):
     results = run["blind"]
     fits, sentences = results["correlations"], stated(results)
-    assert (fits["p_holm"] < 0.05).any()  # what base rates alone make look sound
-    assert not fits["finding"].any()
+    assert (fits["p_annotators"] < 0.05).any()  # what base rates alone make look sound
+    assert set(results["claims"]["verdict"]) == {"cannot be tested"}
+    assert sentences.pop(0).endswith("That cannot be tested: the answers do not beat chance.")
     assert not (results["stand_in"]["passes"] & results["stand_in"]["beats_constant"]).any()
     assert ["one answer to every text." in sentence for sentence in sentences[:8]] == [True] * 6 + [False] * 2
     assert all("no more than by chance" in sentence for sentence in sentences[6:8])
-    rest = [sentence.split()[:5] for sentence in sentences[8:] if "doubtful.csv" not in sentence]
+    rest = [
+        sentence.split()[:5] for sentence in sentences[8:] if not re.search("doubtful|none can be tested", sentence)
+    ]
     assert rest == [["No", "model", "can", "be", "recommended"]] * 2
     with style.styled(FigureStyle()):
-        titles = [" ".join(axes.get_title().split()) for axes in draw(results, "best_annotator").axes]
-    assert all("no best annotator" in title for title in titles), titles
+        notes = " ".join(text.get_text() for text in draw(results, "best_annotator").texts)
+    assert "No annotator is shown to be followed better" in " ".join(notes.split())
     assert set(tabulate(results, "published")[0]["here"]) == {"0 of 0", "–"}
 
 
 def test_a_model_that_reads_is_credited(run):
     results = run["reads"]
     text = " ".join(stated(results))
-    assert all(part in text for part in ("Kappa 0.", "the vote comes in place", "the widest gap by side"))
-    assert "largest lead over ignoring the text is with the annotator '" in text
+    assert all(part in text for part in ("Kappa 0.", "95% interval", "5 can be tested", "the widest gap by side"))
     assert "Nothing else" not in text
     assert "below ignoring the text" not in text
-    assert "0 of 1" in set(tabulate(results, "published")[0]["findings"])
-    counts = tabulate(results, "trends")[0].sum(numeric_only=True)
-    total, by_runs, by_annotators = (
-        counts.filter(regex=pattern).sum() for pattern in ("^(undefined|negative|positive)$", "over runs", "sound")
-    )
-    assert re.search(f"Of the {total} trends .* independent {by_runs} .* adjustment {by_annotators} ", text)
     summary = tabulate(results, "summary")[0]
     assert (set(summary["metric"]), set(summary["base rates"])) == ({"Kappa"}, {"0.000"})
 
 
-def test_a_constant_run_is_called_that_and_names_no_best_annotator(run, monkeypatch):
+def test_a_constant_run_is_called_that(run, monkeypatch):
     results = run["reads"]
     table = results["metrics"].copy()
     table.loc[table["perspective"] == "bob", ["answers", "kappa"]] = [1, 0.99]
@@ -88,18 +84,17 @@ def test_a_constant_run_is_called_that_and_names_no_best_annotator(run, monkeypa
         type(results), "__getitem__", lambda self, name: table if name == "metrics" else read(self, name)
     )
     text = " ".join(stated(results))
-    assert re.search(r"In [1-9]\d* of \d+ runs it gave one answer to every text", text)
-    assert "the annotator 'bob'" not in text
+    assert "In 2 of the 14 runs it gave one answer to every text" in text
 
 
-def test_a_score_below_base_rates_is_said_first(run, monkeypatch):
+def test_a_score_below_base_rates_is_said(run, monkeypatch):
     results = run["reads"]
     table, read = results["metrics"], type(results).__getitem__
     table = table.assign(kappa=-0.1, disagreement=1.1 * table["chance_disagreement"])
     monkeypatch.setattr(
         type(results), "__getitem__", lambda self, name: table if name == "metrics" else read(self, name)
     )
-    assert "scores below other annotators, and below ignoring the text." in stated(results)[0]
+    assert "scores below other annotators, and below ignoring the text." in stated(results)[1]
 
 
 def test_kappa_by_attribute_and_between_people_are_scikit_learns(run):
@@ -194,16 +189,3 @@ def test_the_chance_test_holds_its_level_when_runs_share_their_texts():
             test.add(range(50), truth < rate, said < rate, None)
         rejected += test.p_value() < 0.05
     assert rejected / 400 < 0.083  # 5%, and three standard errors
-
-
-@pytest.mark.parametrize(("slope", "is_finding"), [(0, False), (1, True)])
-def test_a_trend_is_a_finding_only_beyond_that_of_the_base_rates(slope, is_finding, monkeypatch):
-    monkeypatch.setattr("priorscope.stats.significance.PERMUTATIONS", 720)
-    rates, noise = np.linspace(0.1, 0.4, 6), np.array([1, -1, -1, 1, 1, -1]) / 200
-    rows = pd.DataFrame(dict.fromkeys([*correlations.PANEL, "group", "metric"], "x"), range(6)).assign(
-        perspective=range(6), seed=0, half=0, is_annotator=True, agreement=rates, prior=rates, prior_base_rate=rates
-    )
-    rows = rows.assign(posterior=0.1 + (1 + slope) * rates + noise, posterior_base_rate=rates)
-    rows = correlations.with_improvement(rows.assign(prior_informative=True, posterior_informative=True))
-    [fit] = correlations.correlate(rows, rows).query("x == 'agreement' and y == 'posterior'").itertuples()
-    assert (fit.p_holm < 0.05, fit.r_base_rate, fit.finding) == (True, pytest.approx(1), is_finding)

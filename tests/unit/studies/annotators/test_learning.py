@@ -35,7 +35,7 @@ def test_the_read_out_finds_views_that_the_answers_do_not_give(encoder, tmp_path
     grid = {"prompting": "icl", "decoding": "score", "shots": 4, "seeds": 0, "folds": 3}
     results = study(dataset, methods=list(LEARNERS), encoder=encoder, **grid)
     sentences, table = stated(results), tabulate(results, "learnt")[0].set_index("perspective")
-    assert "gave one answer to every text" in sentences[0]
+    assert "gave one answer to every text" in sentences[1]
     assert (table[["Prior", "Posterior", "Majority", "Affine"]].astype(float).abs() < 0.1).all(axis=None)
     assert (table[["Read-out", "Hidden"]].astype(float) > 0.65).all(axis=None)
     assert any(sentence.startswith("scripted/m (Read-out) can stand in") for sentence in sentences)

@@ -1,4 +1,4 @@
-"""The paper's trends, each with the paper's test, with a sound one, and beside that of the base-rate predictor.
+"""The paper's trends for each model and dataset, with the paper's test and others. The verdicts are in claims.py.
 
 The paper's test has three weaknesses. It takes each run as a point, though the runs of one annotator are not
 independent. An improvement is computed from the prior, so noise in the prior alone makes the two correlate. And
@@ -13,10 +13,9 @@ import pandas as pd
 
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.data.annotations import AGGREGATE
-from priorscope.stats.significance import ALPHA, holm, permutation_test, why_undefined
-from priorscope.studies.annotators.headline import KAPPAS, with_headline
+from priorscope.stats.significance import permutation_test, why_undefined
+from priorscope.studies.annotators.headline import GROUP, KAPPAS, PANEL, with_headline
 
-PANEL = ["model", "dataset", "prompting", "decoding", "shots"]
 UNIT = ["group", "perspective"]
 STAGES = ("prior", "posterior")
 # For each figure: the quantity on its x-axis, and those that are fitted against it.
@@ -27,22 +26,20 @@ TRENDS = {
 }
 KEYS = [*PANEL, "figure", "x", "y", "n", "perspectives"]
 FIT = ["r", "slope", "intercept", "p_runs", "p_annotators", "p_smallest", "r_annotators", "r_split", "p_split"]
-FIT += ["r_sound", "p_sound"]
-CONTROL = ["r_base_rate", "r_beyond", "p_beyond"]
+CONTROL = ["r_base_rate", "r_beyond"]
 
 
 def points(metrics: pd.DataFrame, perspectives: pd.DataFrame, metric_of: Mapping[str, str]) -> pd.DataFrame:
-    """A row per run of an annotator or the aggregate, with every quantity that a trend relates."""
+    """A row per run of an annotator or the aggregate, or per half of one, with every quantity that a trend relates."""
     runs = metrics[(metrics["method"] == UNCALIBRATED) & (metrics["replaced"] == 0)]
-    if "half" in runs:
-        runs = runs.assign(p_chance=np.nan)
     runs = with_headline(runs, perspectives, metric_of)
     runs = runs[runs["is_annotator"] | (runs["perspective"] == AGGREGATE)]
-    shared = [*PANEL, *UNIT, "seed", "metric", "is_annotator", "agreement", "people"]
+    shared = [*PANEL, *UNIT, "seed", "metric", "is_annotator", "texts", "agreement", "people"]
     shared += ["half"] if "half" in runs else []
 
     def at(stage: str) -> pd.DataFrame:
-        names = {"value": stage, "trained_rate": f"{stage}_base_rate", "informative": f"{stage}_informative"}
+        names = {"value": stage, "trained_rate": f"{stage}_base_rate"}
+        names |= {name: f"{stage}_{name}" for name in ("adjusted", "informative")}
         return runs.loc[runs["stage"] == stage, [*shared, *names]].rename(columns=names)
 
     return with_improvement(at("prior").merge(at("posterior")))
@@ -62,9 +59,25 @@ def of_base_rates(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def beyond_base_rates(rows: pd.DataFrame) -> pd.DataFrame:
-    """The points less those of the base-rate predictor. A trend among these is a difference between the two trends."""
-    scores = [*STAGES, "gain", "improvement"]
-    return rows.assign(**(rows[scores] - of_base_rates(rows)[scores]))
+    """Return `means` in which the perspectives of a group differ only as their scores adjusted for chance do.
+
+    The group keeps its mean plain score, since an adjusted prior is too near 0 to divide an improvement by.
+    """
+    shifts = {stage: (rows[stage] - rows[f"{stage}_adjusted"]).groupby(GROUP).transform("mean") for stage in STAGES}
+    return with_improvement(rows.assign(**{stage: rows[f"{stage}_adjusted"] + shifts[stage] for stage in STAGES}))
+
+
+def means(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the points' means over seeds, indexed by panel, group and perspective."""
+    return rows.groupby([*PANEL, *UNIT, "metric"], sort=False).mean(numeric_only=True).reset_index("metric")
+
+
+def split(halves: pd.DataFrame, by_seeds: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return two `means` that share no text and, if `by_seeds`, no seed. They have the same rows."""
+    turns = (halves.groupby(GROUP)["seed"].rank(method="dense") - 1) % 2 if by_seeds else halves["half"]
+    first, second = (means(halves[(halves["half"] == half) & (turns == half)]) for half in (0, 1))
+    first, second = first.align(second, join="inner", axis=0)
+    return with_improvement(first), with_improvement(second)
 
 
 def in_figure(rows: pd.DataFrame, figure: str) -> pd.DataFrame:
@@ -73,41 +86,37 @@ def in_figure(rows: pd.DataFrame, figure: str) -> pd.DataFrame:
 
 
 def correlate(whole: pd.DataFrame, halves: pd.DataFrame) -> pd.DataFrame:
-    """From `points` of the metrics and of their halves. Holm's family is the panels of one figure."""
-    fits = pd.DataFrame(_trends(whole, halves), columns=[*KEYS, *FIT, "undefined", "p_holm", *CONTROL, "informative"])
-    fits = fits.astype(dict.fromkeys([*FIT, *CONTROL], float) | {"undefined": "str", "informative": bool})
-    families = [fits["prompting"], fits["decoding"], fits["figure"], fits["y"] == "gain"]
-    fits["p_holm"], fits["p_beyond"] = (fits[p].groupby(families).transform(holm) for p in ("p_sound", "p_beyond"))
-    significant = (fits["p_holm"] < ALPHA) & (fits["p_beyond"] < ALPHA)
-    return fits.assign(finding=fits["informative"] & significant & (fits["r_sound"] * fits["r_beyond"] > 0))
+    """Return a row for each trend of each panel, from `points` of the metrics and of their halves."""
+    fits = pd.DataFrame(_trends(whole, halves), columns=[*KEYS, *FIT, "undefined", *CONTROL, "informative"])
+    return fits.astype(dict.fromkeys([*FIT, *CONTROL], float) | {"undefined": "str", "informative": bool})
+
+
+def is_informative(rows: pd.DataFrame, y: str) -> pd.Series:
+    """Return whether the answers that `y` measures beat chance, for each of the points."""
+    return rows["prior_informative" if y == "prior" else "posterior_informative"]
 
 
 def _trends(whole: pd.DataFrame, halves: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    split = dict(iter(halves.groupby(PANEL)))
+    halves_of = dict(iter(halves.groupby(PANEL)))
     for keys, panel in whole.groupby(PANEL, sort=False):
-        panel_rates, panel_beyond = (_means(change(panel)) for change in (of_base_rates, beyond_base_rates))
+        controls = {"r_base_rate": means(of_base_rates(panel)), "r_beyond": beyond_base_rates(means(panel))}
         for figure, (x, ys) in TRENDS.items():
-            rows, rates, beyond = (in_figure(each, figure) for each in (panel, panel_rates, panel_beyond))
             for y in ys:
-                fit, control = trend(rows, x, y), _within_groups(beyond[x], beyond[y], "annotators")
-                test = "annotators"
+                fit = trend(in_figure(panel, figure), x, y)
                 if x == "prior" and y != "posterior" and "r" in fit:
-                    fit |= split_trend(split[keys], y)
-                    control = split_trend(split[keys], y, beyond_base_rate=True)
-                    test = "split"
-                for value in "rp":
-                    fit[f"{value}_sound"] = fit.get(f"{value}_{test}")
-                    fit[f"{value}_beyond"] = control.get(f"{value}_{test}")
-                fit["r_base_rate"] = _within_groups(rates[x], rates[y], "annotators").get("r_annotators")
-                fit["informative"] = panel["prior_informative" if y == "prior" else "posterior_informative"].any()
+                    fit |= split_trend(halves_of[keys], y)
+                for name, control in controls.items():
+                    rows = in_figure(control, figure)
+                    fit[name] = _within_groups(rows[x], rows[y], "annotators").get("r_annotators")
+                fit["informative"] = is_informative(panel, y).any()
                 yield dict(zip(PANEL, keys, strict=True)) | {"figure": figure, "x": x, "y": y} | fit
 
 
 def trend(rows: pd.DataFrame, x: str, y: str) -> dict[str, Any]:
     """Pearson's r and a line over runs, with the paper's p and that from permuting whole annotators."""
     rows = rows.dropna(subset=[x, y])
-    means = rows.groupby(UNIT)[[x, y]].mean()
-    sizes = {"n": len(rows), "perspectives": len(means)}
+    units = rows.groupby(UNIT)[[x, y]].mean()
+    sizes = {"n": len(rows), "perspectives": len(units)}
     xs, ys = rows[x].to_numpy(), rows[y].to_numpy()
     if reason := why_undefined(xs, ys):
         return sizes | {"undefined": reason.replace("x is", f"{x} is").replace("y is", f"{y} is")}
@@ -118,26 +127,15 @@ def trend(rows: pd.DataFrame, x: str, y: str) -> dict[str, Any]:
         "intercept": intercept,
         "p_runs": permutation_test(xs, ys)[0],
     }
-    return sizes | fit | _within_groups(means[x], means[y], "annotators")
+    return sizes | fit | _within_groups(units[x], units[y], "annotators")
 
 
-def split_trend(halves: pd.DataFrame, y: str, beyond_base_rate: bool = False) -> dict[str, Any]:
+def split_trend(halves: pd.DataFrame, y: str) -> dict[str, Any]:
     """The prior from some seeds and half of the texts, against the improvement from the other seeds and half."""
-    first = halves["seed"].isin(np.unique(halves["seed"])[::2])
-    both = halves[first == (halves["half"] == 0)]
-    means = with_improvement(both.groupby(["half", "metric", *UNIT]).mean(numeric_only=True).reset_index("metric"))
-    if first.all():
-        return {"undefined": "in the split test, one seed"}
-    if len(means.index.unique("half")) < 2:
-        return {"undefined": "in the split test, one text"}
-    means = beyond_base_rates(means) if beyond_base_rate else means
-    xs, ys = means["prior"].loc[0].align(means[y].loc[1])
-    return _within_groups(xs, ys, "split")
-
-
-def _means(rows: pd.DataFrame) -> pd.DataFrame:
-    """A row for each perspective of each group."""
-    return rows.groupby([*UNIT, "metric"]).mean(numeric_only=True).reset_index("metric")
+    first, second = split(halves, by_seeds=True)
+    if first.empty:
+        return {"undefined": f"in the split test, one {'seed' if halves['seed'].nunique() == 1 else 'text'}"}
+    return _within_groups(first["prior"], second[y], "split")
 
 
 def _within_groups(x: pd.Series, y: pd.Series, test: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from priorscope.fewshot.training import TRAINING
 from priorscope.stats.agreement import Bits, Scale, disagreement
 from priorscope.stats.significance import ChanceTest
 from priorscope.studies.annotators import metrics
+from priorscope.studies.annotators.adjusted import Answers, adjusted_metrics
 from priorscope.studies.annotators.cells import RUN
 from priorscope.studies.annotators.headline import DISAGREEMENTS
 from priorscope.studies.annotators.references import label_rows, perspective_rows
@@ -41,11 +42,9 @@ def evaluate_runs(predictions: Iterable[Predictions], samples: Iterable[Rows[Sam
         rows["label_references"] += label_rows(dataset)
         for group, known in dataset.record.groups.items():
             agreement += [(dataset.name, group, *pair) for pair in known.agreement]
-    types = dict.fromkeys(metrics.METRICS, "float64") | dict.fromkeys(metrics.COUNTS, "Int64")
-    runs = pd.DataFrame(rows["metrics"], columns=[*KEYS, *metrics.METRICS, *JOINT])
     frames = {
-        "metrics": runs.astype(types | dict.fromkeys(JOINT, "float64")),
-        "halves": pd.DataFrame(rows["halves"], columns=[*KEYS, "half", *metrics.METRICS]).astype(types),
+        "metrics": _frame(rows["metrics"], KEYS, [*metrics.METRICS, *JOINT, *metrics.ADJUSTED_METRICS]),
+        "halves": _frame(rows["halves"], [*KEYS, "half"], [*metrics.METRICS, "p_chance", *metrics.ADJUSTED_METRICS]),
         "label_metrics": pd.DataFrame(rows["label_metrics"], columns=[*KEYS, "label", "f1", "support"]).merge(
             pd.DataFrame(rows["label_references"])
         ),
@@ -53,6 +52,11 @@ def evaluate_runs(predictions: Iterable[Predictions], samples: Iterable[Rows[Sam
         "agreement": pd.DataFrame(agreement, columns=["dataset", "group", "first", "second", "alpha"]),
     }
     return Evaluation(frames, [*_parse_failure_notes(frames["metrics"]), *_one_class_notes(frames["perspectives"])])
+
+
+def _frame(rows: list[Keys], keys: list[str], values: list[str]) -> pd.DataFrame:
+    types = dict.fromkeys(values, "float64") | dict.fromkeys(metrics.COUNTS, "Int64")
+    return pd.DataFrame(rows, columns=[*keys, *values]).astype(types)
 
 
 def _parse_failure_notes(runs: pd.DataFrame) -> Iterator[str]:
@@ -75,21 +79,25 @@ def _run_rows(predictions: Predictions) -> Iterator[tuple[str, Keys]]:
     for keys, run in groups(predictions.table.filter(pc.field("stage") != TRAINING), RUN.names):
         truth, predicted = (metrics.membership(run[key].to_pylist(), labels) for key in ("labels", "predicted"))
         probabilities = None if run["probabilities"].null_count else matrix(run["probabilities"])
-        arrays = [truth, predicted, np.array(run["parsed"]), *([] if probabilities is None else [probabilities])]
+        answers = Answers(predicted, np.array(run["parsed"]), probabilities)
         test = tests[tuple(keys[key] for key in TESTED_TOGETHER)]
         test.add(run["example_id"].to_pylist(), truth, predicted, probabilities)
-        measured.append((keys, metrics.measure(*arrays, scale=scale)))
-        crowds[tuple(keys[key] for key in POOLED_TOGETHER)].append((measured[-1][1], truth, predicted))
+        values = _measure(truth, answers, scale)
+        measured.append(("metrics", keys, values))
+        crowds[tuple(keys[key] for key in POOLED_TOGETHER)].append((values, truth, predicted))
         for half in range(min(2, len(truth))):
-            values = metrics.measure(*(array[half::2] for array in arrays), scale=scale)
-            yield "halves", {**keys, "half": half, **values}
+            measured.append(("halves", keys | {"half": half}, _measure(truth[half::2], answers.half(half), scale)))
         for label, value, support in zip(labels, metrics.f1(truth, predicted, axis=0), truth.sum(axis=0), strict=True):
             yield "label_metrics", keys | {"label": label, "f1": value, "support": support}
     for crowd in crowds.values():
         _add_disagreements(crowd, scale)
     p_values = {setting: test.p_value() for setting, test in tests.items()}
-    for keys, values in measured:
-        yield "metrics", {**keys, **values, "p_chance": p_values[tuple(keys[key] for key in TESTED_TOGETHER)]}
+    for file, keys, values in measured:
+        yield file, {**keys, **values, "p_chance": p_values[tuple(keys[key] for key in TESTED_TOGETHER)]}
+
+
+def _measure(truth: Bits, answers: Answers, scale: Scale) -> dict[str, float]:
+    return metrics.measure(truth, *answers, scale=scale) | adjusted_metrics(scale, truth, answers)
 
 
 def _add_disagreements(runs: list[tuple[dict[str, float], Bits, Bits]], scale: Scale) -> None:

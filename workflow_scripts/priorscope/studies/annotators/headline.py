@@ -7,16 +7,21 @@ import pandas as pd
 
 from priorscope.config.datasets import DatasetDescription
 from priorscope.stats.significance import ALPHA
+from priorscope.studies.annotators.metrics import ADJUSTED
 
 KAPPAS = {"single": "kappa", "ordinal": "weighted_kappa"}
 DISAGREEMENTS = ["disagreement", "chance_disagreement"]  # in the units of the scale's kappa
-SETTING = ["model", "dataset", "prompting", "decoding", "shots", "stage", "replaced", "method"]
+PANEL = ["model", "dataset", "prompting", "decoding", "shots"]
+GROUP = [*PANEL, "group"]
+SETTING = [*PANEL, "stage", "replaced", "method"]
+AT_CHANCE = "the answers do not beat chance"
 
 
 def with_headline(metrics: pd.DataFrame, perspectives: pd.DataFrame, metric_of: Mapping[str, str]) -> pd.DataFrame:
     """Join the runs with their perspectives, and add these columns:
 
     metric, value       the headline metric's name and value
+    adjusted            that value adjusted for chance
     base_rate, people   the same metric for the base-rate predictor and for the other annotators
     agreement           the perspective's similarity with the aggregate
     constant            whether every run of the setting gave one answer to all texts
@@ -30,8 +35,10 @@ def with_headline(metrics: pd.DataFrame, perspectives: pd.DataFrame, metric_of: 
     names = for_answers.mask((runs["decoding"] == "score") & (runs["scale"] == "sets"), "average_precision")
     constant = (runs["answers"].fillna(0) == 1) | runs["rows"].isna()
     constant = constant.groupby([runs[key] for key in SETTING]).transform("all").astype(bool)
+    half = "half_" + runs["half"].astype("str") + "_" if "half" in runs else ""
     return by_metric(runs, names).assign(
-        agreement=_looked_up(runs, "aggregate_" + for_answers),
+        adjusted=_looked_up(runs, names.map(ADJUSTED)),
+        agreement=_looked_up(runs, half + "aggregate_" + for_answers),
         constant=constant & runs["rows"].notna(),
         informative=~constant & (runs["p_chance"] < ALPHA),
     )

@@ -13,6 +13,10 @@ LABEL_METRICS = ["accuracy", "kappa", "weighted_kappa", "mean_absolute_error"]  
 SCORES = [*SET_METRICS, "average_precision", *LABEL_METRICS]
 COUNTS = ["parse_failures", "rows", "answers"]
 METRICS = [*SET_METRICS, "average_precision", "macro_average_precision", *COUNTS, *LABEL_METRICS]
+ADJUSTED_METRICS = ["adjusted_jaccard", "adjusted_macro_f1", "adjusted_average_precision"]  # see adjusted.py
+# Each headline metric, adjusted for chance.
+ADJUSTED = {"kappa": "kappa", "weighted_kappa": "weighted_kappa", "micro_f1": "kappa"}
+ADJUSTED |= {name.removeprefix("adjusted_"): name for name in ADJUSTED_METRICS}
 
 
 def membership(sets: Sequence[Sequence[str]], labels: Sequence[str]) -> Bits:
@@ -24,16 +28,21 @@ def f1(truth: Bits, predicted: Bits, axis: int | None = None) -> NDArray[np.floa
     return np.asarray(2 * (truth & predicted).sum(axis) / np.maximum(1, truth.sum(axis) + predicted.sum(axis)))
 
 
+def jaccard(truth: Bits, predicted: Bits) -> NDArray[np.float64]:
+    """Return each text's Jaccard index. That of two empty sets is 1."""
+    union = (truth | predicted).sum(axis=1)
+    return np.where(union, (truth & predicted).sum(axis=1) / np.maximum(1, union), 1)
+
+
 def averaged_labels(truth: Bits, scale: Scale) -> Bits:
     """Return which labels macro-F1 averages over: all for label sets, as in the paper, else those that occur."""
     return np.asarray(truth.any(axis=0) | (scale == "sets"))
 
 
 def similarity(truth: Bits, predicted: Bits, scale: Scale, parsed: Bits | bool = True) -> dict[str, float]:
-    """Return `SET_METRICS`. Two empty sets have Jaccard 1, but an answer that was not parsed has 0."""
-    union = (truth | predicted).sum(axis=1)
-    jaccard = np.where(union, (truth & predicted).sum(axis=1) / np.maximum(1, union), 1) * parsed
-    values = jaccard.mean(), f1(truth, predicted), f1(truth, predicted, axis=0)[averaged_labels(truth, scale)].mean()
+    """Return `SET_METRICS`. An answer that was not parsed has Jaccard 0: it is not `none`."""
+    by_label = f1(truth, predicted, axis=0)[averaged_labels(truth, scale)]
+    values = np.mean(jaccard(truth, predicted) * parsed), f1(truth, predicted), by_label.mean()
     return dict(zip(SET_METRICS, map(float, values), strict=True))
 
 

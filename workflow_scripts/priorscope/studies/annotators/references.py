@@ -35,8 +35,10 @@ def perspective_rows(samples: Rows[SampledDataset]) -> Iterator[Keys]:
         for perspective, labelled in rows.groupby("perspective", sort=False):
             truth, is_annotator = to_bits(labelled["labels"], count), perspective in known.members
             answers = record.training_answers.get(perspective, record.training_answers[AGGREGATE])
+            voted = to_bits(vote[labelled["example_id"]], count)
             references = {
-                "aggregate": metrics.scores(truth, to_bits(vote[labelled["example_id"]], count), scale),
+                "aggregate": metrics.scores(truth, voted, scale),
+                "half_0_aggregate": metrics.scores(truth[::2], voted[::2], scale),  # for the tests that split the texts
                 "none": metrics.similarity(truth, np.zeros_like(truth), scale),
                 "base_rate": base_rate_scores(truth, dict(answers), scale),
                 # The prior's demonstrations have the aggregate's labels, so these are the rates that it could know.

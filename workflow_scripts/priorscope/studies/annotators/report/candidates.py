@@ -102,7 +102,7 @@ def attributes(results: Results) -> Figure:
         ax.axvline(0, color="black", linestyle=":", linewidth=0.8, label="Base rates alone")
         ax.set(title=f"{dataset}, by {attribute}", xlabel="Kappa with those annotators")
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-        _name_rows([ax], [*names, "The annotators' vote"])
+        _name_rows([ax], [*names, "The aggregate"])
     return figure
 
 

@@ -1,42 +1,43 @@
-"""An annotator experiment's results in plain sentences, starting with the settings that are at chance."""
+"""An annotator experiment's results in plain sentences, starting with whom its models follow."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
-from priorscope.common.errors import counted, listing
+from priorscope.common.errors import listing
+from priorscope.data.annotations import AGGREGATE
 from priorscope.report.crosstabs import MISSING, number, p_value
 from priorscope.report.finding import Finding, as_table, most_rows
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
 from priorscope.stats.stand_in import FEWEST_ITEMS
+from priorscope.studies.annotators.claims import HOLDS, UNTESTABLE
 from priorscope.studies.annotators.everyone import EVERYONE
 from priorscope.studies.annotators.report.candidates import verdicts, with_candidates
 from priorscope.studies.annotators.report.learnt import mean_of_annotators, side_by_side
 from priorscope.studies.annotators.report.runs import (
     METRIC_TITLES,
-    QUANTITIES,
-    aggregate_ranks,
-    best_annotator_of,
+    best_annotators,
+    leads,
     learnt_runs,
     metric_name,
     runs,
-    with_modes,
+    stated_claims,
 )
 
 SETTING = ["model", "dataset", "mode"]
 LOW_SUPPORT = 0.25
-SCORE_HEADINGS = {"value": "Score", "base_rate": "Ignoring the text", "people": "Other annotators"}
+SCORE_HEADINGS = {"value": "On annotators", "base_rate": "Ignoring the text", "people": "Other annotators"}
 SPELT_OUT = {"scored ICL": "scored labels", "ICL": "generated labels", "CoT": "chain of thought"}
 
 
 def findings(results: Results) -> Iterator[Finding | str]:
     posteriors = results.titled(runs(results).query("stage == 'posterior'").dropna(subset="rows"))
+    yield from _whom_models_follow(results)
     yield from _uninformative(posteriors)
     if posteriors["informative"].any():
         yield _agreement(posteriors[posteriors["informative"]])
-        yield from _whom_models_follow(results, posteriors[posteriors["informative"]])
-    yield from _trends(results)
+    yield from _claims(results)
     yield from _learners(results)
     yield from _stand_ins(results)
     yield from _attribute_gaps(results)
@@ -68,6 +69,7 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
     for (model, dataset, mode), own in posteriors.groupby(SETTING, sort=False):
         mean = mean_of_annotators(own, ["metric"]).iloc[0]
         scores = {heading: number(mean[key], ".2f") for key, heading in SCORE_HEADINGS.items()}
+        scores["On aggregate"] = number(own.loc[own["perspective"] == AGGREGATE, "value"].mean(), ".2f")
         setting = {"Model": model, "Dataset": dataset, "Prompt": _spelt_out(mode)}
         rows.append(setting | {"Metric": METRIC_TITLES[mean["metric"]]} | scores)
         behind_people += mean["value"] < mean["people"]
@@ -84,49 +86,61 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
     # Average precision ranks the texts, so it says something even if no label passes the threshold.
     answered = posteriors[(posteriors["metric"] != "average_precision") & (posteriors["rows"] > 1)]
     if constant := (answered["answers"] == 1).sum():
-        text += f" In {constant:,} of {len(posteriors):,} runs it gave one answer to every text."
+        which = "" if len(answered) == len(posteriors) else " that are judged by their answers,"
+        text += f" In {constant:,} of the {len(answered):,} runs{which} it gave one answer to every text."
     return Finding(text, as_table(rows, ["Model", "Dataset"]))
 
 
-def _whom_models_follow(results: Results, posteriors: pd.DataFrame) -> Iterator[Finding]:
-    ranks = results.titled(aggregate_ranks(results).query("quantity == 'posterior'"))
-    places = {(row.model, row.dataset, row.mode): _rank_sentence(row) for row in ranks.itertuples()}
-    for setting, rows in posteriors.groupby(SETTING, sort=False):
-        sentences, mean = [places[setting]] if setting in places else [], mean_of_annotators(rows, ["metric"]).iloc[0]
-        if round(mean["value"], 2) > round(mean["base_rate"], 2) and (best := best_annotator_of(rows)):
-            sentences.append(
-                f"The vote aside, the model's largest lead over ignoring the text is with the annotator "
-                f"{best[1]!r}, who was picked on these same texts."
-            )
-        if sentences:
-            yield Finding(" ".join(sentences), is_detail=True)
-
-
-def _trends(results: Results) -> Iterator[Finding]:
-    fits = results.titled(with_modes(results["correlations"]))
-    if not (tested := int((fits["informative"] & fits["p_holm"].notna()).sum())):
+def _whom_models_follow(results: Results) -> Iterator[Finding]:
+    """Answer the question for the whole experiment, and then for each setting."""
+    rows = results.titled(best_annotators(results))
+    if rows.empty:
         return
-    found = fits[fits["finding"]]
-    yield Finding(
-        f"Does it matter if an annotator resembles the prior or the majority? {len(found) or 'None'} of "
-        f"{counted(tested, 'test')} {'show' if len(found) > 1 else 'shows'} that."
+    question = "Does a model follow an annotator better than the aggregate of all annotators?"
+    if not rows["is_tested"].any():
+        yield Finding(f"{question} That {UNTESTABLE}: {'; '.join(rows['undefined'].unique())}.")
+        return
+    top = rows.sort_values(["is_better", "is_tested", "difference"]).iloc[-1]
+    setting = f"{top['dataset']} with {_spelt_out(top['mode'])}"
+    lead = f"{top['difference']:z.2f} in {metric_name(top['metric'])} (95% interval {_interval(top)})"
+    every = leads(results)
+    no = "No, not measurably" if (every["high"] > 0).any() else "No"
+    answer = (
+        f"Yes: on {setting}, {top['model']} follows {top['annotator']!r} better by {lead}."
+        if top["is_better"]
+        else f"{no}: the largest lead, for {top['model']} on {setting}, is {lead}."
     )
-    for row in found.itertuples():
-        yield Finding(
-            f"For {row.model} on {row.dataset} with {_spelt_out(row.mode)}, {QUANTITIES[row.y]} "
-            f"{'rises' if row.r_beyond > 0 else 'falls'} with {QUANTITIES[row.x]} "
-            f"(r = {row.r_beyond:.2f} after subtracting the scores of base rates alone, p {_p(row.p_beyond)})."
-        )
-    by_runs, by_annotators = (fits[["p_runs", "p_holm"]] < ALPHA).sum()
     table = [
-        ["Test", f"Significant, of all {len(fits)}"],
-        ["The paper's, which takes each run as independent", f"{by_runs}"],
-        ["Over whole annotators, with Holm's adjustment", f"{by_annotators}"],
-        ["… and the model beats chance, and ignoring the text gives no such trend", f"{len(found)}"],
+        {"Model": row["model"], "Dataset": row["dataset"], "Prompt": _spelt_out(row["mode"])}
+        | {"Whom": row["annotator"] if row["is_better"] else "nobody" if row["is_tested"] else UNTESTABLE}
+        | {"Largest lead": f"{row['difference']:z.2f}" if row["is_tested"] else MISSING}
+        | {"95% interval": _interval(row) if row["is_tested"] else row["undefined"]}
+        for _, row in rows.iterrows()
     ]
-    untested = ", as the others do not vary or are at chance" if tested < len(fits) else ""
-    text = f"Of the {len(fits)} trends in the table “correlations”, {tested} could be tested{untested}."
-    yield Finding(text, table, is_detail=True)
+    if (better := every["is_better"].sum()) > 1:
+        answer += f" That is the largest of {better} such leads, which the table “follows” lists."
+    if untested := every["p"].isna().sum():
+        answer += f" {untested} of {len(every)} leads cannot be tested; the table “follows” says why."
+    yield Finding(f"{question} {answer}", as_table(table, ["Model", "Dataset", "Prompt"]) if len(rows) > 1 else ())
+
+
+def _interval(row: pd.Series) -> str:
+    return f"{row['low']:.2f} to {row['high']:.2f}"
+
+
+def _claims(results: Results) -> Iterator[Finding]:
+    for mode, rows in stated_claims(results).groupby("mode", sort=False):
+        start = f"With {SPELT_OUT[mode]}, of the five trends that Chochlakis et al. claim,"
+        if rows["p"].isna().all():
+            yield Finding(f"{start} none can be tested: {'; '.join(rows['undefined'].unique())}.")
+            continue
+        held, tested = (rows["verdict"] == HOLDS).sum(), rows["p"].notna().sum()
+        table = [
+            [row.claim, row.outcome if pd.isna(row.p) else f"{row.verdict} (r = {row.r:z.2f}, p {_p(row.p)})"]
+            for row in rows.itertuples()
+        ]
+        text = f"{start} {tested} can be tested, and {held or 'none'} {'hold' if held > 1 else 'holds'}."
+        yield Finding(text, [["Claim", "Verdict"], *table])
 
 
 def _learners(results: Results) -> Iterator[Finding]:
@@ -208,7 +222,7 @@ def _attribute_gaps(results: Results) -> Iterator[Finding]:
         ]
         yield Finding(
             f"On {results.dataset_titles[dataset]}, the widest gap by {attribute} is that of {candidate}. {verdict}.",
-            [["Annotators", "Its kappa with them", "The vote's kappa"], *table],
+            [["Annotators", "Its kappa with them", "The aggregate's kappa"], *table],
         )
 
 
@@ -232,16 +246,6 @@ def _score_table(means: pd.DataFrame) -> list[list[str]]:
 def _spelt_out(mode: str) -> str:
     shots, _, kind = mode.partition(" ")
     return f"{shots} {SPELT_OUT[kind]}"
-
-
-def _rank_sentence(row: pd.Series) -> str:
-    setting = f"On {row.dataset} with {_spelt_out(row.mode)}"
-    if row.all_tied:
-        return f"{setting}, {row.model} follows each annotator and their majority vote equally well."
-    return (
-        f"{setting}, {row.model} was tried on each annotator and on their majority vote. By its score, the vote comes "
-        f"in place {row.rank:g} of {row.n}."
-    )
 
 
 def _p(value: float) -> str:

@@ -7,13 +7,13 @@ from priorscope.report.description import ExperimentDescription
 from priorscope.report.outputs import Output
 from priorscope.stats.stand_in import FEWEST_ITEMS
 from priorscope.studies.annotators.correlations import TRENDS
-from priorscope.studies.annotators.report import candidates, learnt, plots, published, tables, trends
+from priorscope.studies.annotators.report import candidates, following, learnt, plots, published, tables, trends
 
 
 def list_figures(experiment: Annotators, description: ExperimentDescription) -> Iterator[Output]:
     prompts, learns = bool(experiment.prompting), description.has_learner
     if prompts:
-        yield plots.baselines
+        yield from (following.follows, following.cross_scores, plots.baselines)
     if prompts and learns:
         yield learnt.learnt
     if learns:
@@ -40,7 +40,7 @@ def list_figures(experiment: Annotators, description: ExperimentDescription) -> 
 def list_tables(experiment: Annotators, description: ExperimentDescription) -> Iterator[Output]:
     prompts, learns = bool(experiment.prompting), description.has_learner
     if prompts:
-        yield tables.summary
+        yield from (following.follows_table.named("follows"), trends.claims, tables.summary)
     if prompts and learns:
         yield learnt.learnt_table.named("learnt")
     if learns:

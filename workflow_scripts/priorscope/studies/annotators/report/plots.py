@@ -1,7 +1,10 @@
 """The annotator study's figures, other than its trends."""
 
+from itertools import zip_longest
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from priorscope.config.experiments import UNCALIBRATED
@@ -10,8 +13,8 @@ from priorscope.report import charts, heatmaps, style
 from priorscope.report.crosstabs import number
 from priorscope.report.outputs import SPREAD, output
 from priorscope.report.results import PERSPECTIVE_TITLES, Results
-from priorscope.studies.annotators.headline import by_metric
-from priorscope.studies.annotators.metrics import SET_METRICS
+from priorscope.studies.annotators.headline import PANEL, by_metric
+from priorscope.studies.annotators.metrics import ADJUSTED, SET_METRICS
 from priorscope.studies.annotators.report.marks import (
     LINES,
     bars_by_perspective,
@@ -22,7 +25,7 @@ from priorscope.studies.annotators.report.marks import (
 from priorscope.studies.annotators.report.runs import (
     METRIC_TITLES,
     SHOWN_METRICS,
-    best_annotator_of,
+    best_annotators,
     calibration_stages,
     runs,
     shown_metric,
@@ -31,7 +34,7 @@ from priorscope.studies.annotators.report.runs import (
 MOST_MODELS_IN_NARROW_PANELS = 6
 
 
-@output(f"Each model's score on the majority vote. Demux, if it was trained, is a fine-tuned encoder. {LINES} {SPREAD}")
+@output(f"Each model's score on the aggregate. Demux, if it was trained, is a fine-tuned encoder. {LINES} {SPREAD}")
 def baselines(results: Results) -> Figure:
     rows = results.titled(runs(results))
     rows = rows[(rows["perspective"] == AGGREGATE) & (rows["stage"] == "posterior")]
@@ -61,36 +64,45 @@ def _baseline_metrics(rows: pd.DataFrame) -> list[str]:
 
 
 @output(
-    "The score on the majority vote, beside that on the annotator who is followed best. Where nobody is followed above "
-    f"their base rates, the annotators' mean takes that place. {LINES} {SPREAD}"
+    "Each model's score on the aggregate, beside that on the annotator with the largest lead over it. Where nobody is "
+    "shown to be followed better, the annotators' mean takes that place. A row's first metric is that of the test. "
+    f"{LINES} {SPREAD}"
 )
 def best_annotator(results: Results) -> Figure:
-    prompting = "icl" if (results["metrics"].query("shots > 0")["prompting"] == "icl").any() else "cot"
-    rows = results.titled(runs(results, stage="posterior", prompting=prompting)).dropna(subset="rows")
+    rows = runs(results, stage="posterior").dropna(subset="rows")
+    best = best_annotators(results).query("is_better")[[*PANEL, "group", "annotator"]]
+    rows = results.titled(rows.merge(best, "left", PANEL, suffixes=("", "_of_best")))
+    is_aggregate, is_best = rows["perspective"] == AGGREGATE, rows["perspective"] == rows["annotator"]
+    is_shown = (rows["group"] == rows["group_of_best"]) & (is_aggregate | is_best)
+    rows = rows[is_shown.where(rows["annotator"].notna(), is_aggregate | rows["is_annotator"])]
+    rows = rows.assign(kind=np.where(rows["is_annotator"], "annotator", "aggregate"))
     looks = {
         "aggregate": ("Aggregate, same texts", style.GREY, "o"),
-        "best": ("Annotator furthest above their base rates", style.BLUE, "o"),
-        "mean": ("Mean of annotators", style.SKY, "o"),
+        "annotator": ("The annotator named, else their mean", style.SKY, "o"),
     }
-    cells, columns = rows.groupby(["dataset", "mode"], sort=False), len(SET_METRICS)
+    cells, columns = rows.groupby(["dataset", "mode"], sort=False), len(SET_METRICS) + (rows["scale"] == "sets").any()
     figure, axes = charts.panels(len(cells) * columns, columns, 1.7)
     for row, ((dataset, mode), panel) in enumerate(cells):
-        shown = panel[panel["is_annotator"] | (panel["perspective"] == AGGREGATE)]
-        if best := best_annotator_of(panel):
-            shown = shown[(shown["group"] == best[0]) & shown["perspective"].isin([best[1], AGGREGATE])]
-            results.note(
-                "The annotator has the largest lead over their own base rates in a row's first metric, as a mean over "
-                "the models that beat chance, and need not have the highest score. They were chosen on these very "
-                "texts, so that lead is optimistic."
-            )
-        shown = shown.assign(kind=np.where(shown["is_annotator"], "best" if best else "mean", "aggregate"))
-        metrics = SHOWN_METRICS[panel["scale"].iloc[0]]
-        metrics = list(dict.fromkeys([panel["metric"].iloc[0], *metrics]))[:columns]
-        for ax, metric in zip(axes[row * columns : (row + 1) * columns], metrics, strict=True):
-            bars_with_references(ax, by_metric(shown, metric), "model", "kind", style.recoloured(looks), by_series=True)
-            whom = f"annotator {style.renamed(best[1])}" if best else "no best annotator"
-            ax.set_title(f"{dataset}\n{mode}, {whom}", size="small")
+        headline, scale = panel[["metric", "scale"]].iloc[0]
+        metrics = dict.fromkeys([ADJUSTED[headline], headline, *SHOWN_METRICS[scale]])
+        for ax, metric in zip_longest(axes[row * columns : (row + 1) * columns], list(metrics)[:columns]):
+            if metric is None:
+                ax.remove()
+                continue
+            bars_with_references(ax, by_metric(panel, metric), "model", "kind", style.recoloured(looks), by_series=True)
+            _name_annotators(ax, panel.drop_duplicates("model")["annotator"])
+            ax.set_title(f"{dataset}\n{mode}", size="small")
+    whom = "A named annotator" if len(best) else "No annotator"
+    results.note(f"{whom} is shown to be followed better than the aggregate. The test uses a row's first metric.")
     return charts.legend(figure)
+
+
+def _name_annotators(axes: Axes, names: pd.Series) -> None:
+    """Write each model's annotator, if it has one, at the foot of its second bar."""
+    for place, name in enumerate(names):
+        if pd.notna(name):
+            text = f" {charts.shortened(style.renamed(name))}"
+            axes.text(place + 0.2, 0, text, rotation=90, ha="center", va="bottom", size="x-small", in_layout=False)
 
 
 @output(f"Prior, posterior and calibrated posterior for each perspective, by scored decoding. {SPREAD}")

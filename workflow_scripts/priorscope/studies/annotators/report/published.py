@@ -10,17 +10,17 @@ from priorscope.report.crosstabs import MISSING, number
 from priorscope.report.outputs import output
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
-from priorscope.studies.annotators.correlations import PANEL
+from priorscope.studies.annotators.headline import PANEL
 from priorscope.studies.annotators.report.runs import aggregate_ranks, with_modes
 
 RECORD = Path(__file__).with_suffix(".csv")
-COLUMNS = ["claim", "mode", "quantity", "published", "here", "base rates alone", "findings"]
+COLUMNS = ["claim", "mode", "quantity", "published", "here", "base rates alone", "verdict"]
 
 
 @output(
     "Do the claims of Chochlakis et al. (2025) hold here? `Published` and `Here` count the trends, one for each model "
     "and dataset, that are as `Quantity` says, by the paper's test. `Base rates alone` counts those with this sign, "
-    "significant or not, for a predictor that ignores the text, and `Findings` those that pass every check. A "
+    "significant or not, for a predictor that ignores the text. `Verdict` is that of the table `claims`. A "
     "percentile under 50 means that the aggregate is followed less well than most annotators. Answers that do not beat "
     "chance are left out."
 )
@@ -28,7 +28,7 @@ def published(results: Results) -> pd.DataFrame:
     fits = with_modes(results["correlations"])
     informative = fits.loc[fits["informative"], [*PANEL, "y"]].drop_duplicates().rename(columns={"y": "quantity"})
     ranks = [aggregate_ranks(results, by_base_rates).merge(informative) for by_base_rates in (False, True)]
-    rows = []
+    verdicts, rows = results["claims"].set_index(["prompting", "decoding", "x", "y"])["verdict"].sort_index(), []
     for claim in pd.read_csv(RECORD).itertuples():
         for mode, trends in fits[fits["prompting"] == claim.prompting].groupby("mode", sort=False):
             if claim.quantity == "percentile":
@@ -36,6 +36,8 @@ def published(results: Results) -> pd.DataFrame:
                 cells = [f"percentile of the {claim.y}", str(claim.published), *percentiles, MISSING]
             else:
                 cells = [f"{claim.quantity} trends", f"{claim.published} of {claim.of:g}", *_counts(trends, claim)]
+                own = verdicts[claim.prompting, trends["decoding"].iloc[0], claim.x]
+                cells.append("; ".join(own[claim.y.split()].unique()))
             rows.append([claim.claim, mode, *cells])
     results.note("The paper has six large models on GoEmotions and MFRC, with generated answers.")
     return pd.DataFrame(rows, columns=COLUMNS)
@@ -46,11 +48,10 @@ def _percentile(ranks: pd.DataFrame, quantity: str) -> str:
 
 
 def _counts(trends: pd.DataFrame, claim: Any) -> list[str]:
-    """Count the trends that agree with a claim: by the paper's test, for base rates alone, and as findings."""
+    """Count the trends that agree with a claim: by the paper's test, and for base rates alone."""
     trends = trends[(trends["x"] == claim.x) & trends["y"].isin(claim.y.split()) & trends["informative"]]
     sign = -1 if claim.quantity.startswith("negative") else 1
     here = np.sign(trends["r"]) == sign
     if claim.quantity.endswith("significant"):
         here &= trends["p_runs"] < ALPHA
-    findings = trends["finding"] & (np.sign(trends["r_beyond"]) == sign)
-    return [f"{counted.sum()} of {len(trends)}" for counted in (here, np.sign(trends["r_base_rate"]) == sign, findings)]
+    return [f"{counted.sum()} of {len(trends)}" for counted in (here, np.sign(trends["r_base_rate"]) == sign)]

@@ -5,8 +5,9 @@ import pandas as pd
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.data.annotations import AGGREGATE
 from priorscope.report.results import Results
-from priorscope.studies.annotators.correlations import PANEL, of_base_rates, points
-from priorscope.studies.annotators.headline import with_headline
+from priorscope.studies.annotators.claims import CLAIMS
+from priorscope.studies.annotators.correlations import of_base_rates, points
+from priorscope.studies.annotators.headline import PANEL, with_headline
 
 METRIC_TITLES = {
     "jaccard": "Jaccard",
@@ -17,6 +18,9 @@ METRIC_TITLES = {
     "kappa": "Kappa",
     "weighted_kappa": "Weighted kappa",
     "mean_absolute_error": "Mean absolute error",
+    "adjusted_jaccard": "Adjusted Jaccard",
+    "adjusted_macro_f1": "Adjusted macro-F1",
+    "adjusted_average_precision": "Adjusted average precision",
 }
 QUANTITIES = {
     "agreement": "similarity with the aggregate",
@@ -100,16 +104,28 @@ def calibration_stages(results: Results) -> pd.DataFrame:
     return rows.assign(title=titles.mask(rows["method"] == UNCALIBRATED, rows["stage"].str.capitalize()))
 
 
-def best_annotator_of(posteriors: pd.DataFrame) -> tuple[str, str] | None:
-    """Return the (group, annotator) furthest above their base rates, over the models that beat chance."""
-    rows = posteriors[posteriors["informative"] & posteriors["is_annotator"]]
-    leads = rows["value"] - rows["base_rate"]
-    leads = leads.mask((rows["answers"] == 1) & (rows["decoding"] == "generate"), leads.clip(upper=0))
-    leads = leads.groupby([rows["group"], rows["perspective"]]).mean()
-    if not leads.max() > 0 or leads.nunique() == 1:
-        return None
-    group, annotator = leads.idxmax()
-    return group, annotator
+def leads(results: Results) -> pd.DataFrame:
+    """Return the rows of `follows`, with `is_better`: the verdict that every figure, table and sentence gives."""
+    rows = with_modes(results["follows"])
+    return rows.assign(is_better=rows["low"] > 0)
+
+
+def best_annotators(results: Results) -> pd.DataFrame:
+    """Return one of the `leads` for each setting: the largest that is shown, else that is tested, else any."""
+    rows = leads(results)
+    ranked = rows.assign(is_tested=rows["p"].notna()).sort_values(["is_better", "is_tested", "difference"])
+    return ranked.drop_duplicates(PANEL, keep="last").sort_index()
+
+
+def stated_claims(results: Results) -> pd.DataFrame:
+    """Return the rows of `claims`, with each `claim` in words, its `mode`, and the `outcome`: verdict and reason."""
+    rows = results["claims"]
+    words = [
+        f"{QUANTITIES[row.y]} {'rises' if CLAIMS[row.x, row.y] > 0 else 'falls'} with {QUANTITIES[row.x]}".capitalize()
+        for row in rows.itertuples()
+    ]
+    modes = [MODE_TITLES[row.prompting, row.decoding] for row in rows.itertuples()]
+    return rows.assign(claim=words, mode=modes, outcome=rows["verdict"] + (": " + rows["undefined"]).fillna(""))
 
 
 def aggregate_ranks(results: Results, by_base_rates: bool = False) -> pd.DataFrame:

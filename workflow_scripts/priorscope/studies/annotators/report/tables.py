@@ -79,7 +79,7 @@ def _ranks(found: pd.DataFrame) -> pd.DataFrame:
 
 @output(
     "Does the outcome rise or fall with the predictor, from annotator to annotator? There is one trend for each model "
-    "and dataset, and the cells count them. The last column counts those that pass every check."
+    "and dataset, and the cells count them. The verdicts are in the table `claims`."
 )
 def trends(results: Results) -> Table:
     fits = with_modes(results["correlations"])
@@ -87,17 +87,12 @@ def trends(results: Results) -> Table:
     for name, sign in (("negative", -1), ("positive", 1)):
         counts[name] = np.sign(fits["r"]) == sign
         counts[f"{name}, p < 0.05 over runs"] = counts[name] & (fits["p_runs"] < ALPHA)
-        counts[f"{name}, sound p < 0.05"] = (np.sign(fits["r_sound"]) == sign) & (fits["p_holm"] < ALPHA)
-    keys = [fits[key] for key in ("mode", "x", "y")]
-    table = pd.DataFrame(counts).groupby(keys, sort=False).sum()
-    table["smallest possible p"] = fits["p_smallest"].groupby(keys).min().map(lambda p: number(p, ".2g"))
-    same_sign = np.sign(fits["r_base_rate"]) == np.sign(fits["r_sound"])
-    controls = {"same sign for base rates": same_sign, "at chance": ~fits["informative"], "findings": fits["finding"]}
-    table = table.join(pd.DataFrame(controls).groupby(keys, sort=False).sum())
+    counts["same sign for base rates"] = np.sign(fits["r_base_rate"]) == np.sign(fits["r"])
+    counts["at chance"] = ~fits["informative"]
+    table = pd.DataFrame(counts).groupby([fits[key] for key in ("mode", "x", "y")], sort=False).sum()
     legend = (
-        "The test over runs is the paper's, and rejects too often. That over annotators is ours; with few annotators "
-        "its p cannot fall under the smallest possible one. `At chance` counts the trends of answers that do not beat "
-        "chance. A finding is significant over annotators, is not at chance, and differs from the trend of base rates."
+        "The test over runs is the paper's, and rejects too often. `At chance` counts the trends of answers that do "
+        "not beat chance."
     )
     return Table(table.reset_index(), legend=legend, titles={"x": QUANTITIES, "y": QUANTITIES})
 

@@ -1,4 +1,4 @@
-"""Scatter plots of annotators' runs with the fitted trend, and the table of each trend's tests."""
+"""Scatter plots of annotators' runs with the fitted trend, and the tables of the claims and the trends."""
 
 from itertools import product
 from typing import Any
@@ -14,9 +14,10 @@ from priorscope.report.crosstabs import number, p_value
 from priorscope.report.outputs import output
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
-from priorscope.studies.annotators.correlations import PANEL, TRENDS, in_figure, of_base_rates
-from priorscope.studies.annotators.headline import KAPPAS
-from priorscope.studies.annotators.report.runs import QUANTITIES, metric_name, trend_points, with_modes
+from priorscope.studies.annotators.claims import CLAIMS, HOLDS, NOT_SEEN
+from priorscope.studies.annotators.correlations import TRENDS, in_figure, of_base_rates
+from priorscope.studies.annotators.headline import KAPPAS, PANEL
+from priorscope.studies.annotators.report.runs import QUANTITIES, metric_name, stated_claims, trend_points, with_modes
 
 AXIS_TITLES = {
     "agreement": "Similarity with aggregate",
@@ -33,9 +34,9 @@ MODES = {
     "cot": ("cot", "generate", "chain of thought"),
 }
 QUESTIONS = {
-    "similarity": "Do annotators who label like the majority also label like the model's prior? A rising line says yes",
+    "similarity": "Are annotators who label like the aggregate less like the model's prior? A falling line says yes",
     "by_prior": "Does the model follow best those whom its prior already resembles? A rising posterior says yes",
-    "by_aggregate": "Does the model follow best those who label like the majority? A rising posterior says yes",
+    "by_aggregate": "Does the model follow best those who are unlike the aggregate? A falling posterior says yes",
 }
 TREND = (
     "Each marker is one annotator, or the aggregate, in one seed's run, and its similarity with the prior is its score "
@@ -60,8 +61,11 @@ def trends(results: Results, mode: str, figure: str, marked: bool) -> Figure:
     rows = results.titled(
         rows.assign(agreement_metric=rows["metric"].mask(rows["metric"] == "average_precision", stated))
     )
-    fits = results.titled(results["correlations"]).set_index([*PANEL, "figure", "y"])
     x, ys = TRENDS[figure]
+    verdicts = stated_claims(results).query(
+        "prompting == @prompting and decoding == @decoding and x == @x and y in @ys"
+    )
+    fits = results.titled(_with_stars(results, verdicts)).set_index([*PANEL, "figure", "y"])
     if (rows.groupby(PANEL)[ys[0]].nunique() <= 1).all():
         raise charts.NothingToDraw(f"No trend is defined: {QUANTITIES[ys[0]]} is the same in all of a model's runs.")
     models, settings = rows["model"].unique(), rows[["dataset", "shots"]].drop_duplicates().to_numpy().tolist()
@@ -89,6 +93,8 @@ def trends(results: Results, mode: str, figure: str, marked: bool) -> Figure:
         gap = "\n" if columns == MOST_COLUMNS and len(subject) > LONGEST_SUBJECT else " "
         titles[ax] = f"{subject}:{gap}{_fit(results, ax, panel.dropna(subset=y)[x], fit)}"
         _name_axes(ax, panel, x, y, model if by_rows else "")
+    for claim in verdicts.itertuples():
+        results.note(f"The claim “{claim.claim}” {'is ' if claim.verdict == NOT_SEEN else ''}{claim.outcome}.")
     for ax, title in titles.items():
         charts.one_line_title(ax, title)
         spec: Any = ax.get_subplotspec()
@@ -98,6 +104,18 @@ def trends(results: Results, mode: str, figure: str, marked: bool) -> Figure:
     for axis in "xy":
         charts.same_scales(axes, [cell and (cell[0], cell[1][0]) for _, cell in cells], axis)
     return charts.legend(plot)
+
+
+def _with_stars(results: Results, verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Return the trends that these claims are about, with `star`: what a trend's star means, if it has one."""
+    fits = results["correlations"].merge(verdicts[["prompting", "decoding", "x", "y", "verdict"]])
+    if results.description.experiment.trend_test == "runs":  # type: ignore[union-attr]
+        starred, meaning = fits["p_runs"] < ALPHA, "p < 0.05 over runs, the paper's test, which rejects too often"
+    else:
+        is_as_claimed = np.sign(fits["r"]) == [CLAIMS[pair] for pair in zip(fits["x"], fits["y"], strict=True)]
+        starred = (fits["verdict"] == HOLDS) & is_as_claimed & fits["informative"]
+        meaning = "the trend is as claimed, and the claim holds over all models and datasets"
+    return fits.assign(star=np.where(starred, meaning, ""))
 
 
 def _name_axes(axes: Axes, rows: pd.DataFrame, x: str, y: str, row_name: str) -> None:
@@ -139,33 +157,47 @@ def _fit(results: Results, axes: Axes, x: pd.Series, fit: Any) -> str:
     if np.isnan(fit.r):
         results.note("A trend is undefined where its points are too few or do not vary.")
         return "undefined"
-    starred, ends = fit.p_runs < ALPHA, np.array([x.min(), x.max()])
-    line, width, label = ("-", 1.8, "Trend, p < 0.05") if starred else ("--", 0.8, "Trend")
+    ends = np.array([x.min(), x.max()])
+    line, width, label = ("-", 1.8, "Trend*") if fit.star else ("--", 0.8, "Trend")
     axes.plot(ends, fit.intercept + fit.slope * ends, line, color=style.GREY, linewidth=width, label=label)
-    if starred:
-        results.note("*\N{NO-BREAK SPACE}and a bold line: p < 0.05 over runs, a test that rejects too often.")
+    if fit.star:
+        results.note(f"*\N{NO-BREAK SPACE}and a bold line: {fit.star}.")
     if not fit.informative:
         results.note("†\N{NO-BREAK SPACE}The answers do not beat chance, so the trend says nothing about the model.")
-    return f"r = {fit.r:z.2f}{'*' if starred else ''}{'' if fit.informative else '†'}"
+    return f"r = {fit.r:z.2f}{'*' if fit.star else ''}{'' if fit.informative else '†'}"
 
 
 @output(
-    "Each trend's r and p: over runs, as in the paper; over whole annotators within their groups; and the same after "
-    "subtracting the scores of base rates alone. The last two have Holm's adjustment. A finding passes both. With few "
-    "perspectives, even an r of 1 is not significant."
+    "The five trends that Chochlakis et al. (2025) claim, each with one test over all models and datasets. r is the "
+    "mean correlation within groups of annotators. p is one-sided, from permuting whole annotators. A claim holds only "
+    "if it also does so in the scores adjusted for chance."
+)
+def claims(results: Results) -> pd.DataFrame:
+    rows = stated_claims(results)
+    table = rows[["mode", "claim"]].assign(r=rows["r"].map(_coefficient), p=rows["p"].map(p_value))
+    return table.assign(**{"smallest possible p": rows["p_smallest"].map(p_value), "verdict": rows["outcome"]})
+
+
+@output(
+    "Each trend's r and p: over runs, as in the paper; over whole annotators within their groups; and with the prior "
+    "and the improvement from different seeds and texts. No p allows for the others: the verdicts are in the table "
+    "`claims`. With few perspectives, even an r of 1 is not significant."
 )
 def correlations(results: Results) -> pd.DataFrame:
     fits = with_modes(results["correlations"])
-    fits.loc[fits["r"].isna(), ["r_beyond", "p_beyond"]] = np.nan  # they would be the base rates' own trend, negated
     tests = {
         "over runs": ("r", "p_runs"),
-        "over annotators": ("r_sound", "p_holm"),
-        "beyond base rates": ("r_beyond", "p_beyond"),
+        "over annotators": ("r_annotators", "p_annotators"),
+        "split": ("r_split", "p_split"),
     }
     table = fits[["model", "dataset", "mode"]].assign(x=fits["x"].map(QUANTITIES), y=fits["y"].map(QUANTITIES))
     for name, (r, p) in tests.items():
-        table[f"r {name}"], table[f"p {name}"] = fits[r].map(lambda value: number(value, "z.2f")), fits[p].map(p_value)
-    table["r of base rates"] = fits["r_base_rate"].map(lambda value: number(value, "z.2f"))
-    cases = [fits["r"].isna(), ~fits["informative"], fits["p_holm"].isna(), fits["finding"]]
-    table["finding"] = np.select(cases, ["undefined", "at chance", "undefined", "yes"], "no")
+        table[f"r {name}"], table[f"p {name}"] = fits[r].map(_coefficient), fits[p].map(p_value)
+    table["r beyond base rates"] = fits["r_beyond"].map(_coefficient)
+    table["r of base rates"] = fits["r_base_rate"].map(_coefficient)
+    table["beats chance"] = fits["informative"].map({True: "yes", False: "no"})
     return table.assign(perspectives=fits["perspectives"])
+
+
+def _coefficient(r: float) -> str:
+    return number(r, "z.2f")
