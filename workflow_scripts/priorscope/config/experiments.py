@@ -311,7 +311,7 @@ class Annotators(Experiment):
     groups: dict[str, Axis[Axis[str]]] = Field(default_factory=dict)
     """Dataset: lists of annotators. Unset takes the dataset's `groups`, or else searches by overlap."""
     group_size: int = Field(default=3, ge=2)
-    """For the search, which names whom it leaves out. Up to 12 annotators who all labelled everything are one group."""
+    """For the search, which names whom it leaves out. Up to 12 annotators who share 90% of the texts are one group."""
     group_count: PositiveInt = 2
     """Disjoint groups that the search keeps at most."""
     prompting: Distinct[Literal["icl", "cot"]] = Field(default=["icl"])
@@ -330,6 +330,9 @@ class Annotators(Experiment):
     """Calibration methods, which need scored decoding, and those that learn each annotator."""
     held_out: PositiveInt | None = 8
     """Fewer than all, since each earlier one costs most of a long prompt."""
+    trend_test: Literal["annotators", "runs"] = "annotators"
+    """What a trend figure's star means: that its claim holds over whole annotators, or that p < 0.05 by the paper's
+    test over `runs`, which rejects too often."""
     epsilon: Share = 0.1
     """By how much a model may fall short of an annotator in the stand-in test, since it costs less."""
     predict_with: Literal["last", "best"] = "last"
