@@ -43,7 +43,7 @@ def test_check_works_on_every_preset_and_names_the_gated_models(
     monkeypatch.setattr(check, "without_torch", nullcontext)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     smaller = {
-        name: {"seeds": [0], "eval_size": 4, "held_out": 1} for name in load_yaml(presets()[preset])["experiments"]
+        name: {"seeds": [0], "eval_size": 6, "held_out": 1} for name in load_yaml(presets()[preset])["experiments"]
     }
     if preset == "annotators-paper":  # the copies have neither full corpus
         smaller["main"]["datasets"] = ["mfrc"]

@@ -57,7 +57,7 @@ def test_the_server_computes_little_more_than_the_distinct_tokens(tiny_model, tm
     assert server.computed < 1.5 * service_for(tiny_model, tmp_path).responder.tokens(requests)
     spent = service.provenance()
     assert spent["prompt_tokens_of_all_runs"] - spent["cached_tokens_of_all_runs"] == server.computed
-    assert f"{spent['cached_tokens_of_all_runs']} of them cached" in caplog.text
+    assert f"{spent['cached_tokens_of_all_runs']} prompt tokens were cached" in caplog.text
 
 
 def test_a_server_that_cannot_do_it_is_named_and_nothing_is_stored(tiny_model, tmp_path):

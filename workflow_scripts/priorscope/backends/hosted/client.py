@@ -96,8 +96,9 @@ class HostedModel(Responder):
                         cached.add(requests[index].prefix)
                         progress.update()
                         yield index, future.result()
-        message = "%s: %s prompt tokens, %s of them cached, and %s completion tokens so far in this run."
-        log.warning(message, self.source, *self.ledger.spending.model_dump().values())
+        spent = self.ledger.spending
+        message = "%s: %s prompt and %s completion tokens so far in this run; %s prompt tokens were cached."
+        log.warning(message, self.source, spent.prompt_tokens, spent.completion_tokens, spent.cached_tokens)
         if failures:
             raise failures[0]
         if waiting:
