@@ -6,7 +6,7 @@ experiments:
     models: [smollm2-135m]
     datasets: [staicc_mr, staicc_subj, staicc_financial_phrasebank]
     shots: [8]
-    seeds: [0, 1, 2]
+    seeds: [0, 1, 2] # the probes of a fourth would cost more than all the test rows
     eval_size: 30
     label_spaces: [original, numbers]
     methods: [original, contextual, domain_demo, domain_test, in_context, batch]
