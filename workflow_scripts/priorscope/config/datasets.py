@@ -168,9 +168,9 @@ class DatasetSource(Section):
 
     cluster: str | None = None
     """The column of rows that belong together, such as a document."""
-    near_copies: Literal["group", "warn"] = "group"
-    """Texts that nearly repeat each other count as one. Or `warn`, which keeps a published split as it is, and which
-    the built-in datasets have."""
+    near_copies: Literal["group", "warn", "ignore"] = "group"
+    """Texts that nearly repeat each other count as one. `warn` and `ignore` keep a published split as it is; the
+    built-in datasets have `ignore`."""
     sampling_probability: str | None = None
     """The column with each labelled row's chance of having been picked."""
     seed_name: str | None = None

@@ -279,7 +279,7 @@ def resolve_dataset(name: str, given: Mapping[str, Any] | None = None) -> Datase
     built_in, given = catalogue("datasets").get(name, {}), given or {}
     if given.get("hub") and not isinstance(given["hub"], Null):
         built_in = {}  # its columns and the numbers of its classes need not be the catalogue's
-    entry = {**({"near_copies": "warn"} if built_in else {}), **built_in, **given}  # the papers did not group them
+    entry = {**({"near_copies": "ignore"} if built_in else {}), **built_in, **given}  # the papers did not group them
     for key in {"train", "dev", "test"} & built_in.keys() & given.keys():
         if not isinstance(given[key], Null):
             entry[key] = [_substitute(as_list(built_in[key])[0], file) for file in as_list(given[key])]

@@ -17,7 +17,14 @@ from priorscope.data.files.frames import frame_sha256
 from priorscope.data.hub_splits import with_hub_files
 from priorscope.data.reading import Reader
 from priorscope.data.record import DatasetRecord
-from priorscope.data.sample_design import BY_PREFIX, CLUSTER, PROBABILITY, with_design, with_near_copies
+from priorscope.data.sample_design import (
+    BY_PREFIX,
+    CLUSTER,
+    PROBABILITY,
+    leaked_copy_notes,
+    with_design,
+    with_near_copies,
+)
 from priorscope.data.sanity import refuse_foreign_test_labels, sanity_notes
 
 CLASSIFICATION_COLUMNS = ["split", "example_id", "text", "key", "label"]
@@ -37,6 +44,7 @@ def load_dataset(dataset: DatasetSource, cache_dir: str, by: Sequence[str] = ())
         checksums = {file.address: _sha256(file, cache_dir) for file in dataset.all_files()}
     frame, copy_notes = with_near_copies(frame) if dataset.near_copies == "group" else (frame, [])
     frame = with_design(frame, dataset)
+    copy_notes += leaked_copy_notes(frame) if dataset.near_copies == "warn" else []
     if not dataset.labels:
         refuse_foreign_test_labels(frame, list(words), dataset)
     stand_ins = [f"{file.address} stands in for {file.replaces}." for file in dataset.all_files() if file.replaces]

@@ -8,7 +8,7 @@ import pandas as pd
 from priorscope.common.errors import PriorscopeError, counted
 from priorscope.common.seeding import hash_all
 from priorscope.config.datasets import DatasetSource
-from priorscope.data.fields import COPY_OF, grouped_split
+from priorscope.data.fields import COPY_OF, evaluated_in_training, grouped_split
 from priorscope.data.reading import refuse
 from priorscope.data.reviewed import REVIEWED
 from priorscope.stats.design import cell_text
@@ -50,6 +50,13 @@ def with_near_copies(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     repeat = counted(found.copies, "text nearly repeats", "texts nearly repeat")
     note = f"{repeat} others. They count as one with those, and none is learnt from where another is evaluated."
     return frame.assign(**{COPY_OF: keys}), [note]
+
+
+def leaked_copy_notes(frame: pd.DataFrame) -> list[str]:
+    """Warn of training texts that nearly repeat an evaluated one, and are not left out."""
+    leaked = evaluated_in_training(with_near_copies(frame)[0]) & ~evaluated_in_training(frame)
+    repeat = counted(frame.loc[leaked, "key"].nunique(), "training text nearly repeats", "training texts nearly repeat")
+    return [f"{repeat} an evaluated one, which flatters whatever learns from them."] if leaked.any() else []
 
 
 def with_design(frame: pd.DataFrame, dataset: DatasetSource) -> pd.DataFrame:

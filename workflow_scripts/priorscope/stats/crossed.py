@@ -55,15 +55,19 @@ class Estimates:
         self.variance = np.zeros(count)
         self._uncertainty = np.zeros(count)  # Σ variance² / degrees of freedom, for Satterthwaite's formula
 
-    def add(self, places: NDArray[np.intp], by_seed: Scores, influences: Scores, design: Design) -> None:
-        """Add a part to the estimates at `places`. `by_seed` is NaN for a seed that did not run."""
+    def add(
+        self, places: NDArray[np.intp], by_seed: Scores, influences: Scores, design: Design, rows: NDArray[np.intp]
+    ) -> None:
+        """Add a part to the estimates at `places`. `by_seed` is NaN for a seed that did not run.
+
+        `rows` is the number of distinct units that each is measured on.
+        """
         _, seed_variance, seeds = _moments(by_seed)
         of_seeds, of_rows = seed_variance / seeds.clip(min=1), design.shared_variance(influences, ~np.isnan(by_seed))
-        rows = int(design.units.max()) + 1
         self.by_seed[places] += by_seed
         self.rows[places] += rows
         self.variance[places] += of_seeds + of_rows
-        self._uncertainty[places] += of_seeds**2 / (seeds - 1).clip(min=1) + of_rows**2 / max(1, rows - 1)
+        self._uncertainty[places] += of_seeds**2 / (seeds - 1).clip(min=1) + of_rows**2 / (rows - 1).clip(min=1)
 
     def columns(self) -> dict[str, NDArray[np.generic]]:
         """Return each estimate with its 95% t-interval and two-sided p, or with the reason why it has none."""
@@ -78,7 +82,7 @@ class Estimates:
         degrees = variance**2 / self._uncertainty
         half = stdtrit(degrees, UPPER) * np.sqrt(variance)
         return {
-            "estimate": mean,
+            "estimate": np.where(np.abs(mean) < NOISE, 0, mean),
             "deviation": np.where(seeds > 1, np.sqrt(seed_variance), np.nan),
             "seeds": seeds,
             "low": mean - half,

@@ -327,6 +327,8 @@ def test_no_near_copy_of_an_evaluated_row_is_learnt_from(tmp_path, monkeypatch, 
     train, test = (set(pool["text"].map(lambda text: " ".join(text.split()[-12:]))) for pool in pools(frame))
     assert (len(train) > 5, train & test) == (True, set())
     assert any("nearly repeat others" in note for note in record.notes)
+    _, warned = load_dataset(resolve_dataset("d", {"train": "d.csv", **keys, "near_copies": "warn"}), "cache")
+    assert any("nearly repeat an evaluated one" in note for note in warned.notes)
 
 
 def test_sampling_probabilities_weigh_the_shares_and_the_quality(command):

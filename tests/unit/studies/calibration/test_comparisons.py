@@ -178,6 +178,17 @@ def test_too_little_gives_a_reason_and_no_number(changes, reason):
     assert row[["low", "high", "p", "p_holm"]].isna().all()
 
 
+def test_a_small_dataset_borrows_no_rows_from_one_that_shares_its_texts():
+    [runs] = World(names=2).draw(np.random.default_rng(0))
+
+    def cut(run):
+        few = run.units < (4 if run.keys["dataset"] == "d0.0" else 100)
+        return run._replace(units=run.units[few], truth=run.truth[few], predicted=run.predicted[few])
+
+    rows = compare(*scored([list(map(cut, runs))]), ["original"]).set_index("dataset")
+    assert rows["undefined"].dropna().to_dict() == {"d0.0": "fewer than 10 distinct rows"}
+
+
 def test_an_interval_stays_within_the_metrics_range():
     rows = compare(*scored(World(datasets=20, seeds=2, by_seed=(3, 3)).draw(np.random.default_rng(0))), ["original"])
     assert (rows["low"].min(), rows["high"].max()) == (-1, 1)

@@ -46,3 +46,13 @@ def test_the_metric_decides_which_method_is_ahead(metric, title, tmp_path, monke
         1 + (metric != "accuracy"),
         1 + (metric == "accuracy"),
     )
+
+
+def test_a_few_rows_give_a_reason_and_no_figure_for_new_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scripted.install(monkeypatch, m=leans_to_the_first_label)
+    write_rows(tmp_path / "d.csv", reviews(20))
+    experiment = {"study": "calibration", "models": "scripted/m", "datasets": "d", "shots": 2, "seeds": [0, 1]}
+    results = run_steps({"datasets": {"d": {"train": "d.csv"}}, "experiments": {"e": experiment}})["e"]
+    assert results["estimates"][["low", "high"]].isna().all(axis=None)
+    assert stated(results)[-1] == "With fewer than 10 distinct rows, there is no figure for new rows of d."

@@ -17,6 +17,7 @@ from priorscope.fewshot.evidence import TIE, Classes, decide
 from priorscope.fewshot.learners import LEARNERS, Observations
 from priorscope.fewshot.training import make_training, units
 from priorscope.stats.bootstrap import ScoreBootstrap
+from priorscope.stats.crossed import FEWEST_ROWS
 from priorscope.stats.quality import ByClass, Expectation, Level
 from priorscope.stats.scores import HEADLINE_METRICS
 from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection, row_weights
@@ -123,6 +124,15 @@ def estimate_rows(evaluator: Evaluator, predictions: Mapping[str, Path], built_i
     levels += [("setting", keys, evaluator.bootstrap.level(outcomes)) for keys, outcomes in settings]
     training_rows = len(make_training(evaluator.samples.frame).texts)
     common: Keys = {"dataset": evaluator.samples.name, "rows": len(evaluator.rows), "training_rows": training_rows}
+    if evaluator.units.max() + 1 < FEWEST_ROWS:  # a setting's own score stands, but says nothing of new rows
+        levels = [
+            (
+                kind,
+                keys,
+                Level(value=level.value if kind in ("setting", "baseline") else np.nan, low=np.nan, high=np.nan),
+            )
+            for kind, keys, level in levels
+        ]
     return [
         {**common, "kind": kind, **keys, evaluator.metric: level.value, "low": level.low, "high": level.high}
         for kind, keys, level in levels

@@ -45,6 +45,7 @@ class Block:
     scores: Scores  # (runs, seeds)
     influences: Scores  # (runs, entries of the design)
     design: Design
+    rows: NDArray[np.intp]  # (runs,): the distinct units of each, over all seeds
 
     @classmethod
     def of(cls, answers: Sequence[Answers], metric: Metric, seeds: Sequence[int]) -> Self:
@@ -59,7 +60,8 @@ class Block:
         scores[run_of, seed_of] = values
         influences = csr_array((np.concatenate(by_row), (np.repeat(run_of, sizes), entry_of))).toarray()
         runs = keys[KEYS].drop_duplicates(ignore_index=True)
-        return cls(runs, scores, influences, Design(entries % len(seeds), entries // len(seeds)))
+        rows = csr_array((np.ones(len(unit_of)), (np.repeat(run_of, sizes), unit_of))).count_nonzero(axis=1)
+        return cls(runs, scores, influences, Design(entries % len(seeds), entries // len(seeds)), rows)
 
 
 def weighted_sums(blocks: Sequence[Block], terms: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
@@ -74,9 +76,11 @@ def weighted_sums(blocks: Sequence[Block], terms: pd.DataFrame, keys: Sequence[s
         own = terms.merge(block.runs.add_prefix("run_").reset_index(names="run"))
         places, row_of = np.unique(own["place"], return_inverse=True)
         weights = csr_array((own["weight"], (row_of, own["run"])), (len(places), len(block.runs)), dtype=float)
+        rows = pd.Series(block.rows[own["run"]]).groupby(row_of).max().to_numpy()
         for start in range(0, len(places), SUMS_AT_ONCE):
             some = slice(start, start + SUMS_AT_ONCE)
-            estimates.add(places[some], weights[some] @ block.scores, weights[some] @ block.influences, block.design)
+            by_seed, influences = weights[some] @ block.scores, weights[some] @ block.influences
+            estimates.add(places[some], by_seed, influences, block.design, rows[some])
     return sums.assign(**estimates.columns()).astype({"undefined": "str"})
 
 

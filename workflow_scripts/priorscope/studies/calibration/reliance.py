@@ -12,6 +12,7 @@ from priorscope.studies.calibration.pooling import KEYS, Answers, Block, as_term
 from priorscope.studies.calibration.selection import complete, headline
 from priorscope.studies.calibration.series import by_noise
 
+SMALLEST_LEAD = 0.05  # a share of a smaller lead over chance is mostly noise
 COLUMNS = [*KEYS, "quantity", "estimate", "low", "high", "p", "undefined"]
 
 
@@ -74,10 +75,16 @@ def _terms(points: pd.DataFrame, weights: pd.Series) -> pd.DataFrame:
     return terms[~terms.assign(lacks=terms["weight"].isna()).groupby(KEYS)["lacks"].transform("any")]
 
 
+def is_unclear(leads: pd.DataFrame) -> pd.Series:
+    """Return which leads over chance are too small, or too uncertain, to take a share of."""
+    return (leads["estimate"] < SMALLEST_LEAD) | (leads["low"] <= 0)
+
+
 def _ratio(blocks: Sequence[Block], above: pd.DataFrame, below: pd.DataFrame) -> pd.DataFrame:
-    """Divide one sum by another, with an interval by the delta method."""
-    top, bottom = (weighted_sums(blocks, terms, KEYS).set_index(KEYS)["estimate"] for terms in (above, below))
-    ratios = pd.DataFrame({"ratio": top / bottom, "bottom": bottom.where(bottom > NOISE)}).dropna().reset_index()
+    """Divide one sum by another, with an interval by the delta method. There is none for an unclear divisor."""
+    top, bottom = (weighted_sums(blocks, terms, KEYS).set_index(KEYS) for terms in (above, below))
+    divisor = bottom["estimate"].mask(is_unclear(bottom))
+    ratios = pd.DataFrame({"ratio": top["estimate"] / divisor, "bottom": divisor}).dropna().reset_index()
     above, below = above.merge(ratios), below.merge(ratios)
     terms = pd.concat([above, below.assign(weight=-below["ratio"] * below["weight"])], ignore_index=True)
     errors = weighted_sums(blocks, terms.assign(weight=terms["weight"] / terms["bottom"]), KEYS).merge(ratios)

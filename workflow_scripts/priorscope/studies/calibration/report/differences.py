@@ -29,6 +29,7 @@ MOST_COLUMNS = 4
 # In inches.
 ROW_HEIGHT, NARROWEST_COLUMN, WIDEST_COLUMN, NARROWEST_PANEL = 0.15, 0.125, 0.55, 0.9
 MARGINS = 2.1  # for the datasets' names and the colour bar
+UNTESTED = "x"  # the marker of a difference that has no interval
 INTERVALS = "95% intervals over seeds and rows"
 CONTRASTS = {
     "model": "each model and the first",
@@ -84,6 +85,8 @@ def interval_panels(results: Results, rows: pd.DataFrame, fills: tuple[str, str]
         results.note(f"{'Model: ' * (series_key == 'model')}{next(iter(series))}.")
     for title, face in zip(fills, ("black", "white"), strict=True):
         axes[0].plot([], [], "o", color="black", markerfacecolor=face, label=title)
+    if rows["low"].isna().any():
+        axes[0].plot([], [], UNTESTED, color="black", label="Not tested")
     return charts.legend(figure)
 
 
@@ -92,7 +95,8 @@ def _intervals(ax: Axes, rows: pd.DataFrame, series: style.Looks) -> None:
     for row in rows.itertuples():
         place, face = row.place + offsets[row.series], row.colour if row.significant else "white"
         ax.plot([row.low, row.high], [place, place], color=row.colour)
-        ax.plot(row.difference, place, series[row.series][2], color=row.colour, markerfacecolor=face)
+        marker = UNTESTED if np.isnan(row.low) else series[row.series][2]
+        ax.plot(row.difference, place, marker, color=row.colour, markerfacecolor=face)
     ax.axvline(0, color="black", linewidth=0.6)
     ax.locator_params(axis="x", nbins=4, min_n_ticks=3)
 
@@ -122,6 +126,7 @@ def gains(results: Results, space: str) -> Figure:
     size = min(room / columns, max(NARROWEST_PANEL, WIDEST_COLUMN * len(names))), ROW_HEIGHT * len(datasets)
     figure, axes = charts.panels(len(cells), columns, size[1] + 0.3, sharey=True, exact=True)
     results.note(f"* {TEST}.")
+    note_scope(results, rows)
     figure.set_figwidth(min(charts.figure_width(), MARGINS + 1.08 * size[0] * columns))
     for ax, (title, panel) in zip(axes, cells, strict=True):
         table = panel.pivot(index="dataset", columns=column_key, values=["difference", "p_holm"])
@@ -164,12 +169,15 @@ def wins(results: Results) -> pd.DataFrame:
     rows = with_method_titles(results, results["comparisons"])
     rows = rows[rows["dataset"] != ALL]
     keys = [*setting_keys(rows), "label_space", "method", "sees"]
-    counts = rows.groupby([*keys, "baseline"], sort=False)["outcome"].agg(
-        lambda outcomes: " / ".join(str((outcomes == outcome).sum()) for outcome in ("win", "tie", "loss"))
-    )
+    counts = rows.groupby([*keys, "baseline"], sort=False)["outcome"].agg(_tally)
     note_scope(results, rows)
     counts = counts.reset_index()
     return widen(counts.assign(baseline="win / tie / loss against " + counts["baseline"]), keys, "baseline", "outcome")
+
+
+def _tally(outcomes: pd.Series) -> str:
+    counts, untested = (str((outcomes == each).sum()) for each in ("win", "tie", "loss")), sum(outcomes == "undefined")
+    return " / ".join(counts) + (f" ({untested} not tested)" if untested else "")
 
 
 def _overall_comparisons(results: Results) -> pd.DataFrame:

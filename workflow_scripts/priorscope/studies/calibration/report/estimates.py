@@ -13,6 +13,7 @@ from priorscope.report.crosstabs import MISSING, number, varying
 from priorscope.report.finding import Finding, as_table
 from priorscope.report.outputs import SPREAD, output
 from priorscope.report.results import Results
+from priorscope.stats.crossed import FEWEST_ROWS
 from priorscope.stats.quality import Level, is_clearly_ahead, verdict
 from priorscope.studies.calibration.report.runs import experiment_of, few_panels, metric_name, metric_title, one_setting
 from priorscope.studies.calibration.selection import SETTING, mean_curve
@@ -44,6 +45,11 @@ def expectations(results: Results) -> Iterator[Finding]:
     """Yield the score to expect on new rows: in sentences for one dataset, in a table for several."""
     estimates = results["estimates"].rename(columns={experiment_of(results).metric: "score"})
     metric, titles = metric_name(results), results.dataset_titles
+    too_small = estimates.loc[estimates["low"].isna(), "dataset"].unique()
+    if len(too_small):
+        names = listing(titles[name] for name in too_small)
+        yield Finding(f"With fewer than {FEWEST_ROWS} distinct rows, there is no figure for new rows of {names}.")
+    estimates = estimates[~estimates["dataset"].isin(too_small)]
     by_dataset = {titles[name]: rows for name, rows in estimates.groupby("dataset", sort=False)}
     chosen = estimates[estimates["kind"] == "chosen"]
     has_rival = not set(results.description.methods) <= set(TRIVIAL_BASELINES)  # some method is not itself a baseline

@@ -51,7 +51,10 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
     whose = f" for {min(models)}" if results.description.uses_model and len(models) == 1 else ""
     verdict = f"is {min(winners)}" if len(winners) == 1 else "varies"
     text = f"The best method{whose} {verdict} ({_experiment_size(results)})."
-    if len(gains):
+    if len(gains) and not shown:
+        text += " No other method scores above the uncalibrated model."
+        rows = [{key: value for key, value in row.items() if value != MISSING} for row in rows]
+    elif len(gains):
         text += (
             f" Its lead is over {results.method_titles[UNCALIBRATED]}, the uncalibrated model, and is significant "
             f"if Holm's p, which allows for trying several methods, is under {ALPHA}."

@@ -15,6 +15,7 @@ from priorscope.report.crosstabs import cross, number, per_seed, varying, widen
 from priorscope.report.outputs import OVER_SEEDS, SPREAD, output
 from priorscope.report.results import Results
 from priorscope.stats.significance import NO_SPREAD
+from priorscope.studies.calibration.reliance import SMALLEST_LEAD, is_unclear
 from priorscope.studies.calibration.report.differences import INTERVALS, interval_panels
 from priorscope.studies.calibration.report.runs import (
     AXES,
@@ -38,7 +39,6 @@ from priorscope.studies.calibration.series import DRAW, by_noise, in_series, wit
 
 PANEL = ["model", "label_space", "demonstration_set"]
 RANDOM_PLACE = 0.25  # how far beyond the last share random labels are drawn
-SMALLEST_LEAD = 0.05  # A share of a smaller lead over chance is mostly noise
 MOST_PANELS = 12
 CHANGES = ["order_changes", "order_disagreement"]
 SLOPE = (
@@ -217,7 +217,7 @@ def _noise_effect(results: Results, subject: str, points: pd.DataFrame) -> str:
     """Say how much of its lead over chance a model keeps with uninformative labels."""
     points = points[points["method"] == first_method(results)]
     found = results["reliance"].merge(points[[*SETTING, "method"]].iloc[:1].assign(dataset=ALL)).set_index("quantity")
-    if "lead" in found.index and (found.loc["lead", "estimate"] < SMALLEST_LEAD or found.loc["lead", "low"] <= 0):
+    if is_unclear(found).get("lead"):
         return f"{subject} does not clearly beat chance even with right labels, so its reliance is not measured."
     if "kept" not in found.index:
         return f"To tell how much {subject} relies on its prior, put both 0 and `random` in `label_noise`."
