@@ -64,10 +64,11 @@ def test_names_that_are_numbers_come_before_the_numbers():
 
 
 @pytest.mark.parametrize("labels", [None, {"0": "Fine", "1": "Awful"}])
-def test_rows_without_a_label_and_dropped_classes_are_left_out(labels):
+@pytest.mark.parametrize("dropped", ["mixed", "2"])
+def test_rows_without_a_label_and_dropped_classes_are_left_out(labels, dropped):
     train = [*rows(24), *rows(2, 30, hidden=True), {"text": "so-so", "label": 2}]
     frame, record = load(
-        one_subset([*NAMES, "mixed"], train=train, test=rows(8, 100)), drop_labels="mixed", labels=labels
+        one_subset([*NAMES, "mixed"], train=train, test=rows(8, 100)), drop_labels=dropped, labels=labels
     )
     assert (pairs(frame, "train"), len(record.labels)) == (rows(24), 2)
     assert record.notes[0].startswith("Left out 3 rows")

@@ -14,8 +14,9 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.common.seeding import generator
 from priorscope.common.tables import read_frame
 from priorscope.config.experiments import ProbeKeys
-from priorscope.config.own_code import OwnProbe
+from priorscope.config.own_code import OwnMethod, OwnProbe
 from priorscope.config.plan import load_plan
+from priorscope.config.spelling import load_yaml
 from priorscope.fewshot import user_code
 from priorscope.fewshot.answers import LabelSets, OneLabel
 from priorscope.fewshot.cell import Cell
@@ -107,6 +108,8 @@ def test_chance_is_seeded_by_the_cell():
         ("return [Probe('x', ['a'])]", "returned the demonstration 'a'"),
         ("return [Probe('x', iter([]))]", "are no list"),
         ("return [Probe('x', [context.demonstrations[0].replace(label='yes')])]", "returned the label 'yes'"),
+        ("return [Probe('x', about=0)]", "returned the demonstration 0"),
+        ("return [str(__import__('random').random())]", "differs from call to call"),
         ("while True: yield 'x'", "returned more than 4,000 texts"),
     ],
 )
@@ -154,6 +157,28 @@ def test_mistakes_in_the_config(change, problem):
     }
     with pytest.raises(PriorscopeError, match=problem):
         methods_of(load_plan(config), "main")
+
+
+def test_parameters_are_typed_as_they_look():
+    Path("m.yaml").write_text("function: a.py:b\nparameters: {a: [yes, no, 'no', 1e-3, .5, 3, null, high], b: false}")
+    found = OwnMethod(**load_yaml(Path("m.yaml"))).parameters
+    assert repr(found) == repr({"a": [True, False, "no", 0.001, 0.5, 3, None, "high"], "b": [False]})
+
+
+@pytest.mark.parametrize(
+    ("returned", "problem"),
+    [
+        ("softmax(evidence.test, axis=1)", "returns probabilities"),
+        ("evidence.test.T", r"not the shape \(2, 12\)"),
+        ("evidence.prior('content_free')", "there is no probe 'content_free'. List it"),
+    ],
+)
+def test_a_faulty_method_gets_one_error(returned, problem):
+    config = configured()
+    Path("mine.py").write_text(f"from scipy.special import softmax\ndef mine(evidence): return {returned}")
+    config["methods"]["contrastive"] = {"function": "mine.py:mine"}
+    with pytest.raises(PriorscopeError, match=problem):
+        build(Path(), config, "results/main/metrics.csv")
 
 
 def test_the_example_from_its_prompts_to_its_table_and_what_a_change_scores():
@@ -240,3 +265,10 @@ def test_check_names_the_costliest_method_and_its_key(keys, verdict, capsys):
     configured(**{"methods": ["original", "contextual", "in_context"], "selection": "random"} | keys)
     assert main(["check"]) == 0
     assert re.search(verdict, capsys.readouterr().out)
+
+
+def test_check_shows_a_prompt_of_an_own_probe(capsys):
+    configured()
+    assert main(["check"]) == 0
+    shown = capsys.readouterr().out.partition("A prompt of the probe mismatched:")[2]
+    assert re.search(r"was bad\n  \| Label: pos", shown)

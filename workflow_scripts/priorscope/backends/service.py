@@ -167,8 +167,8 @@ class Service:
         return self._special[tag]
 
     def prepare(self, requests: Sequence[Request]) -> "Batch":
-        requests = [self.as_read(request) for request in requests]
         require_scorable(self.model, requests)
+        requests = [self.as_read(request) for request in requests]
         keys = [request.key() for request in requests]
         wanted = {request.states_key() for request in requests if request.wants_states}
         with_states = self.state_store.holds(wanted) if wanted else set()

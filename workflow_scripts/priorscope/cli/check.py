@@ -1,7 +1,7 @@
 """`priorscope check`: what a run would ask, and what that would cost. It writes no results and loads no weights."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
@@ -27,7 +27,7 @@ from priorscope.fewshot.prompt import ALL_QUERIES, LABEL_ALONE, LABEL_AND_TEXT, 
 from priorscope.studies.records import PromptedDataset
 from priorscope.studies.study import Rows
 from priorscope.workflow.cost import Grid, JobCost, ModelCost, other_steps, seeds_to_count, with_seeds
-from priorscope.workflow.experiments import methods_of
+from priorscope.workflow.experiments import demands_of, methods_of
 from priorscope.workflow.project import draw_prompts, is_finished, read_dataset, read_plan
 
 TOTALS = ("model", "tokens left", "hours", "disk", "weights to download", "paid tokens")
@@ -103,7 +103,7 @@ class Check:
             record = PromptedDataset.of(samples.record, plan.datasets[dataset.name], prompts[0])
             if "prototypical" in methods_of(plan, name).keys() - plan.methods.keys():
                 _require_row_per_class(prompts, dataset)
-            shown = _first_prompts(prompts, record) if plan.needs_model(name) else []
+            shown = _first_prompts(prompts, record, demands_of(plan, name).own_probes) if plan.needs_model(name) else []
             self._print_once("\n".join([*_describe_dataset(dataset, record), *shown]))
         scale = len(plan.experiments[name].seeds) / len(seeds[dataset.name])
         return Grid.of(tables, scale, plan.has_chat_turns), texts
@@ -112,8 +112,11 @@ class Check:
         adapted = f" ({cost.model.full_source})" if cost.model.adapter else ""
         print(f"\n--- Model {cost.name}{adapted} ---")
         job = cost.add(grid)
-        if cost.model.is_chat and cost.responder and grid.requests and self._is_new("as sent", cost.name):
-            print("It is sent the first prompt as:", _quoted(cost.responder.as_sent(grid.requests[0])), sep="\n")
+        if cost.model.is_chat and cost.responder:
+            for kind, row in _kinds_of_prompt(grid.table).items():
+                self._print_once(
+                    f"{cost.name} is sent a prompt{kind} as:\n{_quoted(cost.responder.as_sent(grid.requests[row]))}"
+                )
         for dataset, request in grid.label_examples:
             require_scorable(cost.model, [request])
             is_new = self._is_new(cost.name, dataset, frozenset(request.continuations))
@@ -249,16 +252,24 @@ def _require_row_per_class(tables: list[pa.Table], dataset: Rows[DatasetRecord])
             )
 
 
-def _first_prompts(tables: list[pa.Table], record: PromptedDataset) -> list[str]:
-    """One for each template."""
-    prompts: dict[str, str] = {}
-    for row in (row for table in tables for row in table.slice(0, 1).to_pylist()):
-        prompts.setdefault(row.get("template", DEFAULT), row["prefix"] + row["query"])
+def _first_prompts(tables: list[pa.Table], record: PromptedDataset, own_probes: Collection[str]) -> list[str]:
+    """Show a prompt of each kind."""
     lines = ["The first prompt is the prior's, so its labels are random on purpose."] if record.is_priors_prompt else []
-    for template, prompt in prompts.items():
-        lines.append("A prompt:" if list(prompts) == [DEFAULT] else f"A prompt with the template {template}:")
-        lines.append(_quoted(prompt))
+    table = pa.concat_tables(tables)
+    for kind, row in _kinds_of_prompt(table, own_probes).items():
+        lines += [f"A prompt{kind}:", _quoted(table["prefix"][row].as_py() + table["query"][row].as_py())]
     return lines
+
+
+def _kinds_of_prompt(table: pa.Table, own_probes: Collection[str] = ()) -> dict[str, int]:
+    """Return the first row with each template, with a chain of thought and of each of these probes, by its title."""
+    kinds = {"": 0} if len(table) else {}
+    if "template" in table.column_names and (templates := table["template"].unique().to_pylist()) != [DEFAULT]:
+        kinds = {f" with the template {name}": table["template"].index(name).as_py() for name in templates}
+    if "prompting" in table.column_names:
+        kinds[" with a chain of thought"] = table["prompting"].index("cot").as_py() or -1
+    kinds |= {f" of the probe {name}": table["role"].index(name).as_py() for name in own_probes}
+    return {title: row for title, row in kinds.items() if row >= 0}
 
 
 def _quoted(prompt: str) -> str:

@@ -161,6 +161,15 @@ class ModelSetup(ModelSource):
         """`system_prompt` and `chat_turns`, where they are set."""
         return {key: value for key in ("system_prompt", "chat_turns") if (value := getattr(self, key))}
 
+    @field_validator("system_prompt")
+    @classmethod
+    def _lists_no_labels(cls, text: str | None) -> str | None:
+        if field := re.search(r"\{labels(_or|_and)?\}", text or ""):
+            raise ValueError(
+                f"{field[0]} is filled in only in a dataset's `instruction`, since a model serves several."
+            )
+        return text
+
     @model_validator(mode="after")
     def _takes_messages(self) -> Self:
         if self.chat_keys and not self.is_chat:

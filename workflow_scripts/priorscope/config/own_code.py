@@ -1,18 +1,33 @@
 """The `methods` and `probes` sections: functions in a user's own files."""
 
+import re
 from collections.abc import Mapping
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
 from priorscope.common.errors import quoted
 from priorscope.config.base import Axis, Section, Several
-from priorscope.config.spelling import as_typed
+from priorscope.config.spelling import Unquoted, as_typed
 
 MOST_COMBINATIONS = 1000
+
+
+def _as_values(given: Any) -> Any:
+    """Read `yes`, `no` and `1e-3` as a Python programmer means them. As text, `no` would be true."""
+    if isinstance(given, dict):
+        return {str(key): _as_values(value) for key, value in given.items()}
+    if isinstance(given, list):
+        return list(map(_as_values, given))
+    if isinstance(given, str) and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+", given):
+        return float(given)
+    if isinstance(given, Unquoted) and isinstance(value := yaml.safe_load(given), int | float):
+        return value
+    return as_typed(given)
 
 
 class OwnFunction(Section):
@@ -37,7 +52,7 @@ class OwnMethod(OwnFunction):
     probes: Several[str] = Field(default_factory=list)
     """The kinds of probe it needs, built in or yours. Of several `lambdas` and `shuffles` it gets 0.5 and 1, or else
     the first."""
-    parameters: Annotated[dict[str, Axis[JsonValue]], BeforeValidator(as_typed)] = Field(default_factory=dict)
+    parameters: Annotated[dict[str, Axis[JsonValue]], BeforeValidator(_as_values)] = Field(default_factory=dict)
     """Name: values. It runs with each combination, passed by keyword. The first values stand for it in comparisons and
     in `predict`."""
     sees: Literal["nothing", "demonstrations", "test inputs"] = "test inputs"

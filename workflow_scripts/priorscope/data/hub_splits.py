@@ -92,9 +92,14 @@ def _class_keys(names: tuple[str, ...], dataset: DatasetSource) -> tuple[dict[st
     are_numbers = given <= by_number.keys() and len(match_names(given, names)) < len(given)
     if dataset.threshold is not None:
         raise PriorscopeError(f"`threshold` needs numbers, and {dataset.label!r} holds classes: {listing(names)}.")
-    dropped = match_names(names, dataset.drop_labels)
+    if not are_numbers and (numbers := sorted((given & by_number.keys()) - match_names(given, names).keys())):
+        raise PriorscopeError(
+            f"`labels` has the number {numbers[0]} among names. Use {listing(names)}, or only numbers."
+        )
+    drop_labels = [each if match_names([each], names) else by_number.get(each, each) for each in dataset.drop_labels]
+    dropped = match_names(names, drop_labels)
     recode = {number: name for number, name in by_number.items() if not are_numbers or name in dropped}
     keys: dict[str, object] = {"labels": dataset.labels or {name: [name] for name in names if name not in dropped}}
     if not dataset.multilabel:  # where an empty cell is the empty set
-        recode[NO_LABEL], keys["drop_labels"] = "", [*dataset.drop_labels, ""]
-    return recode, keys
+        recode[NO_LABEL], drop_labels = "", [*drop_labels, ""]
+    return recode, keys | {"drop_labels": drop_labels}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from priorscope.common.seeding import generator, hash_all, ranking, shuffled
 from priorscope.config.experiments import RANDOM_LABELS, Noise, Order
@@ -37,9 +37,9 @@ class Shown:
     def word(self) -> str:
         return ", ".join(self.words[label] for label in self.answer) or NONE
 
-    def replace(self, **changes: Any) -> "Shown":
+    def replace(self, *, text: str | None = None, label: int | Answer | None = None) -> "Shown":
         """Return a copy with another `text` or `label`. Its `word` follows the label."""
-        return replace(self, **changes)
+        return replace(self, text=self.text if text is None else text, label=self.label if label is None else label)
 
 
 class Demonstrations(Protocol):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,11 @@ def log_mean(scores: Scores) -> Scores:
     """(rows, classes) -> (classes,): the log of the mean probability."""
     result: Scores = np.logaddexp.reduce(scores, axis=0) - np.log(len(scores))
     return result
+
+
+class ByKind(dict[str, NDArray[Any]]):
+    def __missing__(self, kind: str) -> NoReturn:
+        raise LookupError(f"there is no probe {kind!r}. List it in the method's `probes`.")
 
 
 @dataclass(frozen=True)

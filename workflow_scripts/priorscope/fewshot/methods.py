@@ -38,9 +38,12 @@ class Method:
         """(test rows, classes), each row summing to 1."""
         scores = np.asarray(self.rule(evidence), dtype=float)
         if scores.shape != evidence.test.shape or not np.isfinite(scores).all():
+            found = "NaN or infinity" if scores.shape == evidence.test.shape else f"the shape {scores.shape}"
             raise PriorscopeError(
-                f"The method {self.title!r} must return finite scores of shape {evidence.test.shape}."
+                f"The method {self.title!r} must return finite scores of shape {evidence.test.shape}, not {found}."
             )
+        if self.variants and np.all((scores > 0) & (scores < 1)) and np.allclose(scores.sum(axis=1), 1):
+            raise PriorscopeError(f"The method {self.title!r} returns probabilities. Return their logarithms.")
         return np.exp(normalised(scores))
 
 

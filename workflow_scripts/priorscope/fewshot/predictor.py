@@ -15,6 +15,7 @@ from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.crossfit import CalibratedFit, Prediction
 from priorscope.fewshot.demonstrations import Demonstration, Shown
 from priorscope.fewshot.evidence import (
+    ByKind,
     Classes,
     Evidence,
     Scores,
@@ -182,8 +183,8 @@ class Predictor:
             labelled = enumerate(zip(demonstrations, demonstration_classes.tolist(), strict=True))
             evidence = Evidence(
                 test_scores[seen],
-                {kind: probe_scores[rows] for kind, rows in rows_of_kind.items()},
-                {kind: probe_classes[rows] for kind, rows in rows_of_kind.items()},
+                ByKind({kind: probe_scores[rows] for kind, rows in rows_of_kind.items()}),
+                ByKind({kind: probe_classes[rows] for kind, rows in rows_of_kind.items()}),
                 self.options.lambda_,
                 self.options.normalise_probes,
                 texts=list(compress(texts, seen)),

@@ -162,27 +162,33 @@ def _own_probes(entry: OwnProbe, context: Context) -> list[Probe]:
         return PriorscopeError(f"In {context.cell.dataset}, the probe {quoted(context.kind)} {problem}{hint}")
 
     try:
-        returned = call(entry, context)
-        is_several = isinstance(returned, Iterable) and not isinstance(returned, str | Probe)
-        with user_file(entry.path.absolute()).running():  # a generator runs only now
-            found = list(islice(returned, most + 1)) if is_several else [] if returned is None else [returned]
+        made, again = (_returned_by(entry, replace(context), most + 1) for _ in range(2))
     except PriorscopeError as error:
         raise refusal(f"stopped. {error}") from error
-    if not 0 < len(found) <= most:
-        raise refusal(f"returned more than {most:,} texts." if found else "returned no text.")
-    made = [each if isinstance(each, Probe) else Probe(each) for each in found]
+    if not 0 < len(made) <= most:
+        raise refusal(f"returned more than {most:,} texts." if made else "returned no text.")
     if problem := next(filter(None, (_fault_of(each, len(context.label_words)) for each in made)), None):
         raise refusal(f"returned {problem}.")
+    if made != again:
+        raise refusal("differs from call to call, so no reply could be reused. Draw from `context.random`.")
     check_texts((each.text for each in made), context.cell.dataset)
     return made
+
+
+def _returned_by(entry: OwnProbe, context: Context, most: int) -> list[Probe]:
+    returned = call(entry, context)
+    if isinstance(returned, str | Probe) or not isinstance(returned, Iterable):
+        returned = [] if returned is None else [returned]
+    with user_file(entry.path.absolute()).running():  # a generator runs only now
+        return [each if isinstance(each, Probe) else Probe(each) for each in islice(returned, most)]
 
 
 def _fault_of(made: Probe, classes: int) -> str | None:
     if not isinstance(made.text, str) or not isinstance(made.query, str | None):
         return f"{quoted(made.text)}, which is neither a text nor a `priorscope.Probe` of one"
-    if not isinstance(made.demonstrations, Sequence | np.ndarray | None):
+    if not isinstance(made.demonstrations, Sequence | None):
         return "a `Probe` whose demonstrations are no list"
-    for each in [*([] if made.demonstrations is None else made.demonstrations), *filter(None, [made.about])]:
+    for each in [*(made.demonstrations or []), *([] if made.about is None else [made.about])]:
         if not isinstance(each, Shown) or not isinstance(each.text, str):
             return f"the demonstration {quoted(each)}. Take those of the context, or their `.replace(text=…, label=…)`"
         if not all(isinstance(label, int | np.integer) and 0 <= label < classes for label in each.answer):

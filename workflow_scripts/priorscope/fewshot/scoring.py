@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from priorscope.backends.choice import backend_for
 from priorscope.backends.requests import Request
 from priorscope.backends.service import Service
 from priorscope.common.errors import PriorscopeError, counted, quoted
@@ -28,10 +29,14 @@ def score(
     """Return the log-probability of each continuation after each prompt, as (prompts, continuations).
 
     `model` is as for `FewShotClassifier`. `continuations` is one list for all prompts, or a list for each; shorter
-    ones are padded with NaN, and a row that a server refused is NaN too. A prompt and a continuation are joined as they
-    are, so give one of them the space. If one continuation's tokens start another's, as `1` does `10`, each is scored
-    with a final newline. A chat model gets each prompt as one user's turn. For any other, a special token that a
-    prompt spells, such as `<|im_start|>`, is read as that token.
+    ones are padded with NaN, and a row that a server refused is NaN too. They are scored as labels are:
+
+    - A prompt and a continuation are joined as they are, so give one of them the space. Spaces at the prompt's end are
+      scored with the continuation. If a token spans the join, all of that prompt's continuations are scored from there.
+    - If one continuation's tokens start another's, as `1` does `10`, each is scored with a final newline.
+    - A special token that a prompt spells, such as `<|im_start|>`, is read as that token.
+    - A chat model gets the prompt as one user's turn, all of it text, and the continuation without its leading space.
+    - A server with `scoring: top` gives only a first token, so each continuation must be one word.
 
     Text that prompts share at their start is computed once. Replies are stored under `cache_dir`, with those of the
     workflow, and the model is loaded only if one is missing.
@@ -52,6 +57,9 @@ def score(
     ]
     if not service.model.gives_probabilities:
         raise PriorscopeError(f"{service.model.source} gives no log-probabilities.")
+    phrases = [each for own in set(choices) for each in own if len(each.split()) > 1]
+    if phrases and not backend_for(service.model).scores_whole_texts(service.model):
+        raise PriorscopeError(f"`scoring: top` sees only a first token, so it cannot score {quoted(min(phrases))}.")
     scores = np.full((len(requests), max(map(len, choices))), np.nan)
     for row, reply in zip(scores, service.answer(requests), strict=True):
         if reply.log_probabilities and not reply.is_void:

@@ -25,6 +25,11 @@ def have_distinct_starts(labels: Sequence[str]) -> bool:
 
 
 def require_distinct_starts(labels: Sequence[str]) -> None:
+    if any(label.endswith("\n") for label in labels):
+        raise PriorscopeError(
+            "`scoring: top` sees only a first token, and the annotator study scores whole answers. "
+            "Use `decoding: generate` or, with vLLM, `scoring: token_ids`."
+        )
     if not have_distinct_starts(labels):
         words = [label.strip() for label in labels]
         raise PriorscopeError(

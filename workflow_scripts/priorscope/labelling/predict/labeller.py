@@ -77,7 +77,8 @@ class Labeller(ABC):
         """Its setting in words. A method that reads only the texts has no model and no prompt."""
         has_lambda = "lambda" in self.predictor.method.parameters
         keys = [key for key in self.setting if has_lambda or key != "lambda"] if self.service else ["method"]
-        return ", ".join(f"{key} {self.setting[key]}" for key in keys if self.setting[key] != DEFAULT)
+        stated = [f"{key} {self.setting[key]}" for key in keys if self.setting[key] != DEFAULT]
+        return ", ".join([*stated, *(each for each in list(self.predictor.method.variants)[:1] if each != DEFAULT)])
 
     def too_long(self, texts: Sequence[str]) -> tuple[int, str] | None:
         """The first text whose prompt the model cannot read, and the problem."""

@@ -88,8 +88,8 @@ class Labelling(Record):
     @property
     def use_of_labels(self) -> str:
         return (
-            f"Of the {self.labelled_rows:,} labelled rows, {self.training_rows:,} were learnt from (`fit_size` is the "
-            f"limit), and {self.sample_rows:,} correct the shares."
+            f"Of the {self.labelled_rows:,} labelled rows, {self.training_rows:,} were learnt from, and "
+            f"{self.sample_rows:,} correct the shares."
         )
 
     @property

@@ -8,7 +8,7 @@ from priorscope.config.experiments import UNCALIBRATED, Calibration
 from priorscope.fewshot.answers import ORIGINAL_LABELS
 from priorscope.report.crosstabs import varying
 from priorscope.report.results import Results
-from priorscope.studies.calibration.selection import complete, headline
+from priorscope.studies.calibration.selection import complete, controls, headline
 
 PAPER_SHOTS = 8
 PAPER_LABEL_SPACES = [ORIGINAL_LABELS, "numbers"]
@@ -44,11 +44,21 @@ def averaged(results: Results) -> pd.DataFrame:
 
 
 def one_setting(results: Results, frame: pd.DataFrame, free: str = "") -> pd.DataFrame:
-    """Keep one value of each axis but `free`, and note it: 8 shots or else the most, and the first of the others."""
+    """Keep one value of each axis but `free`, and note it: 8 shots or else the most, and the first of the others.
+
+    A set of demonstrations with right labels comes before those with wrong ones.
+    """
     for axis, title in AXES.items():
         values = list(frame.loc[frame["shots"] > 0, axis].unique()) or list(frame[axis].unique())
         if axis != free and frame[axis].nunique() > 1:
-            chosen = values[0] if axis != "shots" else PAPER_SHOTS if PAPER_SHOTS in values else max(values)
+            wrong = controls(experiment_of(results).demonstrations) if axis == "demonstration_set" else []
+            chosen = (
+                min(values, key=wrong.__contains__)
+                if axis != "shots"
+                else PAPER_SHOTS
+                if PAPER_SHOTS in values
+                else max(values)
+            )
             frame = frame[(frame[axis] == chosen) | ((frame["shots"] == 0) & (free == "shots") & (axis != "template"))]
             if len(values) > 1 or axis == "shots":
                 results.note(f"{title.capitalize()}: {chosen}.")
