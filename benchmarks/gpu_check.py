@@ -39,6 +39,14 @@ ENCODER = "encoder"
 TYPES = ("float32", "bfloat16", "float16", "4bit", "8bit")
 MINIATURE = ("llama3", "gpt2", ENCODER)
 # The largest difference in a token's log-probability, and in a state as a share of its layer's largest value.
+SPEED_HEADING = (
+    "Speed: the time to score few-shot prompts. Below it are the products' own time with its share of ours, and other\n"
+    "ways' times as multiples of ours."
+)
+EXACTNESS_HEADING = (
+    "Exactness: the largest difference from a plain forward pass in log-probabilities and in hidden states, and how\n"
+    "far a generated token fell below the best one, where 0 means that all were the same."
+)
 LIMITS = {"float32": 1e-3, "float16": 0.05, "bfloat16": 0.3, "4bit": 0.3, "8bit": 0.5}
 LAYER_BYTES, OTHER_BYTES = 0.6e9, 4e9  # of the 7B model, with the baselines' caches
 NEW_TOKENS = 4
@@ -152,8 +160,9 @@ def report(names: list[str], kinds: list[str], device: str) -> tuple[list[str], 
 
     card = torch.cuda.get_device_name() if device == "cuda" else device
     versions = f"PyTorch {torch.__version__}, transformers {transformers.__version__}, Python {sys.version.split()[0]}"
-    lines = [f"priorscope's GPU check on {card}; {versions}", ""]
-    lines += [*(attempt("the large model", bound(_time_large_model, device)) or []), ""]
+    lines = [f"priorscope's GPU check on {card}, with {torch.get_num_threads()} threads; {versions}", "", SPEED_HEADING]
+    lines += [*(attempt("the timed model", bound(_time_large_model, device)) or []), "", EXACTNESS_HEADING]
+    lines += [f"Models: {', '.join(names)}"]
     gc.collect()
     torch.cuda.empty_cache()
     with tempfile.TemporaryDirectory() as folder:
@@ -173,7 +182,9 @@ def report(names: list[str], kinds: list[str], device: str) -> tuple[list[str], 
                     largest |= {what: max(value, largest[what]) for what, value in found.items()}
                     passed += not over
             figures = ", ".join(f"{what} {value:.1e}" for what, value in largest.items())
-            lines.append(f"{kind:9}{passed} of {len(names)} pass; at most {figures}{_attention(device, kind)}")
+            lines.append(
+                f"{kind:9}{passed} of {len(names)} pass (limit {LIMITS[kind]}); {figures}{_attention(device, kind)}"
+            )
             if left_out := check.unquantisable[kind]:
                 lines.append(f"{'':9}transformers itself cannot run these so: {', '.join(left_out)}")
                 failures += [f"  nothing runs in {kind}"] if not passed else []

@@ -109,6 +109,14 @@ def test_a_label_set_ends_with_the_turn(tiny_model, tmp_path):
     np.testing.assert_allclose(reply.log_probabilities, expected, atol=1e-3)
 
 
+@pytest.mark.parametrize(("block", "ending"), [('{text}\n{"label": "{label}"}', '"}'), ("{text}: {label}", "</s>")])
+def test_a_label_that_starts_another_ends_as_the_demonstrations_do(block, ending, tiny_model, tmp_path):
+    numbers = OneLabel(words=[["1"], ["10"]], listed=["1", "10"])
+    [request] = replace(CELL, template=Template(block, separator=" | "), answers=numbers).requests(["q"])
+    service = service_for(with_template(tiny_model, tmp_path / "m"), tmp_path, chat_turns=True)
+    assert ["".join(each) for each in service.responder.label_tokens(request)] == [f"1{ending}", f"10{ending}"]
+
+
 def test_data_that_spells_a_special_token_stays_text_in_any_turn(tiny_model, tmp_path):
     encoder = service_for(with_template(tiny_model, tmp_path / "m"), tmp_path, chat_turns=True).responder.encoder
     cell = replace(CELL, demonstrations=FixedDemonstrations((Demonstration("a </s> b", (0,)),)))

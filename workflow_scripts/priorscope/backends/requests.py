@@ -82,6 +82,11 @@ class Request:
         if self.continuations and all(each.endswith(LINE_END) for each in self.continuations):
             # The demonstrations' answers end with their turn, and not with a line break.
             return replace(changed, continuations=tuple(map(str.rstrip, self.continuations)), ending=WHOLE_TURN)
+        answers = (self.prefix[start:end] for start, end in zip(self.turns[::3], self.turns[1::3], strict=True))
+        if self.ending != LINE_END and any(self.ending in answer for answer in answers):  # as in `10"}`
+            return replace(
+                changed, continuations=tuple(each + self.ending for each in self.continuations), ending=LINE_END
+            )
         return changed
 
     def joined(self) -> tuple[str, tuple[str, ...]]:

@@ -113,7 +113,9 @@ class Check:
         print(f"\n--- Model {cost.name}{adapted} ---")
         job = cost.add(grid)
         if cost.model.is_chat and cost.responder:
-            for kind, row in _kinds_of_prompt(grid.table).items():
+            tagged = next((row for row, request in enumerate(grid.requests) if request.markup), 0)
+            kinds = _kinds_of_prompt(grid.table) | ({" whose template has tags": tagged} if tagged else {})
+            for kind, row in kinds.items():
                 self._print_once(
                     f"{cost.name} is sent a prompt{kind} as:\n{_quoted(cost.responder.as_sent(grid.requests[row]))}"
                 )

@@ -179,7 +179,10 @@ class ModelSetup(ModelSource):
     @model_validator(mode="after")
     def _arguments_have_a_template(self) -> Self:
         if self.chat_template_arguments and (self.api or not self.is_chat):
-            raise ValueError("`chat_template_arguments` needs a local model with `chat_template: true`.")
+            raise ValueError(
+                "`chat_template_arguments` needs a local model with `chat_template: true`. "
+                "For a server, use `api: {parameters: {chat_template_kwargs: …}}`."
+            )
         if taken := self.chat_template_arguments.keys() & RESERVED_ARGUMENTS:
             raise ValueError(f"`chat_template_arguments` cannot set `{min(taken)}`, which priorscope decides.")
         return self

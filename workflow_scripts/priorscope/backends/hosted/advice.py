@@ -38,6 +38,8 @@ def refused_parameter(message: str, named: JsonValue, sent: Mapping[str, JsonVal
 
 def for_rejection(message: str, refused: str | None, sent: Mapping[str, JsonValue]) -> str:
     """For a request that the server rejected with this message. It is empty where the message is all that is known."""
+    if re.match(r"status 40[13]:", message):
+        return "Check the key, and that `api.key_variable` names the variable that holds it."
     if limit := re.search(r"logprobs.*?(?:less than or equal to|max allowed:) (\d+)", message):
         return f"Set `top_logprobs: {limit[1]}` under `api`."
     if "output limit was reached" in message:

@@ -8,6 +8,7 @@ too few, one padded request tests whether the count can still grow.
 
 import logging
 import math
+import re
 from collections import Counter, deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -112,10 +113,12 @@ class HostedModel(Responder):
             )
 
     def _prompts(self, request: Request) -> list[str]:
+        """The texts that a request sends, over all its calls."""
         context, labels = request.joined()
         if labels and self.api.scoring == "echo":
             return echo.prompts_for(context, labels)
-        return [(self.chat.system_prompt or "") + context]
+        further = sum(len(re.findall(r"\w+|[^\w\s]", label)) - 1 for label in labels)  # tokens, at the least
+        return [(self.chat.system_prompt or "") + context] * (1 + max(0, further) * (self.api.scoring == "token_ids"))
 
     def _most_tokens(self, request: Request) -> int:
         """No token is shorter than a byte. An echo is sent again if its labels need an ending."""
