@@ -11,13 +11,20 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.fewshot.evidence import Evidence
 from priorscope.fewshot.learners import Learner
 from priorscope.fewshot.registry import find_methods
-from priorscope.labelling.estimate.estimates import estimate as estimate
+from priorscope.labelling.estimate import estimates
 from priorscope.labelling.estimate.share_table import estimate_shares as estimate_shares
-from priorscope.labelling.predict.frames import label as label
+from priorscope.labelling.init.flags import Flags
+from priorscope.labelling.predict import frames
+from priorscope.labelling.predict.pipeline import SETTING_FLAGS
+from priorscope.labelling.predict.record import PredictOptions
+from priorscope.labelling.questions import naming_keywords
 from priorscope.stats.stand_in import stand_in as stand_in
 
 if TYPE_CHECKING:
     from priorscope.fewshot.estimator import FewShotClassifier as FewShotClassifier
+
+estimate = naming_keywords(estimates.estimate)
+label = naming_keywords(frames.label, *Flags.model_fields, *PredictOptions.model_fields, *SETTING_FLAGS, "decoding")
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from priorscope.cli import as_flags
+from priorscope.cli.asking import answered
 from priorscope.common.errors import listing
 from priorscope.labelling.estimate.estimates import estimate
 from priorscope.labelling.estimate.result import Estimates, destination_of
@@ -15,11 +16,13 @@ MOST_LINES = 12  # of a table in the terminal
 
 
 def run(file: Path, out: Path | None, **flags: Any) -> None:
-    given = {key: value for key, value in flags.items() if value is not None}
-    out = out or file.with_name(f"{file.stem}-estimates")
-    destination = destination_of(out, [file, *filter(None, [flags["labelled"]])])
-    result = estimate(file, **given)
-    spelt = as_flags(given | {"out": out})
+    def attempt(options: dict[str, Any]) -> Estimates:
+        return estimate(file, **{key: options[key] for key in flags if options[key] is not None})
+
+    name = out or file.with_name(f"{file.stem}-estimates")
+    destination = destination_of(name, [file, *filter(None, [flags["labelled"]])])
+    result, options = answered("estimate", {"file": file, "out": out, **flags}, attempt)
+    spelt = as_flags({key: options[key] for key in flags if options[key] is not None} | {"out": name})
     page, *others = result.write(destination, shlex.join(["priorscope", "estimate", str(file), *spelt]))
     print(*_summary(result), *destination.notes, f"Open {page}. See also {listing(others)}.", sep="\n")
 

@@ -2,59 +2,60 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from priorscope.cli.asking import answered
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import write_text
-from priorscope.config.experiments import GENERATE, Decoding
+from priorscope.config.base import validated
+from priorscope.config.experiments import GENERATE
 from priorscope.config.plan import catalogue
-from priorscope.labelling.init.guessing.entry import DatasetEntry
-from priorscope.labelling.init.guessing.guesses import Guesses, Hints
-from priorscope.labelling.init.starter import MisreadError, starter_config
+from priorscope.labelling.init.entry import Entry, read_entry
+from priorscope.labelling.init.flags import Flags
+from priorscope.labelling.init.starter import starter_config
+from priorscope.labelling.init.summary import summary
+from priorscope.labelling.init.table import Tables
 
-HEADING = "# Guessed from the file: check it before you rely on it."
 NEXT = "Next: `priorscope predict FILE` labels a file, and `priorscope run` compares all methods."
 UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")  # JSON lets these stand, and YAML does not
-NESTED_KEYS = ("gather", "responses", "fields")  # long enough to need a line for each entry
+COMMENTS = {
+    "labels": "to show the model other words, map each value to one: {neg: Negative}",
+    "max_characters": "longer texts leave no room in the model's context",
+    "instruction": "or a chat model would explain; say here what the task is",
+    "seed_name": "random draws do not depend on the file's name, and equal those from Python",
+    "methods": "`predict` chooses among them",
+    "held_out": "demonstrations that are probed; each costs most of a prompt",
+    "folds": "cross-validate over the labelled rows, unless the dataset has a `test` file",
+    "shots": "demonstrations in a prompt",
+    "eval_size": "test texts, at most",
+    "prompting": "no annotators share enough texts to be shown to the model side by side",
+    "group_size": "no three annotators share enough texts",
+    "decoding": "`score` suits small models; `generate` needs no log-probabilities",
+}
 
 
-def run(
-    file: Path,
-    test: Path | None,
-    model: str | None,
-    encoder: str | None,
-    configfile: Path,
-    text: list[str] | None,
-    label: list[str] | None,
-    annotator: str | None,
-    multilabel: bool | None,
-    header: bool | None,
-    base_url: str | None,
-    key_variable: str | None,
-    decoding: Decoding | None,
-    **file_keys: str | list[str] | int | None,
-) -> None:
+def run(**options: Any) -> None:
+    configfile, model, decoding = Path(options["configfile"]), options["model"], options["decoding"]
     if configfile.exists():
         raise PriorscopeError(f"{configfile} exists, and is left as it is. Choose another with --configfile.")
-    stated = {key: value for key, value in file_keys.items() if value}
-    files = {split: str(path) for split, path in (("train", file), ("test", test)) if path}
-    hints = Hints(tuple(text or ()), tuple(label or ()), annotator, multilabel, header)
-    served = _served(model, base_url, key_variable)
+    served = _served(model, options["base_url"], options["key_variable"])
     if any("source" in entry for entry in served.values()):  # nothing is known of it, and every server can generate
         decoding = decoding or GENERATE
-    try:
-        starter = starter_config(files, stated, hints, model, encoder, {}, {"models": served}, decoding)
-    except MisreadError as error:
-        advice = "The file was read with these keys. If a guess is wrong, --text, --label and --annotator correct it."
-        raise PriorscopeError("\n".join([str(error), advice, *_dataset_lines(error.entry)])) from error
-    entries = starter.rest["models"]
-    lines = ["models:  # `fast` is bfloat16 where the hardware has it", *_lines(Guesses(entries), 2)] if entries else []
-    lines += ["datasets:", f"  {_yaml(starter.name)}:", *_dataset_lines(starter.entry)]
-    lines += ["experiments:", "  main:", *_lines(starter.experiment, 4)]
-    write_text(configfile, "\n".join([HEADING, *lines, ""]))
-    print(*lines, "", *(f"Note: {note}" for note in starter.notes), f"Wrote {configfile}. {NEXT}", sep="\n")
+    starter = starter_config(_entry(options), model, options["encoder"], {"models": served}, decoding)
+    config = {section: entries for section, entries in starter.config().items() if entries}
+    write_text(configfile, "\n".join([*_lines(config, ""), ""]))
+    print(*summary(starter), f"Wrote {configfile}. {NEXT}", sep="\n")
+
+
+def _entry(options: dict[str, Any]) -> Entry:
+    def flags(given: dict[str, Any]) -> Flags:
+        return validated(Flags, {key: given[key] for key in Flags.model_fields}, "")
+
+    paths = {split: str(path) for split, path in (("train", options["file"]), ("test", options["test"])) if path}
+    tables = Tables(paths, flags(options))
+    return answered("init", options, lambda given: read_entry(tables, flags(given)))[0]
 
 
 def _served(model: str | None, base_url: str | None, key_variable: str | None) -> dict[str, Any]:
@@ -67,32 +68,20 @@ def _served(model: str | None, base_url: str | None, key_variable: str | None) -
     return {model: {"api": api} if "api" in catalogue("models").get(model, {}) else {"source": model, "api": api}}
 
 
-def _dataset_lines(entry: DatasetEntry) -> Iterator[str]:
-    for split, files in entry.files.items():
-        comment = "" if "test" in entry.files else "  # without `test`, the evaluation texts come from here too"
-        if [list(file.keys) for file in files] == [["path"]]:
-            yield f"    {split}: {_yaml(files[0].keys['path'])}{comment}"
-            continue
-        yield f"    {split}:{comment}"
-        for file in files:
-            if len(files) == 1:
-                yield from _lines(file, 6)
-            else:
-                first, *others = _lines(file, 8)
-                yield from (f"      - {first.lstrip()}", *others)
-    yield from _lines(entry.dataset, 4)
-
-
-def _lines(guesses: Guesses, indent: int) -> Iterator[str]:
-    margin = " " * indent
-    for key, value in guesses.keys.items():
-        reason = " ".join("".join(filter(str.isprintable, word)) for word in guesses.reasons.get(key, "").split())
-        comment = f"  # {reason}" if reason else ""
-        if key in NESTED_KEYS:
-            yield f"{margin}{key}:{comment}"
-            yield from (f"{margin}  {_yaml(name)}: {_yaml(expression)}" for name, expression in value.items())
+def _lines(keys: Mapping[str, Any], margin: str) -> Iterator[str]:
+    """Write the config with a line for each key, down to those of a file."""
+    for key, value in keys.items():
+        is_name = len(margin) == 2  # of a model, dataset or experiment
+        start = f"{margin}{_yaml(key) if is_name else key}:"
+        files = value if len(margin) == 4 and key in ("train", "test", "reviewed") else []
+        if [list(file) for file in files] == [["path"]]:
+            yield f"{start} {_yaml(files[0]['path'])}"
+        elif len(margin) < 4 or len(files) == 1:
+            yield from (start, *_lines(files[0] if files else value, margin + "  "))
+        elif files:
+            yield from (start, *(f"{margin}  - {_yaml(file)}" for file in files))
         else:
-            yield f"{margin}{key if key.isidentifier() else _yaml(key)}: {_yaml(value)}{comment}"
+            yield f"{start} {_yaml(value)}" + (f"  # {COMMENTS[key]}" if key in COMMENTS else "")
 
 
 def _yaml(value: object) -> str:

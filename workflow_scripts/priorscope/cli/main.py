@@ -15,6 +15,7 @@ from priorscope.common.process import STOPPED, STOPPED_STATUS, importing, interr
 
 MODULES = {"list": "listing"}  # any other command is the function `run` of the module of its name
 PRESET_HELP = f"a packaged config, such as calibration-small, in place of {CONFIG}"
+MISSING_HELP = ("a value that means no label, such as NA; repeatable", "every value is a class")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -69,6 +70,15 @@ def preset_path(name: str) -> Path:
     return known[name]
 
 
+def with_opposite(
+    parser: ArgumentParser, name: str, metavar: str, meaning: str, opposite: str, action: str = "append"
+) -> None:
+    """Add a flag that takes values, and its `--no-` form, which gives False."""
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument(f"--{name}", action=action, metavar=metavar, help=meaning)
+    either.add_argument(f"--no-{name}", dest=name, action="store_const", const=False, help=opposite)
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "priorscope", description="Measure and correct a language model's priors in few-shot classification."
@@ -107,12 +117,38 @@ def build_parser() -> ArgumentParser:
     init.add_argument(
         "--label", action="append", metavar="COLUMN", help="the label column; repeat it for one per annotator or label"
     )
-    init.add_argument("--annotator", metavar="COLUMN", help="the annotator column")
+    init.add_argument(
+        "--layout",
+        choices=["annotators", "ticks", "slots"],
+        help="each of several label columns is an annotator's, a label that is ticked, or room for one more label",
+    )
+    init.add_argument("--aggregate", metavar="COLUMN", help="the final label, beside a column per annotator")
+    with_opposite(init, "annotator", "COLUMN", "the annotator column", "no column is", action="store")
+    init.add_argument("--exact-annotators", action="store_true", help="names that differ in case are different people")
+    with_opposite(init, "machine", "NAME", "an annotator that is a model; repeatable", "all annotators are people")
     init.add_argument("--multilabel", action=BooleanOptionalAction, help="whether a label cell is a set")
+    init.add_argument("--label-separator", metavar="MARK", help="between the labels of a set; \\n is a line break")
+    with_opposite(init, "missing", "VALUE", *MISSING_HELP)
+    init.add_argument(
+        "--blank",
+        choices=["unlabelled", "none", "none-until-last"],
+        help="an empty label is not labelled yet, says that no label applies, or says so down to the last filled one",
+    )
+    init.add_argument(
+        "--conflicts",
+        choices=["keep", "first", "union"],
+        help="of a text's rows with different labels, all count, the first does, or they make one set",
+    )
+    scale = "the classes from lowest to highest; repeat it if a name has a comma"
+    with_opposite(init, "scale", "A,B,C", scale, "the classes have no order")
+    for key in ("sheet", "member"):
+        whole = "a workbook" if key == "sheet" else "an archive"
+        init.add_argument(f"--{key}", action="append", help=f"of {whole}; repeat it for one per annotator")
+    for key in ("encoding", "delimiter"):
+        init.add_argument(f"--{key}", help="of the file, where it is detected wrongly")
     init.add_argument("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
-    for key in ("encoding", "delimiter", "sheet", "member"):
-        init.add_argument(f"--{key}", help="of the file, where it cannot be detected")
     init.add_argument("--header-rows", type=int, metavar="N", help="the header, and rows under it that are not data")
+    init.add_argument("--subheadings", action="store_true", help="the second of those names columns under one heading")
     init.add_argument("--pad-rows", action="store_true", help="rows may end without their last, empty cells")
     init.add_argument("--fill-down", action="append", metavar="COLUMN", help="an empty cell takes the value above it")
 
@@ -191,13 +227,13 @@ def build_parser() -> ArgumentParser:
     sample.add_argument(
         "--out", type=Path, default=Path("to-code.xlsx"), help="or a .csv or .parquet file; default: %(default)s"
     )
-    sample.add_argument("--text", metavar="COLUMN", help="the text column, where it is guessed wrongly")
+    sample.add_argument("--text", metavar="COLUMN", help="the text column")
     sample.add_argument("--seed", type=int, default=0, help="which draw; default: %(default)s")
 
     estimate = command("estimate", "correct any model's labels by a person's: shares, differences and a regression")
     estimate.add_argument("file", type=Path, help="every row, with the model's label")
     estimate.add_argument(
-        "--human", metavar="COLUMN", help="a person's labels, in any case; blank or NA where nobody labelled"
+        "--human", metavar="COLUMN", help="a person's labels, in any case; blank where nobody labelled"
     )
     estimate.add_argument(
         "--machine",
@@ -212,11 +248,12 @@ def build_parser() -> ArgumentParser:
         metavar="OLD=NEW",
         help="rename a label in both columns; with two classes, the other pair follows; repeatable",
     )
+    with_opposite(estimate, "missing", "VALUE", *MISSING_HELP)
     estimate.add_argument("--cluster", metavar="COLUMN", help="rows that belong together, such as a document's")
     estimate.add_argument(
         "--sampling-probability",
         metavar="COLUMN",
-        help="each labelled row's chance of being picked; default: a column sampling_probability",
+        help="each labelled row's chance of being picked; default: a column sampling_probability or sample_prob",
     )
     estimate.add_argument("--formula", help="a regression, such as 'HUMAN ~ party + C(year)'")
     estimate.add_argument("--family", choices=["logistic", "linear"], help="default: logistic")

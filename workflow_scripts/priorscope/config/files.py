@@ -55,7 +55,7 @@ class DataFile(Section):
     """`csv`, `tsv`, `jsonl`, `json`, `parquet`, `xlsx`, `sav`, `dta`, `fasttext`, `lines` or `staicc`. Unset goes by
     suffix."""
     encoding: str | None = None
-    """Unset is Unicode or Windows-1252, whichever fits."""
+    """Unset is detected from the whole file, by chardet."""
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     """Unset is detected, and spaces after it are skipped."""
     quoting: Literal["csv", "backslash", "none"] | None = None

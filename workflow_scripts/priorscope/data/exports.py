@@ -21,7 +21,7 @@ from priorscope.data.reading import Reader
 RECORDS_SEARCHED = 500  # for nested names
 DEEPEST_NAME = 4
 
-Role = Literal["text", "label", "annotator", "id"]
+Role = Literal["text", "label", "annotator"]
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,18 @@ class Export(Section):
     file: dict[str, Any] = Field(default_factory=dict)  # File keys, in which $question is the one that was chosen
     label_expression: str | None = None  # JMESPath that takes the label out of its $column, where that holds JSON
     roles: dict[Role, Several[str]] = Field(default_factory=dict)  # patterns for the columns; the first to match counts
-    ignored: str | None = None  # a pattern for the columns that are never guessed
+    ignored: str | None = None  # a pattern for the columns that have no role
+    choices: str | None = None  # a pattern for a question's column per choice, whose group is the question
+    separator: str | None = None  # between the labels of a set
+    missing: list[str] = Field(default_factory=list)  # what it writes for no label
     blank_is_unlabelled: bool = False  # rather than the empty set
+    row_per_label: bool = False  # so that a text's rows may be a set, and not repeats
     file_per_annotator: bool = False  # in an archive
+
+    @property
+    def is_tool(self) -> bool:
+        """Whether it is for annotation, so that a label is one of the choices that were offered."""
+        return bool(self.roles)
 
     def fits(self, file: Preview, paths: Iterable[str]) -> bool:
         if not all(any(re.fullmatch(pattern, path) for path in paths) for pattern in self.columns):
@@ -113,15 +122,12 @@ class Export(Section):
         keys = DataFile(path="any", **self.file).pick(*self.file) if self.file else {}  # typed, unlike the YAML
         return {key: filled(keys[key]) for key in self.file}
 
-    def candidates(self, role: Role, columns: Iterable[str]) -> list[str] | None:
-        """The columns that may have a role, or None if the entry does not say."""
+    def candidates(self, role: Role, columns: list[str]) -> list[str]:
+        """Return the columns that may have a role."""
         if role not in self.roles:
-            return None
+            return [name for name in columns if not (self.ignored and re.fullmatch(self.ignored, name, re.IGNORECASE))]
         groups = ([column for column in columns if re.fullmatch(pattern, column)] for pattern in self.roles[role])
         return next(filter(None, groups), [])
-
-    def ignores(self, column: str) -> bool:
-        return bool(self.ignored and re.fullmatch(self.ignored, column, re.IGNORECASE))
 
 
 @cache

@@ -10,6 +10,9 @@ NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 # What R, pandas, SQL, spreadsheets, Stata and surveys write for "no value", as they spell it.
 MISSING_MARKS = ("NA", "<NA>", "NaN", "nan", "NULL", "\\N", "#N/A", "#NULL!", ".", "-99", "-999", "-9999")
+# By their keys: those, spreadsheets' errors, and what people type. Any may be a class too.
+PERHAPS_MISSING = {mark.casefold() for mark in MISSING_MARKS} | {"#div/0!", "#name?", "#num!", "#ref!", "#value!"}
+PERHAPS_MISSING |= {"n/a", "n.a.", "-", "?", "missing", "unlabeled", "unlabelled", "todo", "tbd", "skip", "skipped"}
 
 
 def tidy(name: str) -> str:

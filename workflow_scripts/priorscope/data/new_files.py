@@ -35,8 +35,10 @@ def with_text_keys(file: DataFile, dataset: DatasetSource, reader: Reader, copy:
         keys = member | borrowed | stated
         try:
             look = preview(DataFile(**keys), RECORDS, wanted, copy)
-            if "encoding" in look.settled and training.encoding and "encoding" not in keys:
-                keys["encoding"] = training.encoding  # likelier than Windows-1252, which almost anything fits
+            if not any(
+                each.startswith("utf") for each in (look.settled.get("encoding", "utf"), training.encoding or "utf")
+            ):
+                keys["encoding"] = training.encoding  # a few words fit many code pages, and this one is known
                 look = preview(DataFile(**keys), RECORDS, wanted, copy)
         except PriorscopeError:
             continue

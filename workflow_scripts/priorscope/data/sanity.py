@@ -9,11 +9,8 @@ import pandas as pd
 from priorscope.common.errors import PriorscopeError, counted, listing
 from priorscope.config.datasets import DatasetSource
 from priorscope.data.label_sets import likely_separator
-from priorscope.data.names import MISSING_MARKS, name_key
+from priorscope.data.names import PERHAPS_MISSING, name_key
 
-SPREADSHEET_ERRORS = ("#DIV/0!", "#NAME?", "#NUM!", "#REF!", "#VALUE!")
-DOUBTFUL_MARKS = ("n/a", "-", "?", "missing", "unlabeled", "unlabelled")  # these may well be classes
-PERHAPS_MISSING = {name_key(mark) for mark in (*MISSING_MARKS, *SPREADSHEET_ERRORS, *DOUBTFUL_MARKS)}
 TOP_ROWS = 3  # where further header rows would be
 
 
@@ -21,9 +18,8 @@ def sanity_notes(frame: pd.DataFrame, labels: list[str], dataset: DatasetSource)
     rows = {label: places for label, places in _rows_with_each_label(frame, labels, dataset).items() if len(places)}
     used = list(rows)
     marks = PERHAPS_MISSING - {"-"} if "+" in used else PERHAPS_MISSING
-    if missing := [label for label in used if name_key(label) in marks]:
-        advice = "move it from `labels` to" if dataset.labels else "list it under"
-        yield f"A class looks like a missing value: {_quoted(missing)}. If so, {advice} `drop_labels`."
+    if not dataset.labels and (missing := [label for label in used if name_key(label) in marks]):
+        yield f"A class looks like a missing value: {_quoted(missing)}. If so, list it under `drop_labels`."
     if headers := [label for label in used if _looks_like_header(label, rows[label], len(frame) / len(used), dataset)]:
         advice = "set the file's `header_rows` (--header-rows)" + (
             ", and take it out of `labels`" if dataset.labels else ""
@@ -31,17 +27,11 @@ def sanity_notes(frame: pd.DataFrame, labels: list[str], dataset: DatasetSource)
         yield f"A class looks like part of the header: {_quoted(headers)}. If so, {advice}."
     if not dataset.multilabel and nearly_all_distinct(len(used), texts := frame["key"].nunique()):
         yield f"{texts:,} texts have {len(used):,} different labels. Is `label` the right column?"
-    yield from _list_notes(used, dataset)
+    yield from () if dataset.labels else _list_notes(used, dataset)
     yield from _spelling_notes(used)
     if not dataset.multilabel and (count := _texts_with_several_labels(frame, dataset)):
         texts_have = counted(count, "text has", "texts have")
-        fact = f"{texts_have} several labels{' from one' if dataset.has_annotators else ', and no'} annotator."
-        advice = (
-            "If a text has a row for each of its labels, run `init` with --multilabel. "
-            "If another column tells the rows apart, add it to `text`."
-        )
-        is_own = any(file.path for file in dataset.all_files())  # the catalogue's are read rightly already
-        yield f"{fact} {advice}" if is_own else fact
+        yield f"{texts_have} several labels{' from one' if dataset.has_annotators else ', and no'} annotator."
     if unseen := _unseen_test_labels(frame, rows)[0]:
         if dataset.has_evaluation_files:
             yield f"Some test labels never occur in training: {_quoted(unseen)}."

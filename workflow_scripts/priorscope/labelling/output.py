@@ -2,8 +2,10 @@
 
 import csv
 import filecmp
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -28,6 +30,26 @@ COMPANIONS = {
     ".differences.csv": "by,group,reference,label,",
     ".regression.csv": "term,estimate,se,",
 }
+
+
+@dataclass(frozen=True)
+class PredictColumns:
+    """What `predict` added to a file. Each name has a prefix if the file had a column of that name."""
+
+    label: str
+    labelled_by: str
+    probabilities: dict[str, str]  # by class
+
+    @classmethod
+    def among(cls, header: Sequence[str]) -> "PredictColumns | None":
+        label, labelled_by = (
+            next((name for name in reversed(header) if re.fullmatch(f"(predicted_)*{plain}", name)), "")
+            for plain in ("label", "labelled_by")
+        )
+        prefix = label.removesuffix("label") + "probability_"
+        ours = header[header.index(label) :] if label else []
+        probabilities = {name.removeprefix(prefix): name for name in ours if name.startswith(prefix)}
+        return cls(label, labelled_by, probabilities) if probabilities and labelled_by else None
 
 
 class Destination:

@@ -1,13 +1,17 @@
 # What annotation tools and surveys export. `init` takes the first entry that fits a file, and writes its keys
-# into the config. `predict` uses the same entries to find the texts. The first entry that fits is used.
+# into the config. `predict` uses the same entries to find the texts.
 # A new entry also needs a small file in tests/support/exports.py. Its parts:
 #   title: Printed when it is recognised
 #   columns: Patterns, each of which some column or nested name (`data.text`, `annotations[].result`) must match
 #   when: JMESPath over the first records, which must give something
 #   questions: JMESPath for the questions that were asked; or a group `(?P<question>...)` in `columns`
 #   file: The File keys to write. `$question` is the one that was chosen
-#   roles: Patterns for the `text`, `label`, `annotator` and `id` columns
-#   ignored: A pattern for the columns that are never guessed
+#   roles: Patterns for the `text`, `label` and `annotator` columns
+#   ignored: A pattern for the columns that have no role
+#   choices: A pattern for a question's column per choice, whose group is the question
+#   separator: Between the labels of a set
+#   missing: What it writes for no label
+#   row_per_label: A text's rows may be a set of labels
 #   label_expression: JMESPath that takes the label out of a `$column` that holds JSON
 #   blank_is_unlabelled: An empty cell is no judgement, rather than the empty set
 #   file_per_annotator: Each file of an archive is one annotator's
@@ -23,7 +27,7 @@ label_studio_json:
       label: >-
         annotation.result[?from_name=='$question'] | [0].value | choices || rating || taxonomy[*][-1]
     skip: {annotation.was_cancelled: [true]}
-  roles: {text: 'data\..+', label: label, annotator: annotator, id: id}
+  roles: {text: 'data\..+', label: label, annotator: annotator}
 
 # Also its TSV and JSON-MIN. One choice is plain text, several are {"choices": [...]}, and a rating is [{"rating": 4}].
 label_studio_table:
@@ -31,7 +35,7 @@ label_studio_table:
   columns: [annotation_id, annotator]
   label_expression: >-
     parse($column).choices || parse($column)[0].rating || parse($column)[0].taxonomy[*][-1] || $column
-  roles: {annotator: annotator, id: id}
+  roles: {annotator: annotator}
   ignored: annotation_id|created_at|updated_at|lead_time|agreement|history
 
 prodigy_choice:
@@ -59,6 +63,7 @@ prodigy_suggestions:
   when: "[?answer=='accept']"
   file:
     skip: {answer: [reject, ignore]}
+  row_per_label: true
   roles: {label: label, annotator: [_annotator_id, _session_id]}
   ignored: *prodigy_bookkeeping
 
@@ -67,8 +72,9 @@ doccano:
   title: doccano
   columns: [id, text|data, label, Comments]
   file_per_annotator: true
+  separator: "#"
   blank_is_unlabelled: true
-  roles: {label: label, id: id}
+  roles: {label: label}
   ignored: Comments
 
 argilla_flat:
@@ -77,7 +83,7 @@ argilla_flat:
   file:
     responses: {label: $question.responses, annotator: $question.responses.users, state: $question.responses.status}
     skip: {state: [discarded, draft]}
-  roles: {label: label, annotator: annotator, id: id}
+  roles: {label: label, annotator: annotator}
   ignored: &argilla_bookkeeping '_server_id|status|state|.+\.(responses|suggestion).*'
 
 argilla_flat_without_status:
@@ -85,7 +91,7 @@ argilla_flat_without_status:
   columns: ['(?P<question>.+)\.responses\.users']
   file:
     responses: {label: $question.responses, annotator: $question.responses.users}
-  roles: {label: label, annotator: annotator, id: id}
+  roles: {label: label, annotator: annotator}
   ignored: *argilla_bookkeeping
 
 argilla_json:
@@ -93,7 +99,7 @@ argilla_json:
   columns: ['responses\.(?P<question>[^.]+)\[\]\.user_id']
   file:
     responses: {response: 'responses."$question"'}
-  roles: {text: 'fields\..+', label: 'response\.value', annotator: 'response\.user_id', id: id}
+  roles: {text: 'fields\..+', label: 'response\.value', annotator: 'response\.user_id'}
 
 mturk_json_answers:
   title: Mechanical Turk, with the answers as JSON
@@ -112,6 +118,8 @@ mturk:
     pad_rows: true
     skip: {AssignmentStatus: [Rejected]}
   roles: {text: 'Input\..+', label: 'Answer\..+', annotator: WorkerId}
+  choices: '(Answer\..+)\.[^.]+'
+  separator: "|"
 
 toloka:
   title: Toloka
@@ -119,6 +127,12 @@ toloka:
   file:
     skip: {"ASSIGNMENT:status": [REJECTED, SKIPPED, EXPIRED]}
   roles: {text: 'INPUT:.+', label: 'OUTPUT:.+', annotator: "ASSIGNMENT:worker_id"}
+
+potato:
+  title: Potato
+  columns: [instance_id, displayed_text, '.+:::.+']
+  roles: {text: displayed_text, label: '.+:::.+', annotator: user}
+  choices: '(.+):::.+'
 
 # Under the header come each question's wording and, in CSV and TSV, its {"ImportId": ...}.
 qualtrics:
@@ -128,6 +142,7 @@ qualtrics:
     header_rows: 3
     skip: &qualtrics_tests {Status: [Survey Preview, Survey Test, Spam]}
   blank_is_unlabelled: true
+  missing: ["-99"]
   ignored: &qualtrics_bookkeeping "(Start|End|Recorded)Date|Status|IPAddress|Progress|Duration.*|Finished|ResponseId\
     |Recipient.*|ExternalReference|Location(Lat|Long)itude|DistributionChannel|UserLanguage|V([1-9]|10)"
 
@@ -138,6 +153,7 @@ qualtrics_two_header_rows:
     header_rows: 2
     skip: *qualtrics_tests
   blank_is_unlabelled: true
+  missing: ["-99"]
   ignored: *qualtrics_bookkeeping
 
 qualtrics_one_header_row:
@@ -146,6 +162,7 @@ qualtrics_one_header_row:
   file:
     skip: *qualtrics_tests
   blank_is_unlabelled: true
+  missing: ["-99"]
   ignored: *qualtrics_bookkeeping
 
 # Under each question stands the kind of answer, or each choice over a column of its own.
@@ -166,6 +183,7 @@ labels_by_annotator:
   file:
     responses: {annotator: "keys(annotations || `{}`)", label: "values(annotations || `{}`)"}
   roles: {label: label, annotator: annotator}
+  separator: ","
   ignored: &lewidi_bookkeeping 'annotat(ions|ors|ion task).*|number of .*|(soft|hard)_label.*|other_info.*'
 
 # LeWiDi's layout of 2023, where both are comma-separated text.

@@ -29,6 +29,8 @@ def read_delimited(source: Source) -> Contents:
     file, first_line = source.file, next(source.lines(), "")
     if FASTTEXT_LABEL.search(first_line) and not (file.format or file.columns or file.delimiter):
         raise UnstatedKeyError(f"{source.name} has __label__ lines. Set `format: fasttext`.", "format", "fasttext")
+    if first_line.startswith("#FORMAT=WebAnno") and not file.columns:
+        raise PriorscopeError(f"{source.name} is WebAnno TSV, with a row for each word. A row for each text is needed.")
     r_delimiter = match[2] if (match := QUOTED_NAMES.fullmatch(first_line)) else None
     delimiters = _likely_delimiters(source, r_delimiter)
     quoting = {delimiter: file.quoting or _quoting(source, delimiter, r_delimiter) for delimiter in delimiters}

@@ -1,25 +1,18 @@
 """What every format's reader is given, and what it returns."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import chardet
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
-from priorscope.common.errors import PriorscopeError, listing
+from priorscope.common.errors import PriorscopeError
 from priorscope.common.spreadsheets import NumberFormat
 from priorscope.config.files import DataFile
-
-# Among all the code pages, a short file fits several equally well. Any other has to be stated.
-DETECTED_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
-SAMPLE_BYTES = 1 << 20
-BINARY_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b", b"$FL2@", b"<stata_dta>")
-NON_ASCII_WORD = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f][^\s,;|\"]{0,20}")
 
 Row = tuple[int, Sequence[Any]]  # its number, and its cells: text, or the format's own numbers, lists and objects
 
@@ -68,51 +61,18 @@ class Source:
         except (UnicodeError, LookupError) as error:
             raise PriorscopeError(
                 f"{self.name} cannot be read as {self.encoding} ({getattr(error, 'reason', error)}). "
-                "Save it as UTF-8, or state the right `encoding`."
+                "Save it as UTF-8, or state the right `encoding`. A workbook or an archive needs its own suffix."
             ) from error
 
     @cached_property
     def encoding(self) -> str:
-        sample = self._sample()
-        encoding = self.file.encoding
-        if not encoding:
-            if sample.startswith(BINARY_SIGNATURES):
-                raise PriorscopeError(f"{self.name} is a workbook, archive or other binary file under a text's name.")
-            fitting = _fitting_encodings(sample)
-            if not fitting:
-                raise PriorscopeError(
-                    f"{self.name} is neither Unicode nor, by the look of it, Windows-1252. "
-                    "Save it as UTF-8, or state its `encoding`, such as cp1250 or gb18030."
-                )
-            encoding = "utf_8" if "utf_8" in fitting else fitting[0]
-        if not encoding.lower().startswith("utf") and not sample.isascii():
-            self.settled["encoding"] = encoding
-            self._show_words(sample, encoding)
-        return encoding
-
-    def _sample(self) -> bytes:
-        """The first block that says something about the encoding, ending on a whole character."""
-        block = b""
-        with self.path.open("rb") as file:
-            while block.isascii() and (following := file.read(SAMPLE_BYTES)):
-                block = following
-            tail = bytearray(block[-1:])
-            while not tail[-1:].isascii() and (following := file.read(4)):
-                tail += following
-        return block[:-1] + tail
-
-    def _show_words(self, sample: bytes, encoding: str) -> None:
-        words = list(dict.fromkeys(NON_ASCII_WORD.findall(sample.decode(encoding, "replace"))))
-        self.note_reading(
-            f"{self.name} is read as {encoding}, which gives words such as {listing(words[:5])}. "
-            "If they look wrong, state the right `encoding`."
-        )
-
-
-@lru_cache(maxsize=2)  # `init` and `predict` open one file several times
-def _fitting_encodings(sample: bytes) -> tuple[str, ...]:
-    matches = from_bytes(sample, cp_isolation=DETECTED_ENCODINGS, preemptive_behaviour=False)
-    return tuple(match.encoding for match in matches)
+        if self.file.encoding:
+            return self.file.encoding
+        data = self.path.read_bytes()
+        found = chardet.detect(data, max_bytes=len(data) + 1, compat_names=False)["encoding"] or "ascii"
+        if found != "ascii":
+            self.settled["encoding"] = found
+        return "utf-8" if found == "ascii" else found
 
 
 def as_text(cell: object, separator: str = ", ") -> str:

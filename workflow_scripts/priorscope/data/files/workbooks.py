@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 from priorscope.common.errors import PriorscopeError, suggest
 from priorscope.common.spreadsheets import NumberFormat
+from priorscope.config.files import DataFile
 from priorscope.data.files import limits
 from priorscope.data.files.grids import read_grid
 from priorscope.data.files.source import Contents, Row, Source
@@ -41,6 +43,14 @@ def read_workbook(source: Source) -> Contents:
     if merges[sheet]:
         source.note_reading(f"{source.name}: a cell that is merged over several rows counts for each of them.")
     return Contents(contents.header, contents.rows, error_values=error_values, formats=formats[sheet])
+
+
+def visible_sheets(path: Path) -> list[str]:
+    """Return the names of a workbook's sheets, and none for any other file."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm") or not path.is_file():
+        return []
+    book = _open(Source(path, str(path), DataFile(path=str(path)), (), []))
+    return [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
 
 def _open(source: Source) -> Any:

@@ -20,14 +20,16 @@ from priorscope.common.spreadsheets import FormattedCells, check_fits_workbook, 
 from priorscope.config.base import validated
 from priorscope.config.datasets import DatasetSource
 from priorscope.config.files import DataFile
-from priorscope.data.exports import preview
+from priorscope.data.exports import recognise
 from priorscope.data.fields import text_keys
 from priorscope.data.files.source import as_text
 from priorscope.data.names import column_position, name_key
 from priorscope.data.reading import Reader
 from priorscope.data.sample_design import SAMPLE_COLUMNS
 from priorscope.data.sampling import REPEAT_STRIDE
-from priorscope.labelling.init.guessing.roles import likeliest_text
+from priorscope.labelling.init.columns import text_among
+from priorscope.labelling.init.flags import Flags
+from priorscope.labelling.init.table import Tables
 from priorscope.labelling.new_rows import NewRows, open_new_rows
 from priorscope.labelling.output import Destination, write_rows
 from priorscope.stats.design import Codes, Grouping
@@ -35,7 +37,6 @@ from priorscope.stats.shares import FEWEST_ROWS
 
 LABEL, PROBABILITY, SOURCE_ROW = SAMPLE_COLUMNS
 CLASSES = "classes"  # a hidden sheet, from which the drop-down list reads
-PREVIEWED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -84,19 +85,16 @@ def listed_classes(path: Path) -> list[str]:
 
 
 def write_sample(
-    file: Path,
     out: Path,
     size: int,
     by: Sequence[str],
     classes: Sequence[str],
-    text: str | None,
+    source: DataFile,
+    text: str,
     seed: int,
-    **keys: Any,
 ) -> list[str]:
     """Write a random sample, and return what the user should know. Labels in an earlier `out` are carried over."""
-    Destination(out, [file])
-    source = validated(DataFile, {"path": str(file), **keys}, "")
-    text = text or _guess_text(source)
+    Destination(out, [source.local_path(".")])
     if {"{", "}"} & set(text):
         raise PriorscopeError(f"The name of the text column, {text!r}, cannot have braces. Rename it in the file.")
     earlier = Sheet.read(out) if out.exists() else None
@@ -141,11 +139,19 @@ def write_sample(
     return [f"Wrote {len(drawn):,} of the {counted(len(index), 'row')} to {out}.", *notes]
 
 
-def _guess_text(source: DataFile) -> str:
-    look = preview(source, PREVIEWED_ROWS)
-    if not look.records:
+def find_texts(file: Path, text: str | None, sheet: str | None, **keys: str | None) -> tuple[DataFile, str]:
+    """Return the file with its sheet or member, and its column of texts, by the rule of `init`."""
+    flags = validated(Flags, {"text": text, "sheet": sheet}, "")
+    given = {"path": str(file)} | {key: value for key, value in keys.items() if value}
+    part, names = (tables := Tables({}, flags)).parts(given, flags, several=False)
+    source = validated(DataFile, given := given | dict(zip([part], names, strict=False)), "")
+    if flags.text:
+        return source, flags.text[0]
+    if not (look := tables.look(given)).records:
         raise PriorscopeError(f"{source.address} has no rows.")
-    return likeliest_text(pd.DataFrame(look.records, dtype=object).map(as_text).astype("str"))
+    cells = pd.DataFrame(look.records, dtype=object).map(as_text).astype("str")
+    pool = recognise(look).candidates("text", list(filter(None, cells)))
+    return source, (pool if len(pool) == 1 else text_among(cells, pool, several=""))[0]
 
 
 def _index(rows: NewRows, by: Sequence[str]) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,21 +13,24 @@ from priorscope.common.errors import PriorscopeError, listing, quoted
 from priorscope.common.files import sha256_of
 from priorscope.config.base import as_list
 from priorscope.data.fields import text_keys
+from priorscope.data.names import name_key, tidy
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import SAMPLE_CLUSTER, SAMPLE_COLUMNS, read_probabilities
 from priorscope.labelling.estimate.coding_sheet import LABEL, PROBABILITY, Sheet
 from priorscope.labelling.estimate.formula import REGRESSION_COLUMNS, Regression
 from priorscope.labelling.estimate.given_labels import (
+    MISSING,
     ColumnReader,
     GivenLabels,
-    PredictColumns,
     as_variable,
     from_predict,
     from_two_columns,
+    read_origins,
 )
 from priorscope.labelling.estimate.result import EstimateRecord, Estimates
-from priorscope.labelling.init.guessing.roles import likeliest_text
-from priorscope.labelling.output import YOU
+from priorscope.labelling.init.columns import shown
+from priorscope.labelling.output import YOU, PredictColumns
+from priorscope.labelling.questions import Option, Question
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Population, Sample, cell_text, cluster_codes
 from priorscope.stats.findings import find
@@ -52,6 +55,7 @@ def estimate(
     cluster: str | None = None,
     sampling_probability: str | None = None,
     recode: Mapping[Any, Any] | str | Sequence[str] | None = None,
+    missing: str | Sequence[str] | Literal[False] | None = None,
     formula: str | None = None,
     family: Family = "logistic",
     positive: object = None,
@@ -91,14 +95,18 @@ def estimate(
     regression = Regression(formula, family, label_names) if formula else None
     variables = {name: table.find(name) for name in regression.columns} if regression else {}
     notes = []
-    if weighted_by is None and (weighted_by := source.design_column(table, PROBABILITY)):
+    if weighted_by is None and (
+        weighted_by := source.design_column(table, PROBABILITY) or source.design_column(table, "sample_prob")
+    ):
         notes.append(f"Each labelled row is weighted by the inverse of its {weighted_by}.")
     if cluster is None and source.ours and (cluster := source.design_column(table, SAMPLE_CLUSTER)):
         notes.append(f"Rows with the same {cluster} count as one cluster, as they did in `predict`.")
 
     wanted = [*source.columns, *groups, *variables.values(), *filter(None, [cluster, weighted_by])]
     cells, probabilities = table.read(wanted, list(source.probabilities.values()))
-    cells, labels = source.labels(cells, probabilities, recoded, positive)
+    cells, labels = source.labels(
+        cells, probabilities, recoded, positive, None if missing is None else _several(missing or None)
+    )
     chances = _chances(cells[weighted_by], labels, table.name) if weighted_by else None
     own_clusters, clusters = _clusters(cells[cluster], labels) if cluster else (None, None)
     sample = Sample(labels.truth, labels.predictions[labels.rows] * 1.0, labels.rows, {}, own_clusters, chances)
@@ -156,10 +164,7 @@ class _LabelColumns:
         if ours and (human in (None, ours.label) or machine in (None, ours.label)):
             return cls(human or ours.label, None if machine == ours.label else machine, ours)
         if human is None or machine is None:
-            raise PriorscopeError(
-                "Name the column of a person's labels with --human, and that of the model's with --machine. "
-                f"The columns are {listing(table.header, most=30)}."
-            )
+            raise _column_question(table, human, machine)
         if human == machine:
             raise PriorscopeError("--human and --machine must be two different columns.")
         return cls(human, machine, None)
@@ -174,12 +179,17 @@ class _LabelColumns:
         return self.ours.probabilities if self.ours and not self.machine else {}
 
     def labels(
-        self, cells: pd.DataFrame, probabilities: Any, recode: Mapping[str, str], positive: object
+        self,
+        cells: pd.DataFrame,
+        probabilities: Any,
+        recode: Mapping[str, str],
+        positive: object,
+        missing: list[str] | None,
     ) -> tuple[pd.DataFrame, GivenLabels]:
         """The rows that count, which are those with a text, and their labels."""
         if not self.ours:
-            return cells, from_two_columns(cells[self.human], cells[self.machine], recode, positive)
-        origins = self.ours.origins(cells)
+            return cells, from_two_columns(cells[self.human], cells[self.machine], recode, positive, missing)
+        origins = read_origins(cells[self.ours.labelled_by])
         has_text = origins != ""
         cells, probabilities = cells.assign(**{self.ours.labelled_by: origins})[has_text], probabilities[has_text]
         human, yours = cells[self.human], cells[self.ours.labelled_by] == YOU
@@ -191,9 +201,11 @@ class _LabelColumns:
                 )
             human = human.where(yours)
         if self.machine:
-            labels = from_two_columns(human, cells[self.machine], recode, positive)
+            labels = from_two_columns(human, cells[self.machine], recode, positive, missing)
         else:
-            labels = from_predict(cells[self.ours.label], human, list(self.probabilities), probabilities, recode)
+            labels = from_predict(
+                cells[self.ours.label], human, list(self.probabilities), probabilities, recode, missing
+            )
         if not has_text.all():
             labels.notes.append(f"{np.sum(~has_text):,} of {len(has_text):,} rows have no text, and enter no figure.")
         return cells, labels
@@ -206,12 +218,38 @@ class _LabelColumns:
         return int((cells[self.ours.labelled_by] == REVIEWED).sum()) if self.ours else 0
 
 
+def _column_question(table: ColumnReader, human: str | None, machine: str | None) -> PriorscopeError:
+    """Offer the pairs of columns that have labels in common. A person's is the one with fewer filled cells."""
+    names = [name for name in (*table.header, *table.added) if name and table.header.count(name) < 2]
+    cells = table.read(names, [])[0].astype(object).map(cell_text, na_action="ignore").fillna("").astype("str")
+    values = {name: set(map(name_key, cells[name].unique()[:1000])) - {"", *MISSING} for name in names}
+    few = [name for name in names if 1 < len(values[name]) < min(999, len(cells) / 2)]
+    few.sort(key=lambda name: (~cells[name].str.casefold().isin(["", *MISSING])).sum())
+    options = [
+        Option(
+            f"a person's {shown(cells[first])}; the model's {shown(cells[second])}",
+            ({} if human else {"human": tidy(first)}) | ({} if machine else {"machine": tidy(second)}),
+        )
+        for first in ([human] if human else few)
+        for second in ([machine] if machine else reversed(few))
+        if first != second and len(values[first] & values[second]) > 1
+    ]
+    if options:
+        return Question("Which columns hold a person's labels and the model's?", options)
+    return PriorscopeError(
+        "Name the column of a person's labels with --human, and that of the model's with --machine. "
+        f"The columns are {listing(table.header, most=30)}."
+    )
+
+
 def _add_sheet(table: ColumnReader, sheet: Sheet, label: str) -> tuple[str, str]:
     """Gives the table the sheet's labels and sampling probabilities, and returns the names of those two columns."""
     shared = [name for name in sheet.cells if name in table.header and name not in (label, *SAMPLE_COLUMNS)]
     if label not in sheet.cells or not shared:
         raise PriorscopeError(f"{sheet.name} must have the column {label!r}, and the texts as they are in the file.")
-    text, rows = likeliest_text(sheet.cells[shared]), sheet.filled([label])
+    # The rows are found again by the column that says most. Which one that is changes no figure.
+    text = max(shared, key=lambda name: sheet.cells[name].drop_duplicates().str.len().sum())
+    rows = sheet.filled([label])
     texts = table.read([text], [])[0][text].fillna("").astype("str")
     numbers = texts.index.to_numpy() if table.is_file else np.arange(len(texts)) + 2  # as a file with a header has them
     places = sheet.places(rows, text, text_keys(texts), numbers)

@@ -1,6 +1,5 @@
 """A table that has a model's label in every row and a person's in some, as `estimate` reads it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from priorscope.data.names import column_position, distinct_names, name_key
 from priorscope.data.reading import Reader
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import read_probabilities
+from priorscope.labelling.init.labels import missing_question
 from priorscope.labelling.output import MODEL, YOU
 from priorscope.stats.agreement import Bits, Values
 from priorscope.stats.design import Codes, Grouping
@@ -85,31 +85,12 @@ class ColumnReader:
                 yield frame
 
 
-@dataclass(frozen=True)
-class PredictColumns:
-    """What `predict` added to a file. Each name has a prefix if the file had a column of that name."""
-
-    label: str
-    labelled_by: str
-    probabilities: dict[str, str]  # by class
-
-    @classmethod
-    def among(cls, header: Sequence[str]) -> "PredictColumns | None":
-        label, labelled_by = (
-            next((name for name in reversed(header) if re.fullmatch(f"(predicted_)*{plain}", name)), "")
-            for plain in ("label", "labelled_by")
-        )
-        prefix = label.removesuffix("label") + "probability_"
-        ours = header[header.index(label) :] if label else []
-        probabilities = {name.removeprefix(prefix): name for name in ours if name.startswith(prefix)}
-        return cls(label, labelled_by, probabilities) if probabilities and labelled_by else None
-
-    def origins(self, cells: pd.DataFrame) -> NDArray[np.object_]:
-        """Who labelled each row, in whatever case it is typed. Empty for a row with no text."""
-        names, codes = Grouping.of(cells[self.labelled_by])
-        if odd := [name for name in names if name_key(name) not in ORIGINS]:
-            raise PriorscopeError(f"{self.labelled_by} has {quoted(odd[0])}, which is none of {listing(ORIGINS)}.")
-        return np.array([*map(name_key, names), ""], dtype=object)[codes]
+def read_origins(cells: pd.Series) -> NDArray[np.object_]:
+    """Return who labelled each row of `predict`, in whatever case it is typed. Empty for a row with no text."""
+    names, codes = Grouping.of(cells)
+    if odd := [name for name in names if name_key(name) not in ORIGINS]:
+        raise PriorscopeError(f"{cells.name} has {quoted(odd[0])}, which is none of {listing(ORIGINS)}.")
+    return np.array([*map(name_key, names), ""], dtype=object)[codes]
 
 
 @dataclass
@@ -136,11 +117,18 @@ class GivenLabels:
         return float(np.average((said == self.truth).all(axis=1), weights=weights))
 
 
-def from_two_columns(human: pd.Series, machine: pd.Series, recode: Mapping[str, str], positive: object) -> GivenLabels:
+def from_two_columns(
+    human: pd.Series, machine: pd.Series, recode: Mapping[str, str], positive: object, missing: Sequence[str] | None
+) -> GivenLabels:
     """Read a person's and a model's column. With two classes, the model's may hold the probability of `positive`."""
     notes: list[str] = []
     people, model = _recoded([Grouping.of(human), Grouping.of(machine)], recode)
-    people = _without_missing(people, str(human.name), model.names, notes)
+    if missing is None:
+        missing = [name for name in people.names if name.casefold() in MISSING]
+        # Some rows must be unlabelled. If no cell is blank, a mark that the model never gives is what shows which.
+        if missing and (missing[1:] or np.any(people.codes < 0) or missing[0] in model.names):
+            raise missing_question(missing)
+    people = _without(people, missing, str(human.name), notes)
     if {"0", "1"} & {*people.names, *model.names} and set(map(name_key, [*people.names, *model.names])) <= {
         *BITS,
         "0",
@@ -202,6 +190,7 @@ def from_predict(
     classes: list[str],
     probabilities: NDArray[np.float32],
     recode: Mapping[str, str],
+    missing: Sequence[str] | None,
 ) -> GivenLabels:
     """Read the columns of `predict`. A label set has semicolons, and its labels' probabilities do not add up to 1."""
     if recode:
@@ -211,7 +200,9 @@ def from_predict(
     totals = probabilities.sum(axis=1)
     exclusive = bool(np.allclose(totals[totals > 0], 1, atol=0.02))
     notes: list[str] = []
-    people = _without_missing(Grouping.of(human), str(human.name), classes, notes)
+    people = Grouping.of(human)
+    marks = [name for name in people.names if name.casefold() in MISSING and name not in classes]
+    people = _without(people, marks if missing is None else missing, str(human.name), notes)
     _classes(people, str(human.name))
     rows, keys = np.flatnonzero(people.codes >= 0), list(map(name_key, classes))
 
@@ -258,18 +249,11 @@ def _renamed(column: Grouping, names: list[str]) -> Grouping:
     return Grouping(distinct, np.append(codes, -1)[column.codes])
 
 
-def _without_missing(people: Grouping, column: str, model_labels: list[str], notes: list[str]) -> Grouping:
-    """Read `NA` and its kin as no label, unless the model gives that label too."""
-    marks = [name for name in people.names if name.casefold() in MISSING and name not in model_labels]
-    marks += [name for name, size in zip(people.names, people.sizes(), strict=True) if _fills(name, size, people)]
-    if marks:
-        notes.append(f"In {column}, {listing(map(quoted, dict.fromkeys(marks)))} is read as no label.")
+def _without(people: Grouping, missing: Sequence[str], column: str, notes: list[str]) -> Grouping:
+    """Read these values as no label."""
+    if marks := [name for name in people.names if name_key(name) in map(name_key, missing)]:
+        notes.append(f"In {column}, {listing(map(quoted, marks))} is read as no label.")
     return _renamed(people, ["" if name in marks else name for name in people.names])
-
-
-def _fills(name: str, rows: int, people: Grouping) -> bool:
-    """Whether a mark such as `NA` stands in for the blank cells, of which the column then has none."""
-    return name.casefold() in MISSING and rows > len(people.codes) / 2 and bool(np.all(people.codes >= 0))
 
 
 def _classes(people: Grouping, column: str) -> list[str]:

@@ -42,11 +42,9 @@ from priorscope.fewshot.generation import INSTRUCTION
 from priorscope.fewshot.prompt import split_requests
 from priorscope.fewshot.registry import Decoded, decoded_methods, find_methods
 from priorscope.labelling.estimate.coding_sheet import listed_classes
-from priorscope.labelling.init.guessing.entry import DatasetEntry, guess_entry
-from priorscope.labelling.init.guessing.guesses import Guesses, Hints
+from priorscope.labelling.init.entry import Entry
 from priorscope.labelling.init.language import is_english
 from priorscope.labelling.new_rows import open_new_rows
-from priorscope.stats.near_copies import near_copies
 from priorscope.studies.annotators.aggregation import with_items
 from priorscope.studies.annotators.everyone import FEWEST_TEXTS
 from priorscope.studies.annotators.groups import FEWEST_EVALUATED, Overlap
@@ -67,87 +65,55 @@ ALWAYS_FITS = 1800  # bytes; no tokenizer is loaded for shorter prompts
 LONGEST_REQUESTS = 200  # by bytes; only these are tokenized
 LONGEST_PROBE = 100_000  # characters
 MOST_LEFT_OUT = 0.2  # the share of texts that `max_characters` may leave out
-MOST_SEARCHED = 10_000  # texts; the search for near copies takes quadratic time
 
-COMMENTS = {
-    "methods": "`predict` chooses among them",
-    "predict_with": "also without a run",
-    "encoder": "for `embedding` and `blend`",
-    "held_out": "demonstrations that are probed; each costs most of a prompt",
-    "folds": "cross-validate over the labelled rows, unless the dataset has a `test` file",
-    "models": "catalogue names, Hugging Face ids or folders",
-    "shots": "demonstrations in a prompt",
-    "selection": "equally many of each class; or random",
-    "eval_size": "test texts, at most",
-    "prompting": "no annotators share enough texts to be shown to the model side by side",
-}
-DECODING_COMMENTS = {
-    SCORE: "suits small models; the paper's is generate",
-    GENERATE: "reads the answer that the model writes, so it needs no log-probabilities",
-}
 NO_LEARNER_READS_ANSWERS = (
     "For label sets or several annotators, no method of `predict` reads generated answers. "
     "It will label without the language model, which only `priorscope run` studies."
 )
 
 
-class MisreadError(PriorscopeError):
-    """An error in reading the file, with the guesses that may have caused it."""
-
-    def __init__(self, error: PriorscopeError, entry: DatasetEntry) -> None:
-        super().__init__("\n".join([str(error), *entry.remarks]))
-        self.entry = entry
-
-
 @dataclass
 class Starter:
     name: str  # the dataset's
-    entry: DatasetEntry
+    entry: Entry
     rest: Mapping[str, Any]  # the config's other sections
-    experiment: Guesses = field(default_factory=Guesses)
+    experiment: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    rows: Rows[DatasetRecord] = field(init=False)
 
     def config(self) -> dict[str, Any]:
-        return {**self.rest, "datasets": {self.name: self.entry.keys()}, "experiments": {"main": self.experiment.keys}}
+        return {**self.rest, "datasets": {self.name: self.entry.keys()}, "experiments": {"main": self.experiment}}
 
     @property
     def cache_dir(self) -> str:
         return str(self.rest.get("cache_dir", "cache"))
 
-    def load(self) -> tuple[Dataset, Rows[DatasetRecord]]:
-        try:
-            dataset = resolve_dataset(self.name, self.entry.keys())
-            frame, record = load_dataset(dataset, self.cache_dir)
-            refuse_foreign_test_labels(frame, record.label_names, dataset)
-            if pools(frame)[0].empty:
-                raise PriorscopeError("No text is left to train on once the evaluation texts are set aside.")
-        except PriorscopeError as error:
-            raise MisreadError(error, self.entry) from error
-        return dataset, Rows(self.name, frame, record)
+    def load(self) -> Dataset:
+        """Read `rows` by the entry as it stands."""
+        dataset = resolve_dataset(self.name, self.entry.keys())
+        frame, record = load_dataset(dataset, self.cache_dir)
+        refuse_foreign_test_labels(frame, record.label_names, dataset)
+        if pools(frame)[0].empty:
+            raise PriorscopeError("No text is left to train on once the evaluation texts are set aside.")
+        self.rows = Rows(self.name, frame, record)
+        return dataset
 
 
 def starter_config(
-    files: Mapping[str, str],
-    file_keys: Mapping[str, Any],
-    hints: Hints,
+    entry: Entry,
     model_name: str | None,
     encoder_name: str | None,
-    dataset_keys: Mapping[str, Any],
     rest: Mapping[str, Any],
     decoding: Decoding | None = None,
 ) -> Starter:
-    """A config that `check` accepts. `files` has `train` and perhaps `test`. What is given is not guessed."""
-    entries = dict(rest.get("models", {}))
+    """Return a config around the entry that `check` accepts. `rest` has its other sections."""
+    entries, file = dict(rest.get("models", {})), Path(entry.files["train"][0]["path"])
     model = resolve_model(model_name or DEFAULT_MODEL, entries.get(model_name))
-    entry = guess_entry({split: Guesses({"path": path, **file_keys}) for split, path in files.items()}, hints)
-    _add_listed_classes(entry, Path(files["train"]))
-    entry.dataset.keys |= dataset_keys
-    entry.dataset.add(
-        "seed_name", SEED_NAME, "random draws do not depend on the file's name, and equal those from Python"
-    )
-    starter = Starter(_dataset_name(Path(files["train"])), entry, {**rest, "models": entries})
-    dataset, rows = starter.load()
-    texts = _all_texts(dataset, rows.frame["text"])
+    _add_listed_classes(entry, file)
+    entry.dataset["seed_name"] = SEED_NAME
+    starter = Starter(_dataset_name(file), entry, {**rest, "models": entries})
+    dataset = starter.load()
+    texts = _all_texts(dataset, starter.rows.frame["text"])
     in_english = is_english(texts.tolist())
     encoder_name = encoder_name or (ENGLISH_ENCODER if in_english else MULTILINGUAL_ENCODER)
     language = "in English" if in_english else "not in English, or only in part"
@@ -161,18 +127,16 @@ def starter_config(
     for name, each in ((model_name, model), (encoder_name, resolve_encoder(encoder_name, entries.get(encoder_name)))):
         if name and name not in entries and each.dtype == "auto" and not each.api:
             entries[name] = {"dtype": "fast"}
-    if model_name and (limit := character_limit(model, rows.frame, starter.cache_dir)):
-        entry.dataset.add("max_characters", limit, "longer texts leave no room in the model's context")
-        dataset, rows = starter.load()
-    if "near_copies" not in dataset_keys and not dataset.cluster and (count := _near_copy_count(rows.frame)):
-        entry.dataset.add("near_copies", "group", f"texts that nearly repeat others ({count:,}) count as one with them")
-        dataset, rows = starter.load()
-    groups = group_keys(rows.frame) if entry.names_annotators else None
-    if entry.names_annotators and groups is None and not rows.frame.duplicated(["split", "example_id"]).any():
+    if model_name and (limit := character_limit(model, starter.rows.frame, starter.cache_dir)):
+        entry.dataset["max_characters"] = limit
+        dataset = starter.load()
+    groups = group_keys(starter.rows.frame) if entry.names_annotators else None
+    if entry.names_annotators and groups is None and not starter.rows.frame.duplicated(["split", "example_id"]).any():
         entry.drop_annotators("No two annotators share enough texts to be compared")
-        dataset, rows = starter.load()
-    entry.dataset.add("template", dataset.template)
+        dataset = starter.load()
+    entry.dataset.setdefault("template", dataset.template)
 
+    rows = starter.rows
     keys: dict[str, JsonValue] = {"study": "annotators" if dataset.has_annotators else "calibration"}
     keys |= {"models": [model_name]} if model_name else {}
     keys |= {"encoder": encoder_name, "datasets": [starter.name]}
@@ -180,30 +144,28 @@ def starter_config(
     if not model_name:
         keys |= _without_a_language_model(dataset)
     elif dataset.has_annotators:
-        keys |= _for_annotators(model, decoding, rows.frame, groups is not None)
+        keys |= _for_annotators(model, decoding, rows.frame, groups is not None) | (groups or {})
         notes += [NO_LEARNER_READS_ANSWERS] if decoding == GENERATE else []
     else:
         keys |= _for_one_label(model, decoding, dataset, rows) | {"seeds": [0, 1, 2]}
         if model.api and dataset.instruction is None:
-            entry.dataset.add("instruction", INSTRUCTION, "or a chat model would explain; say here what the task is")
-    groups = groups if groups and model_name else Guesses()
-    comments = COMMENTS | {"decoding": DECODING_COMMENTS[decoding]} | groups.reasons
-    starter.experiment = Guesses(keys | groups.keys, comments)
+            entry.dataset["instruction"] = INSTRUCTION
+    starter.experiment = keys
     while model_name and not prompts_fit(load_plan(starter.config()), rows):
-        shots = max(starter.experiment.keys.get("shots", [0]))
+        shots = max(starter.experiment.get("shots", [0]))
         if shots <= 1:
             raise PriorscopeError(
                 f"A prompt with one demonstration is too long for {model_name}. Choose another --model."
             )
-        starter.experiment.add("shots", [shots // 2], "demonstrations in a prompt; more do not fit the model's context")
-    starter.notes = [*entry.remarks, *rows.record.notes, *notes]
+        starter.experiment["shots"] = [shots // 2]
+    starter.notes = [*entry.notes, *rows.record.notes, *notes]
     return starter
 
 
-def _add_listed_classes(entry: DatasetEntry, file: Path) -> None:
+def _add_listed_classes(entry: Entry, file: Path) -> None:
     """Add the classes of a sample's drop-down list that no row got, so that they are reported and not forgotten."""
-    labels = entry.dataset.keys.get("labels")
-    if PROBABILITY in entry.dataset.keys and isinstance(labels, list) and not entry.has_label_sets:
+    labels = entry.dataset.get("labels")
+    if PROBABILITY in entry.dataset and isinstance(labels, list) and "multilabel" not in entry.dataset:
         used = {name_key(str(label)) for label in labels}
         labels += [name for name in listed_classes(file) if name_key(name) not in used]
 
@@ -231,11 +193,6 @@ def _without_a_language_model(dataset: Dataset) -> dict[str, JsonValue]:
     keys: dict[str, JsonValue] = {"methods": [*TRIVIAL_BASELINES, EMBEDDING], "folds": DEFAULT_FOLDS, "seeds": [0]}
     keys |= {"predict_with": "best", "eval_size": 1000} if dataset.has_annotators else {"shots": [0]}
     return keys
-
-
-def _near_copy_count(frame: pd.DataFrame) -> int:
-    texts = frame.drop_duplicates("key")["text"]
-    return near_copies(texts.tolist()).copies if len(texts) <= MOST_SEARCHED else 0
 
 
 def _can_score(model: Model, dataset: Dataset, record: DatasetRecord) -> bool:
@@ -281,7 +238,7 @@ def _for_one_label(
     return keys | {"folds": DEFAULT_FOLDS}
 
 
-def group_keys(frame: pd.DataFrame) -> Guesses | None:
+def group_keys(frame: pd.DataFrame) -> dict[str, JsonValue] | None:
     """Keys with which the search for groups finds one, or None if no two annotators share enough texts."""
     annotations = with_items(frame)
     train, evaluated = pools(annotations.drop_duplicates("item").set_index("item"))
@@ -294,12 +251,9 @@ def group_keys(frame: pd.DataFrame) -> Guesses | None:
     for size in (USUAL_GROUP_SIZE, 2):
         shared_train, shared_evaluated = overlap.sizes(next(iter(overlap.ranked(size))))
         if shared_train >= fewest_shots and shared_evaluated >= fewest_evaluated:
-            keys = Guesses({"shots": [min(MOST_GROUP_SHOTS, max(fewest_shots, shared_train // 2))]})
-            if size != USUAL_GROUP_SIZE:
-                keys.add("group_size", size, "no three annotators share enough texts")
-            if shared_evaluated < FEWEST_EVALUATED:
-                keys.add("eval_size", shared_evaluated, "the annotators share no more evaluation texts")
-            return keys
+            keys: dict[str, JsonValue] = {"shots": [min(MOST_GROUP_SHOTS, max(fewest_shots, shared_train // 2))]}
+            keys |= {"group_size": size} if size != USUAL_GROUP_SIZE else {}
+            return keys | ({"eval_size": shared_evaluated} if shared_evaluated < FEWEST_EVALUATED else {})
     return None
 
 

@@ -12,13 +12,16 @@ import pyarrow as pa
 
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.spreadsheets import check_fits_workbook
-from priorscope.config.base import as_list
+from priorscope.config.base import as_list, validated
 from priorscope.config.files import InMemory
 from priorscope.config.plan import load_plan
+from priorscope.data.files.workbooks import visible_sheets
 from priorscope.data.label_sets import NONE
 from priorscope.data.names import name_key
-from priorscope.labelling.init.guessing.guesses import Hints
+from priorscope.labelling.init.entry import Entry, read_entry
+from priorscope.labelling.init.flags import Flags
 from priorscope.labelling.init.starter import starter_config
+from priorscope.labelling.init.table import Tables
 from priorscope.labelling.output import Destination, unique_column_names
 from priorscope.labelling.pages import framed
 from priorscope.labelling.predict.page import labelling_page
@@ -74,8 +77,8 @@ def label(
     labelled: Data,
     new: Data,
     *,
-    text: str | Sequence[str] = "text",
-    label: str | Sequence[str] = "label",
+    text: str | Sequence[str] | None = None,
+    label: str | Sequence[str] | None = None,
     annotator: str | None = None,
     multilabel: bool | None = None,
     reviewed: Data | None = None,
@@ -87,8 +90,9 @@ def label(
 ) -> Labels:
     """Learn from the `labelled` rows, label the `new` ones, and estimate their class shares.
 
-    Both are data frames or paths, and may be the same one, with some labels filled in. `text`, `label`, `annotator`
-    and `multilabel` are `init`'s flags. `model` and `encoder` are names, or dictionaries like entries of
+    Both are data frames or paths, and may be the same one, with some labels filled in. `labelled` is read as by `init`,
+    whose flags are keywords here, with False for `--no-`. Where `init` would ask, an error lists the keywords that answer.
+    `model` and `encoder` are names, or dictionaries like entries of
     the config's `models`; by default they are chosen for the texts, as by `init`.
     Other keywords are `predict`'s flags, such as `method`, `shots`, `lambda_` and `by`, or these keys of a dataset:
     `labels`, `drop_labels`, `template`, `instruction`, `ordinal`, `cluster`, `near_copies` and `sampling_probability`.
@@ -99,19 +103,22 @@ def label(
     """
     keys = {key: flags.pop(key) for key in DATASET_KEYS if key in flags}
     flags = {key.removesuffix("_"): value for key, value in flags.items()}
-    hints = Hints(_names(text), _names(label), annotator, multilabel, isinstance(labelled, pd.DataFrame) or None)
-    if isinstance(labelled, pd.DataFrame) and _holds_lists(cells := labelled.get(_names(label)[0])):
+    stated = {key: flags.pop(key) for key in Flags.model_fields if key in flags and key not in READING_FLAGS}
+    stated |= {"text": _names(text), "label": _names(label), "annotator": annotator, "multilabel": multilabel}
+    column = (stated["label"] or ["label"])[0]
+    if isinstance(labelled, pd.DataFrame) and _holds_lists(cells := labelled.get(column)):
         labelled = labelled.assign(**{cells.name: cells.map(lambda names: list(names) or [NONE], na_action="ignore")})
-        keys.setdefault("drop_labels", [""])
+        stated.setdefault("blank", "unlabelled")
     training, file = _as_path(labelled, "labelled"), _as_path(new, "new")
+    stated |= _reading_keywords(flags, training, file)
     if reviewed is not None:
         keys["reviewed"] = _as_path(reviewed, "reviewed")
-    reading = {key: flags[key] for key in READING_FLAGS if key in flags and training == file}
+    entry = _entry(training, stated, keys)
     named = {"model": model, "encoder": encoder}
     models = {key: dict(given) for key, given in named.items() if isinstance(given, Mapping)}
     model_name, encoder_name = (key if key in models else str(given or "") or None for key, given in named.items())
     base = {"cache_dir": str(cache_dir), "models": models}
-    starter = starter_config({"train": training}, reading, hints, model_name, encoder_name, keys, base)
+    starter = starter_config(entry, model_name, encoder_name, base)
     config = starter.config()
     config["experiments"]["main"] |= {"fit_size": fit_size}
     with labelled_file(load_plan(config), file, flags, log.info, has_project=False) as result:
@@ -123,9 +130,34 @@ def label(
         log.info("%s", note)
     for warning in record.warnings:
         log.warning("%s", warning)
-    rows, page = _rows(result, new, labelled, _names(label)[0]), labelling_page(record, findings, result.to_check)
+    rows, page = _rows(result, new, labelled, entry.labels[0]), labelling_page(record, findings, result.to_check)
     tables = (findings.shares, findings.by, findings.differences)
     return Labels(rows, *tables, record.expected, record.warnings, page, result, [Path(training), Path(file)])
+
+
+def _reading_keywords(flags: dict[str, Any], training: str, new: str) -> dict[str, Any]:
+    """Return those that apply to the labelled file. Sheets that only it has are taken out of `flags`."""
+    reading = {
+        key: flags[key] for key in READING_FLAGS if key in flags and (training == new or isinstance(new, InMemory))
+    }
+    sheets = set(_names(flags.get("sheet")))
+    if sheets and sheets <= set(visible_sheets(Path(training))):
+        reading["sheet"] = flags.pop("sheet")
+        if fitting := [name for name in visible_sheets(Path(new)) if name in sheets]:
+            flags["sheet"] = fitting[0]
+    return reading
+
+
+def _entry(path: str, stated: dict[str, Any], keys: dict[str, Any]) -> Entry:
+    """Read the labelled rows. A dataset's keys answer the questions that they bear on."""
+    implied: dict[str, Any] = {"scale": False} if "ordinal" in keys else {}
+    if "drop_labels" in keys or "labels" in keys:
+        dropped = _names(keys.pop("drop_labels", None))
+        implied |= {"missing": [name for name in dropped if name]} | ({"blank": "unlabelled"} if "" in dropped else {})
+    flags = validated(Flags, implied | stated, "")
+    entry = read_entry(Tables({"train": path}, flags), flags)
+    entry.dataset |= keys
+    return entry
 
 
 def _holds_lists(cells: object) -> bool:
@@ -143,8 +175,8 @@ def _as_path(data: Data, argument: str) -> str:
     return frame
 
 
-def _names(columns: object) -> tuple[str, ...]:
-    return tuple(map(str, columns if isinstance(columns, tuple) else as_list(columns)))
+def _names(given: object) -> list[str]:
+    return [] if given is None else list(map(str, as_list(given)))
 
 
 def _as_array(cells: pd.Series) -> pa.Array:

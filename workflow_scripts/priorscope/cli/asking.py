@@ -1,0 +1,76 @@
+"""Put a command's questions to the user on a terminal, or else turn them into whole commands."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from priorscope.cli.main import build_parser
+from priorscope.common.errors import PriorscopeError
+from priorscope.common.process import STOPPED_STATUS
+from priorscope.labelling.questions import Answers, Question, likely_readings
+
+T = TypeVar("T")
+
+
+def answered(name: str, options: Answers, attempt: Callable[[Answers], T]) -> tuple[T, Answers]:
+    """Return what `attempt`, which writes nothing, gives once it has no question left, and the options that it took."""
+    typed, defaults = options, vars(build_parser().parse_args([name, "FILE"]))
+
+    def command(answers: Answers) -> str:
+        stated = {key: value for key, value in (options | answers).items() if value != defaults[key]}
+        file = str(stated.pop("file", "FILE"))
+        return f"priorscope {name} {_word('./' * file.startswith('-') + file)} {_flags(stated)}"
+
+    while True:
+        try:
+            result = attempt(options)
+            break
+        except Question as question:
+            if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+                options = options | _ask(question)
+                continue
+            questions, readings = likely_readings(lambda answers, given=options: attempt(given | answers), question)  # type: ignore[misc]
+        lines = [f"{options['file']} needs an answer, so nothing was written.", *(q.spelt(_flags) for q in questions)]
+        lines += ["Run the command that fits, or combine the flags yourself:", *(f"  {command(r)}" for r in readings)]
+        raise PriorscopeError("\n".join(lines))
+    if options != typed:
+        print(f"The same without questions: {command({})}\n")
+    return result, options
+
+
+def _ask(question: Question) -> Answers:
+    numbered = {str(number): option for number, option in enumerate(question.options, 1)}
+    print(question.text, *(f"{number:>3}  {option.meaning}" for number, option in numbered.items()), sep="\n")
+    while True:
+        try:
+            reply = input(f"Type a number{', or several' * bool(question.several and len(numbered) > 1)}: ")
+        except (KeyboardInterrupt, EOFError):
+            print("\nStopped. Nothing was written.")
+            raise SystemExit(STOPPED_STATUS) from None
+        chosen = [numbered[word].answers if word in numbered else {} for word in reply.replace(",", " ").split()]
+        if chosen and all(chosen) and (len(chosen) == 1 or all(list(each) == [question.several] for each in chosen)):
+            print()
+            key = question.several
+            return (
+                {key: list(dict.fromkeys(name for each in chosen for name in each[key]))} if chosen[1:] else chosen[0]
+            )
+
+
+def _flags(answers: Answers) -> str:
+    """Spell them as they are typed. A list repeats its flag."""
+    words = []
+    for key, value in answers.items():
+        flag = "-n" if key == "n" else f"--{key.replace('_', '-')}"
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, bool):
+                words.append(flag if each else f"--no-{flag[2:]}")
+            else:
+                words.append(flag + " ="[str(each).startswith("-")] + _word(str(each)))
+    return " ".join(words)
+
+
+def _word(text: str) -> str:
+    """Quote it for a shell, so that no control character reaches the terminal."""
+    escaped = text.encode("unicode_escape").decode().replace("'", "\\'")
+    return shlex.quote(text) if text.isprintable() else f"$'{escaped}'"
