@@ -1,6 +1,8 @@
 """Run `init` in a test's own folder, with a stand-in for the model."""
 
-from contextlib import nullcontext
+import io
+import shlex
+from contextlib import nullcontext, redirect_stderr
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -8,14 +10,15 @@ import yaml
 from priorscope.backends.backend import Overflow
 from priorscope.backends.service import Service
 from priorscope.cli import check
-from priorscope.cli.main import main
+from priorscope.cli.main import build_parser, main
 from priorscope.config.models import Model
 from priorscope.config.plan import resolve_dataset
 from priorscope.data.annotations import names_in
 from priorscope.data.loading import load_dataset
 from priorscope.labelling.init import starter
-from priorscope.labelling.init.guessing.entry import guess_entry
-from priorscope.labelling.init.guessing.guesses import Guesses, Hints
+from priorscope.labelling.init.entry import read_entry
+from priorscope.labelling.init.reading import Flags
+from priorscope.labelling.init.table import Tables
 from priorscope.workflow import cost
 from priorscope.workflow.project import read_plan
 
@@ -51,10 +54,31 @@ def init(content, *flags, name="d.csv"):
     return dataset
 
 
-def guessed(content, name="d.csv", **hints):
-    """Only the guesses, which are much quicker than the whole command."""
+def described(content, *flags, name="d.csv"):
+    """The dataset alone, which is much quicker than the whole command. It fails if there is a question."""
     Path(name).write_bytes(content if isinstance(content, bytes) else as_csv(content))
-    return resolve_dataset("d", guess_entry({"train": Guesses({"path": name})}, Hints(**hints)).keys())
+    given = vars(build_parser().parse_args(["init", name, *flags]))
+    stated = Flags(**{key: given[key] for key in Flags.model_fields})
+    return resolve_dataset("d", read_entry(Tables({"train": name}, stated), stated).keys())
+
+
+def asked(content, *flags, name="d.csv"):
+    """What `init` prints where it needs an answer, and the flags of each command that it offers."""
+    Path(name).write_bytes(content if isinstance(content, bytes) else as_csv(content))
+    CONFIG.unlink(missing_ok=True)
+    with redirect_stderr(io.StringIO()) as printed:
+        assert main(["init", name, *flags]) == 1
+    assert not CONFIG.exists()
+    lines = [shlex.split(line) for line in printed.getvalue().splitlines() if line.startswith("  priorscope init ")]
+    assert all(words[2] == name for words in lines)
+    return printed.getvalue(), [words[3:] for words in lines]
+
+
+def offered(content, *flags, name="d.csv"):
+    """The judgements that each offered command gives. None may ask again, or fail."""
+    commands = asked(content, *flags, name=name)[1]
+    assert commands
+    return [judgements(described(content, *words, name=name)) for words in commands]
 
 
 def experiment():

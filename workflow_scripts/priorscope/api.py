@@ -13,7 +13,7 @@ from priorscope.fewshot.learners import Learner
 from priorscope.fewshot.registry import find_methods
 from priorscope.labelling.estimate import estimates
 from priorscope.labelling.estimate.share_table import estimate_shares as estimate_shares
-from priorscope.labelling.init.flags import Flags
+from priorscope.labelling.init.reading import Flags
 from priorscope.labelling.predict import frames
 from priorscope.labelling.predict.pipeline import SETTING_FLAGS
 from priorscope.labelling.predict.record import PredictOptions

@@ -10,7 +10,7 @@ from priorscope.common.errors import PriorscopeError
 from priorscope.config.base import validated
 from priorscope.config.files import DataFile
 from priorscope.data import loading
-from priorscope.data.files import limits, source
+from priorscope.data.files import limits
 from priorscope.data.reading import Reader
 from support.data import load
 from support.exports import EXPORTS, as_csv, as_json, as_jsonl, as_xlsx, as_zip
@@ -33,27 +33,18 @@ def saved(text, encoding, count=5):
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("text", "encoding"),
     [
-        saved("привет как дела сегодня", "utf-8", 20) + "café,x\n".encode("cp1252"),
-        saved("Zażółć gęślą jaźń, źle działa", "cp1250"),
-        saved("привет как дела", "cp1251"),
-        saved("这件商品很好用", "gbk"),
+        ("Zażółć gęślą jaźń, źle działa", "cp1250"),
+        ("Příliš hezký kůň úpěl ódy", "cp1250"),
+        ("привет как дела", "cp1251"),
+        ("这件商品很好用", "gbk"),
+        ("Die Straße ist schön und grün", "mac_roman"),
+        ("café", "utf-16"),
     ],
-    ids=["mixed", "polish", "russian", "chinese"],
 )
-def test_an_encoding_that_cannot_be_told_is_refused_by_the_keys_name(read, content):
-    with pytest.raises(PriorscopeError, match="`encoding`"):
-        read("f.csv", content)
-
-
-def test_a_reading_other_than_unicode_shows_its_words(read):
-    czech = saved("Příliš hezký kůň úpěl ódy", "cp1250")
-    assert "read as cp1252, which gives words such as Pøíliš, hezký, kùò" in read("f.csv", czech)[1]
-    texts, notes = read("f.csv", czech, encoding="cp1250")
-    assert (texts[0], "Příliš" in notes) == ("Příliš hezký kůň úpěl ódy", True)
-    assert "cafÃ©" in read("f.csv", saved("The kettle works.", "utf-8", 30) + "café,x\n".encode() + b"\xe9t\xe9,x\n")[1]
-    assert read("f.csv", saved("café", "utf-16")) == (["café"] * 5, "")
+def test_an_encoding_is_detected(read, text, encoding):
+    assert read("f.csv", saved(text, encoding)) == ([text] * 5, "")
 
 
 @pytest.mark.parametrize("text", ["∗Loud Voice∗ RT @user 😂😂😂", "cafÃ© â€™", "→→→ ©®™", "#$%^&*!!@@", "مرحبا؟؟؟"])
@@ -62,11 +53,9 @@ def test_odd_but_valid_utf_8_stays_as_it_is(read, text):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-def test_the_first_accent_may_come_late_and_straddle_a_block(read, monkeypatch, encoding):
-    monkeypatch.setattr(source, "SAMPLE_BYTES", 256)
-    for padding in range(235, 260):
-        texts = ["plain words " * 21 + "x" * (padding - 3), "the café was déjà closed"]
-        assert read("f.csv", as_csv([["text"], *zip(texts)], encoding))[0] == texts
+def test_the_first_accent_may_come_late(read, encoding):
+    texts = [*["plain words " * 21] * 5000, "the café was déjà closed"]
+    assert read("f.csv", as_csv([["text"], *zip(texts)], encoding))[0] == texts
 
 
 def test_a_stated_encoding_is_obeyed_or_refused(read):
@@ -132,7 +121,7 @@ LONG_FRAME = pd.DataFrame({"text": ["fine", LONG]})
             {},
             "row 3: its text is the spreadsheet error",
         ),
-        ("f.csv", lambda: as_xlsx([["text"]]), {}, "binary file under a text's name"),
+        ("f.csv", lambda: as_xlsx([["text"]]), {}, "A workbook or an archive needs its own suffix"),
         ("f.zip", lambda: as_zip({"a.csv": "text"}), {}, "Name its `member`: a.csv"),
         ("f.rds", lambda: b"X", {}, "Save it as xlsx or CSV"),
     ],

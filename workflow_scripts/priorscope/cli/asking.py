@@ -15,46 +15,46 @@ T = TypeVar("T")
 
 def answered(name: str, options: Answers, attempt: Callable[[Answers], T]) -> tuple[T, Answers]:
     """Return what `attempt`, which writes nothing, gives once it has no question left, and the options that it took."""
-    typed, defaults = options, vars(build_parser().parse_args([name, "FILE"]))
-
-    def command(answers: Answers) -> str:
-        stated = {key: value for key, value in (options | answers).items() if value != defaults[key]}
-        file = str(stated.pop("file", "FILE"))
-        return f"priorscope {name} {_word('./' * file.startswith('-') + file)} {_flags(stated)}"
-
+    answers: Answers = {}
     while True:
         try:
-            result = attempt(options)
-            break
+            result = attempt(options | answers)
         except Question as question:
-            if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
-                options = options | _ask(question)
-                continue
-            questions, readings = likely_readings(lambda answers, given=options: attempt(given | answers), question)  # type: ignore[misc]
-        lines = [f"{options['file']} needs an answer, so nothing was written.", *(q.spelt(_flags) for q in questions)]
-        lines += ["Run the command that fits, or combine the flags yourself:", *(f"  {command(r)}" for r in readings)]
-        raise PriorscopeError("\n".join(lines))
-    if options != typed:
-        print(f"The same without questions: {command({})}\n")
-    return result, options
+            if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+                raise _with_commands(name, options, attempt, question) from None
+            answers |= _ask(question)
+        else:
+            if answers:
+                print(f"The same without questions: {_command(name, options | answers)}\n")
+            return result, options | answers
+
+
+def _with_commands(name: str, options: Answers, attempt: Callable[[Answers], T], first: Question) -> PriorscopeError:
+    questions, readings = likely_readings(lambda answers: attempt(options | answers), first)
+    lines = [f"{options['file']} needs an answer, so nothing was written.", *(each.spelt(_flags) for each in questions)]
+    commands = [f"  {_command(name, options | answers)}" for answers in readings]
+    return PriorscopeError("\n".join([*lines, "Run the command that fits, or combine the flags yourself:", *commands]))
+
+
+def _command(name: str, options: Answers) -> str:
+    defaults, file = vars(build_parser().parse_args([name, "FILE"])), str(options["file"])
+    stated = {key: value for key, value in options.items() if key != "file" and value != defaults[key]}
+    return f"priorscope {name} {_word('./' * file.startswith('-') + file)} {_flags(stated)}"
 
 
 def _ask(question: Question) -> Answers:
-    numbered = {str(number): option for number, option in enumerate(question.options, 1)}
+    numbered, key = {str(number): option for number, option in enumerate(question.options, 1)}, question.several
     print(question.text, *(f"{number:>3}  {option.meaning}" for number, option in numbered.items()), sep="\n")
     while True:
         try:
-            reply = input(f"Type a number{', or several' * bool(question.several and len(numbered) > 1)}: ")
+            reply = input(f"Type a number{', or several' * bool(key and len(numbered) > 1)}: ")
         except (KeyboardInterrupt, EOFError):
             print("\nStopped. Nothing was written.")
             raise SystemExit(STOPPED_STATUS) from None
         chosen = [numbered[word].answers if word in numbered else {} for word in reply.replace(",", " ").split()]
-        if chosen and all(chosen) and (len(chosen) == 1 or all(list(each) == [question.several] for each in chosen)):
+        if chosen and all(chosen) and (len(chosen) == 1 or all(list(each) == [key] for each in chosen)):
             print()
-            key = question.several
-            return (
-                {key: list(dict.fromkeys(name for each in chosen for name in each[key]))} if chosen[1:] else chosen[0]
-            )
+            return {key: [*dict.fromkeys(name for each in chosen for name in each[key])]} if chosen[1:] else chosen[0]
 
 
 def _flags(answers: Answers) -> str:

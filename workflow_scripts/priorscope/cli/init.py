@@ -12,8 +12,8 @@ from priorscope.common.files import write_text
 from priorscope.config.base import validated
 from priorscope.config.experiments import GENERATE
 from priorscope.config.plan import catalogue
-from priorscope.labelling.init.entry import Entry, read_entry
-from priorscope.labelling.init.flags import Flags
+from priorscope.labelling.init.entry import read_entry
+from priorscope.labelling.init.reading import Entry, Flags
 from priorscope.labelling.init.starter import starter_config
 from priorscope.labelling.init.summary import summary
 from priorscope.labelling.init.table import Tables

@@ -83,7 +83,7 @@ class Export(Section):
     label_expression: str | None = None  # JMESPath that takes the label out of its $column, where that holds JSON
     roles: dict[Role, Several[str]] = Field(default_factory=dict)  # patterns for the columns; the first to match counts
     ignored: str | None = None  # a pattern for the columns that have no role
-    choices: str | None = None  # a pattern for a question's column per choice, whose group is the question
+    choices: str = "(?!)"  # a pattern for a question's column per choice, whose group is the question
     separator: str | None = None  # between the labels of a set
     missing: list[str] = Field(default_factory=list)  # what it writes for no label
     blank_is_unlabelled: bool = False  # rather than the empty set

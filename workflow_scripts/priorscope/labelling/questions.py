@@ -2,12 +2,16 @@
 
 import heapq
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from inspect import signature
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from priorscope.common.errors import PriorscopeError
+import pandas as pd
+
+from priorscope.common.errors import PriorscopeError, listing, quoted, shortened
+from priorscope.data.label_sets import JOINER
+from priorscope.data.names import tidy
 
 MOST_READINGS, MOST_ATTEMPTS = 24, 100
 MOST_LISTED = 12  # of one question's options
@@ -38,29 +42,52 @@ class Question(PriorscopeError):
         return Question, (self.text, self.options, self.several)
 
 
+def names(values: Iterable[object], most: int = 5) -> str:
+    return listing(map(quoted, values), most)
+
+
+def shown(cells: pd.Series) -> str:
+    """Return a column's name with a few of its values."""
+    some = [tidy(cell.replace(JOINER, ", ")[:200]) for cell in cells.iloc[:100_000].unique()[:9] if cell.strip()]
+    examples = [repr(shortened(cell, 40)) for cell in some[: 2 if max(map(len, some), default=0) > 20 else 4]]
+    return f"{quoted(cells.name)}: {', '.join(examples)}{', ...' * (len(some) > len(examples))}"
+
+
+def missing_question(doubtful: list[str], known: Collection[str] = ()) -> Question:
+    """Ask whether some values are classes. Those that are `known` to be none are in every answer."""
+    options = [Option("no label", {"missing": [*doubtful, *known]}), Option("a class", {"missing": [*known] or False})]
+    each = [Option(f"only {quoted(one)} is no label", {"missing": [one, *known]}) for one in doubtful]
+    return Question(f"What does {names(doubtful)} mean?", options + each if doubtful[1:] else options)
+
+
 def likely_readings(attempt: Callable[[Answers], object], first: Question) -> tuple[list[Question], list[Answers]]:
-    """Return the questions that may follow `first`, and sets of answers that leave none open.
+    """Return a question of each kind that may follow `first`, and sets of answers that leave none open.
 
     The readings that depart least often from the first options come first. Those that end in an error are left out.
     """
-    questions, readings, errors = {first.text: first}, list[Answers](), []
-    waiting = [(bool(rank) + 0, rank, [rank], option.answers) for rank, option in enumerate(first.options)]
-    for _ in range(MOST_ATTEMPTS):
-        if not waiting or len(readings) == MOST_READINGS:
-            break
-        departures, total, ranks, answers = heapq.heappop(waiting)
-        try:
-            attempt(answers)
-            readings.append(answers)
-        except Question as question:
-            questions.setdefault(question.text, question)
-            for rank, option in enumerate(question.options):
-                order = (departures + bool(rank), total + rank, [*ranks, rank])
-                heapq.heappush(waiting, (*order, answers | option.answers))
-        except PriorscopeError as error:
-            errors.append(error)
+    questions: dict[frozenset[str], Question] = {}  # by the flags that answer them
+    waiting: list[tuple[int, int, list[int], Answers]] = []
+    readings, errors = list[Answers](), []
+
+    def branch(question: Question, ranks: list[int], answers: Answers) -> None:
+        questions.setdefault(frozenset(key for option in question.options for key in option.answers), question)
+        for rank, option in enumerate(question.options):
+            path = [*ranks, rank]
+            heapq.heappush(waiting, (sum(map(bool, path)), sum(path), path, answers | option.answers))
+
+    branch(first, [], {})
+    for _attempt in range(MOST_ATTEMPTS):
+        if waiting and len(readings) < MOST_READINGS:
+            *_, ranks, answers = heapq.heappop(waiting)
+            try:
+                attempt(answers)
+                readings += [] if answers in readings else [answers]
+            except Question as question:
+                branch(question, ranks, answers)
+            except PriorscopeError as error:
+                errors.append(str(error))
     if errors and not readings:
-        raise errors[0]
+        raise PriorscopeError(errors[0])
     return list(questions.values()), readings
 
 

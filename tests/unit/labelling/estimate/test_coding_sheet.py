@@ -10,6 +10,7 @@ import pytest
 import yaml
 from priorscope import estimate
 from priorscope.cli.main import main
+from priorscope.common.errors import PriorscopeError
 from support.workflow import ROOT
 
 
@@ -111,9 +112,9 @@ def test_estimate_reads_the_filled_sheet_and_weighs_its_rows(posts):
         assert result.findings.full_shares["alone"].tolist() == pytest.approx([0.9, 0.1])
 
 
-def init(file, capsys):
+def init(file, capsys, *flags):
     """The dataset's keys, if any were written, and what was printed."""
-    failed = main(["init", file, "--model", str(ROOT / "tests/released/model")])
+    failed = main(["init", file, *flags, "--model", str(ROOT / "tests/released/model")])
     printed = "".join(capsys.readouterr())
     return None if failed else next(iter(yaml.safe_load(Path("config.yaml").read_text())["datasets"].values())), printed
 
@@ -127,7 +128,7 @@ def test_init_reads_the_filled_sheet_with_no_flag(posts, capsys):
     assert keys["sampling_probability"] == "sampling_probability"
 
 
-@pytest.mark.parametrize("columns", [["text"], ["text", "party"], ["text", "gpt"], ["text", "party", "year"]])
+@pytest.mark.parametrize("columns", [["text"], ["text", "party"], ["text", "party", "year"]])
 def test_init_points_a_file_without_labels_to_sample(posts, capsys, columns):
     posts.assign(year=posts.index % 7)[columns].to_csv("new.csv", index=False)
     assert "priorscope sample" in init("new.csv", capsys)[1]
@@ -136,15 +137,52 @@ def test_init_points_a_file_without_labels_to_sample(posts, capsys, columns):
 @pytest.mark.parametrize("machine", ["gpt", "Prediction_gpt-4o", "coder_llm", "model", "predicted label"])
 def test_init_takes_no_model_for_a_person(posts, capsys, machine):
     frame = posts.rename(columns={"gpt": machine}).assign(coder=posts["gpt"].where(posts.index % 8 == 0))
-    frame.to_csv("both.csv", index=False)
-    keys, printed = init("both.csv", capsys)
-    assert keys["label"] == "coder"
-    assert f"priorscope estimate FILE --human coder --machine {shlex.quote(machine)}" in printed
+    for columns in (["text", machine], ["text", machine, "coder"]):
+        frame[columns].to_csv("both.csv", index=False)
+        keys, printed = init("both.csv", capsys)
+        assert keys is None
+        assert f"{machine!r} may be a model's. `priorscope estimate`" in printed
+    assert printed.index("--label coder ") < printed.index(f"--label {shlex.quote(machine)}")
 
 
-@pytest.mark.parametrize("people", [["Anne", "Claude"], ["Anne"]])
+@pytest.mark.parametrize("people", [["Anne", "Bo"], ["Anne"]])
 def test_init_keeps_a_model_among_the_annotators_out_of_the_vote(posts, capsys, people):
     rows = posts[340:380].rename(columns={"gpt": "label"})
     pd.concat(rows.assign(annotator=name) for name in (*people, "gpt-4o")).to_csv("long.csv", index=False)
-    keys, _ = init("long.csv", capsys)
+    assert "--machine gpt-4o" in init("long.csv", capsys)[1]
+    keys, _ = init("long.csv", capsys, "--machine", "gpt-4o")
     assert (keys.get("machines") or keys["train"]["skip"]["annotator"]) == ["gpt-4o"]
+
+
+def offered(capsys, *arguments):
+    """The commands that are offered. Nothing may be written."""
+    before = set(Path().iterdir())
+    assert main(list(arguments)) == 1
+    assert set(Path().iterdir()) == before
+    return [shlex.split(line)[1:] for line in capsys.readouterr().err.splitlines() if line.startswith("  priorscope")]
+
+
+def test_sample_asks_which_column_is_the_text_and_init_then_knows(posts, capsys):
+    posts.rename(columns={"text": "said"}).assign(before=posts["text"].shift() * 2).to_csv("posts.csv", index=False)
+    commands = offered(capsys, "sample", "posts.csv", "-n", "40")
+    assert commands == [["sample", "posts.csv", "-n", "40", "--text", name] for name in ("said", "before")]
+    assert main(commands[0]) == 0
+    fill(40)
+    assert init("to-code.xlsx", capsys)[0]["text"] == "{said}"
+
+
+def test_estimate_asks_for_its_columns_and_about_a_class_na(posts, capsys):
+    posts["gpt"] = np.resize(["EU", "NA", "SA", "SA"], len(posts))
+    posts["mine"] = posts["gpt"].where(posts.index < 80)
+    posts.to_csv("posts.csv", index=False)
+    dropped, kept = offered(capsys, "estimate", "posts.csv")[:2]
+    assert dropped[2:] == ["--human", "mine", "--machine", "gpt", "--missing", "NA"]
+    for command, rows in ((dropped, 60), (kept, 80)):
+        assert main(command) == 0
+        assert f"corrected by {rows} labelled ones" in capsys.readouterr().out
+    with pytest.raises(PriorscopeError, match="human='mine', machine='gpt'"):
+        estimate(posts)
+    with pytest.raises(PriorscopeError, match="`human` and `machine` must be two"):
+        estimate(posts, human="gpt", machine="gpt")
+    shares = estimate(posts, human="mine", machine="gpt", missing=False).shares
+    assert shares.set_index("label")["share"]["NA"] == pytest.approx(0.25, abs=0.01)

@@ -101,7 +101,7 @@ def test_the_command_writes_the_files_and_repeats_itself(tmp_path, monkeypatch, 
     frame = posts().replace({"party": {"left": "=left <i>"}})
     frame.to_csv("posts.csv", index=False, na_rep="NA", sep=";")
     flags = ["--human", "person", "--machine", "model", "--by", "party", "--out", "x"]
-    assert main(["estimate", "posts.csv", *flags, "--formula", "person ~ age", "--positive", "Rude"]) == 0
+    assert main(["estimate", "posts.csv", *flags, "--formula", "person ~ age", "with `positive`", "Rude"]) == 0
     assert "'NA' is read as no label" in capsys.readouterr().out
     result = estimate(frame, **COLUMNS, by="party", formula="person ~ age", positive="rude")
     headers = {
@@ -144,7 +144,7 @@ def test_a_file_of_predict_keeps_its_clusters(tmp_path):
     texts = [" ".join("".join(random.choice(list("abcdefghijk"), 5)) for _ in range(6)) for _ in range(60)]
     frame = pd.DataFrame({"text": texts, "label": random.choice(["a", "b"], 60)}).loc[np.repeat(range(60), 3)]
     frame = frame.reset_index(drop=True).assign(text=lambda rows: rows["text"] + " " + rows.index.astype(str))
-    labelled = label(frame[:90], frame[["text"]], method="tfidf", cache_dir=str(tmp_path))
+    labelled = label(frame[:90], frame[["text"]], method="tfidf", near_copies="group", cache_dir=str(tmp_path))
     assert labelled.rows["sample_cluster"].nunique() == 30
     pd.testing.assert_frame_equal(estimate(labelled.rows).shares, labelled.shares, check_dtype=False)
 
@@ -200,18 +200,18 @@ def test_what_is_amiss_gets_a_note(frame, options, note):
     ("frame", "options", "message"),
     [
         (posts(labelled=0), {}, "No row has a person's label in person"),
-        (posts(), {"human": None}, "with --human"),
+        (posts(), {"human": None}, "human='person'"),
         (posts(), {"machine": "party"}, "party has none of the labels of person"),
         (posts(), {"by": "parti"}, "Did you mean 'party'"),
         (posts(), {"recode": "polite=1"}, "neither column has the label 'polite'"),
         (changed("chance", 7, 0), {"sampling_probability": "chance"}, "row 7: .* above 0"),
         (changed("chance", 700, 0), {"sampling_probability": "chance"}, "no labelled row stands for them"),
-        (posts(), {"formula": "person ~ age", "positive": None}, "--positive"),
+        (posts(), {"formula": "person ~ age", "positive": None}, "with `positive`"),
         (posts(), {"formula": "shared ~ age"}, "must use the label"),
         (posts(), {"formula": "person ~ (age"}, "cannot be used"),
         (posts(), {"formula": "person ~ wrong(age)"}, "no column 'wrong'"),
         (posts(), {"formula": "person ~ log(age)"}, "no finite value"),
-        (posts(), {"formula": "age ~ person"}, "--family linear"),
+        (posts(), {"formula": "age ~ person"}, "`family` linear"),
         (posts(), {"formula": "person ~ truth"}, "perfectly separated"),
         (posts(), {"formula": "I(truth == 'rude') ~ person"}, "perfectly separated"),
         (

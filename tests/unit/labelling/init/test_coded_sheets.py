@@ -7,6 +7,8 @@ import sys
 from datetime import datetime, time, timedelta
 from pathlib import Path
 
+import pandas as pd
+import priorscope
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -14,13 +16,10 @@ from openpyxl import Workbook, load_workbook
 from priorscope.cli.main import main
 from priorscope.common.errors import PriorscopeError
 from priorscope.config.files import DataFile
-from priorscope.data.loading import load_dataset
-from priorscope.labelling.init.guessing.entry import guess_entry
-from priorscope.labelling.init.guessing.guesses import Guesses, Hints
 from priorscope.labelling.new_rows import open_new_rows
 from support.data import load
 from support.exports import CLASSES, RATED, SINGLE, TEXTS, TOPICS, as_csv
-from support.init import enter_folder_with_a_model, guessed, init, judgements
+from support.init import asked, described, enter_folder_with_a_model, init, judgements, offered
 
 NAMES = ["price", "service", "taste"]
 TAGS = [(text, TOPICS[place % 5]) for place, text in enumerate(TEXTS)]
@@ -35,9 +34,17 @@ def folder(tmp_path, monkeypatch):
     enter_folder_with_a_model(tmp_path, monkeypatch)
 
 
-def read(rows, name="d.csv", **hints):
-    """The judgements that are guessed from these rows."""
-    return judgements(guessed(workbook(rows) if name == "d.xlsx" else as_csv(rows), name, **hints))
+def saved(rows, name):
+    return workbook(rows) if name == "d.xlsx" else as_csv(rows)
+
+
+def read(rows, *flags, name="d.csv"):
+    """The judgements that these rows give with no question."""
+    return judgements(described(saved(rows, name), *flags, name=name))
+
+
+def readings(rows, *flags, name="d.csv"):
+    return offered(saved(rows, name), *flags, name=name)
 
 
 def workbook(rows, *merged):
@@ -48,11 +55,6 @@ def workbook(rows, *merged):
         book.active.merge_cells(cells)
     book.save(output)
     return output.getvalue()
-
-
-def remarks(rows, **hints):
-    Path("d.csv").write_bytes(as_csv(rows))
-    return " ".join(guess_entry({"train": Guesses({"path": "d.csv"})}, Hints(**hints)).remarks)
 
 
 def numbered(header, rows):
@@ -84,76 +86,78 @@ def new_texts(name, dataset):
 def test_columns_of_notes_leave_the_header_where_it_is(name, names, every, title):
     notes = [[f"see {place}" * (place % every == 0)] * len(names) for place in range(30)]
     rows = numbered(["Response", "Code", *names], [(*row, *note) for row, note in zip(SINGLE, notes, strict=True)])
-    assert read([title, *rows], name) == sorted(SINGLE)
+    assert read([title, *rows], "--label", "Code", "--text", "Response", name=name) == sorted(SINGLE)
+    assert readings([title, *rows], name=name)[0] == sorted(SINGLE)
 
 
 @pytest.mark.parametrize(
-    ("names", "filler", "options"),
+    ("names", "filler"),
     [
-        (["Code 1", "Code 2", "Code 3"], "", {"name": "d.xlsx"}),
-        (["label", "label2", "label3"], "NA", {"multilabel": True}),
-        (["Primary theme", "Secondary theme", "Tertiary theme"], "none", {}),
-        (["Coder 1", "Coder 2", "Coder 3"], " ", {}),
-        (["Codes", "Code 1", "Code 2"], "99", {}),
-        (["Erst", "Dann", "Zuletzt"], "-", {}),
-        (["A", "B", "C"], "", {"label": ("A", "B", "C")}),
+        (["Code 1", "Code 2", "Code 3"], ""),
+        (["label", "label2", "label3"], "NA"),
+        (["Primary theme", "Secondary theme", "Tertiary theme"], "none"),
+        (["Codes", "Code 1", "Code 2"], "99"),
+        (["Erst", "Dann", "Zuletzt"], "-"),
     ],
 )
-def test_columns_that_never_agree_are_slots(names, filler, options):
+def test_slots_are_offered(names, filler):
     rows = [*((text, *slots(tags, filler)) for text, tags in TAGS), ("Nobody has read this one.", "", "", "")]
     rows[0] = (TEXTS[0], *slots(["Price."], filler))
-    assert read(numbered(["Answer", *names], rows), **options) == SETS
+    assert SETS in readings(numbered(["text", *names], rows))
 
 
-def test_each_coder_may_have_slots():
+def test_each_coders_row_may_have_slots():
     expected = sorted((text, who, tags) for text, tags in TAGS for who in ("ann", "bob"))
     long = [(text, who, *slots(tags)) for text, who, tags in expected]
-    assert read([("text", "coder", "Code 1", "Code 2", "Code 3"), *long]) == expected
-    names = [f"{who} {number}" for who in ("ann", "bob") for number in (1, 2, 3)]
-    assert read([("text", *names), *((text, *slots(tags), *slots(tags)) for text, tags in TAGS)]) == expected
+    assert readings([("text", "coder", "Code 1", "Code 2", "Code 3"), *long])[0] == expected
 
 
-def test_columns_that_agree_are_annotators_whatever_their_names():
-    assert guessed([("text", "Code 1", "Code 2"), *WIDE]).annotator_columns == ["Code 1", "Code 2"]
-    rows = [("text", "coder 1", "coder 2", "coder 3"), *((text, *slots(tags)) for text, tags in TAGS)]
-    assert guessed(rows, multilabel=False).annotator_columns == ["coder 1", "coder 2"]
+def test_columns_are_annotators_by_their_names_or_an_answer():
+    assert readings([("text", "ann", "bob"), *WIDE])[0] == VOTES
+    assert read([("text", "ann", "bob"), *WIDE], "--label", "ann", "--label", "bob", "--no-multilabel") == VOTES
+    assert described([("text", "coder_A", "coder_B"), *WIDE]).annotator_columns == ["coder_A", "coder_B"]
+    rows = [("text", "coder1", "coder2", "coder1 confidence"), *((*row, n % 3) for n, row in enumerate(WIDE))]
+    assert asked(rows)[1][0] == ["--label", "coder1", "--label", "coder2"]
 
 
-@pytest.mark.parametrize("options", [{}, {"name": "d.xlsx", "multilabel": True}])
-def test_a_row_for_each_code_gives_sets(options):
-    colours = {"price": "red", "service": "blue", "taste": "green"}
-    rows = sorted((tag, colours[tag], "ann", text) for text, tags in TAGS for tag in tags)
-    assert read(numbered(["Code", "Colour", "Coder", "Segment"], rows), **options) == SETS
-
-
-def test_a_code_in_its_own_row_may_have_a_comma():
-    rows = [(text, tag.replace("price", "price, value")) for text, tags in TAGS for tag in tags]
-    assert list(guessed([("text", "tag"), *rows]).labels) == ["price, value", "service", "taste"]
-
-
-def test_where_rows_may_be_separate_judgements_the_flag_is_named():
-    dataset = guessed([("text", "label"), *((text, label) for text, _, label in RATED)])
-    assert "20 texts have several labels, and no annotator" in load_dataset(dataset, "cache")[1].notes[0]
+def test_a_row_for_each_code_gives_sets():
+    colours = {"price, value": "red", "service": "blue", "taste": "green"}
+    expected = [(text, who, [tag.replace("price", "price value") for tag in tags]) for text, who, tags in SETS]
+    pairs = [(text, tag.replace("price", "price, value")) for text, tags in TAGS for tag in tags]
+    rows = numbered(["Code", "Colour", "Coder", "Segment"], sorted((y, colours[y], "ann", text) for text, y in pairs))
+    assert readings(rows, name="d.xlsx")[0] == expected
     expected = sorted((text, who, tags) for text, tags in TAGS for who in ("ann", "bob"))
     rows = [("text", "coder", "code"), *((text, who, tag) for text, who, tags in expected for tag in tags)]
-    with pytest.raises(PriorscopeError, match="--multilabel"):
-        judgements(guessed(rows))
-    assert judgements(guessed(rows, multilabel=True)) == expected
+    assert readings(rows)[0] == read(rows, "--multilabel") == expected
 
 
 def test_merged_cells_count_for_each_of_their_rows():
     rows = [("Category", "Comment"), *(("" if n % 10 else label, text) for n, (text, label) in enumerate(BLOCKS))]
     content = workbook([["Study 2"], *rows], "A1:B1", "A3:A12", "A13:A22", "A23:A40")
-    assert judgements(guessed(content, "d.xlsx")) == sorted(SINGLE)
-    assert "--fill-down Category" in remarks(rows)
-    assert judgements(init(rows, "--fill-down", "Category")) == sorted(SINGLE)
-    assert remarks([("text", "label"), *SINGLE[:20], *((text, "") for text in TEXTS[20:])]) == ""
+    assert judgements(described(content, name="d.xlsx")) == sorted(SINGLE)
+    assert readings(rows, "--label", "Category") == [sorted(BLOCKS[::10]), sorted(SINGLE)]
 
 
-def test_a_text_that_heads_its_codes_can_be_filled_down():
+def test_a_text_that_heads_its_codes_can_be_filled_down(capsys):
     rows = [("text", "code"), *(("" if place else text, tag) for text, tags in TAGS for place, tag in enumerate(tags))]
-    assert "--fill-down text" in remarks(rows)
-    assert judgements(init(rows, "--fill-down", "text")) == SETS
+    init(rows)
+    assert "no text: 18. If theirs is the one above, use --fill-down" in capsys.readouterr().out
+    assert readings(rows, "--fill-down", "text")[0] == SETS
+
+
+def test_a_repeated_sheet_is_one_for_each_coder():
+    book, output = Workbook(), io.BytesIO()
+    for row in [("Code", "Definition"), *((name, f"The soup was {name}.") for name in CLASSES)]:
+        book.active.append(row)
+    for name, step in (("ann", 1), ("bob", -1)):
+        sheet = book.create_sheet(name)
+        for row in [("comment", "verdict"), *[(text, label) for text, who, label in RATED if who == name][::step]]:
+            sheet.append(row)
+    book.save(output)
+    assert asked(output.getvalue(), name="d.xlsx")[1][:2] == [["--sheet", "ann", "--sheet", "bob"], ["--sheet", "ann"]]
+    assert judgements(init(output.getvalue(), "--sheet", "ann", "--sheet", "bob", name="d.xlsx")) == VOTES
+    result = priorscope.label("d.xlsx", pd.DataFrame({"comment": TEXTS}), sheet=["ann", "bob"], method="tfidf")
+    assert {"label_by_ann", "label_by_bob"} <= set(result.rows)
 
 
 @pytest.mark.parametrize("named", [(), ("mood",), tuple(f"mood:::{name}" for name in CLASSES)], ids=len)
@@ -163,89 +167,81 @@ def test_potatos_columns_are_one_label(named):
         for text, who, label in RATED
     ]
     header = ("user", "instance_id", "displayed_text", *(f"mood:::{name}" for name in CLASSES))
-    assert read([header, *rows], "d.xlsx" if len(named) == 1 else "d.csv", label=named) == VOTES
+    assert read([header, *rows], *(f"--label={name}" for name in named)) == VOTES
 
 
 def test_one_tick_in_a_row_is_one_label_and_several_are_a_set():
-    assert read([("text", *CLASSES), *((text, *spread([y], CLASSES, "X")) for text, y in SINGLE)]) == sorted(SINGLE)
-    assert read([("text", *NAMES), *((text, *spread(tags, NAMES, "✓")) for text, tags in TAGS)], "d.xlsx") == SETS
+    rows = [("text", *CLASSES), *((text, *spread([label], CLASSES, "X")) for text, label in SINGLE)]
+    assert readings(rows)[0] == sorted(SINGLE)
+    rows = [("text", *NAMES), *((text, *spread(tags, NAMES, "✓")) for text, tags in TAGS)]
+    assert readings(rows, name="d.xlsx")[0] == SETS
 
 
-def test_the_unread_end_of_a_sheet_of_ticks_is_left_out():
+@pytest.mark.parametrize("unasked", ["N/A", "NA", ""])
+def test_a_row_of_noes_has_the_empty_set_and_one_that_was_not_asked_no_label(unasked):
+    rows = [
+        (text, *("Yes" if name in tags else "No" for name in NAMES), "") for text, tags in [*TAGS, ("None fits.", [])]
+    ]
+    header = ("Why?", *(f"About what? [{name}]" for name in (*NAMES, "Other")))
+    rows += [("Left early.", *[unasked] * 3, ""), ("Left too.", *[unasked] * 3, "noise")]
+    assert readings([header, *rows])[0] == [("None fits.", "aggregate", []), *SETS]
+
+
+def test_the_unread_end_of_a_sheet_of_ticks_can_be_left_out():
     coded = [(text, *spread(tags, NAMES, "x")) for text, tags in [("No code fits.", []), *TAGS]]
     unread = [(f"Unread text {number}.", "", "", "") for number in range(5)]
-    rows = [("text", *NAMES), *coded, *unread, ("Total", 18, 18, 12)]
-    assert read(rows) == [("No code fits.", "aggregate", []), *SETS]
-    assert len(read([row[:2] for row in rows], label=("price",))) == 36
-    assert len(read([row[::2] for row in (*rows[:-1], *unread)])) == len(coded)
-    with pytest.raises(PriorscopeError, match=r"row 3: the column 'price' has 'x\?'"):
-        read([*rows[:2], (TEXTS[0], "x?", "", ""), *rows[3:]])
+    rows, flags = [("text", *NAMES), *coded, *unread, ("Total", 18, 18, 12)], [f"--label={name}" for name in NAMES]
+    unlabelled, empty, until_last = readings(rows, *flags, "--multilabel")
+    assert (unlabelled, len(empty), until_last) == (SETS, 36, [("No code fits.", "aggregate", []), *SETS])
+    with pytest.raises(PriorscopeError, match=r"'price' holds more than ticks: 'x', 'x\?'"):
+        read([*rows[:2], (TEXTS[0], "x?", "", ""), *rows[3:]], *flags, "--layout", "ticks")
 
 
-def test_a_code_beside_its_category_is_asked_about():
-    with pytest.raises(PriorscopeError, match="Codename, Category with --label"):
-        guessed([("text", "Codename", "Category"), *((text, y, y == "bad") for text, y in SINGLE)])
-
-
-def test_a_column_of_distinct_values_is_no_label():
-    rows = [("text", "who", "reference"), *((text, who, f"ref {TEXTS.index(text)}") for text, who, _ in RATED)]
-    with pytest.raises(PriorscopeError, match="nearly every text has a value of its own"):
-        guessed(rows)
-    assert (
-        guessed([("text", "code", "mood"), *((text, f"P{n}", y) for n, (text, y) in enumerate(SINGLE))]).label == "mood"
-    )
-
-
-def test_where_raters_tick_an_empty_cell_is_a_class():
+def test_where_raters_tick_an_empty_cell_can_be_a_class():
     ticks = [
         (text, ["x", "X."][n % 2] * (a == "bad"), "1" * (b == "bad"), "BAD" * (n > 20))
         for n, (text, a, b) in enumerate(WIDE)
     ]
-    rows = numbered(["Text", "rater 1", "rater 2", "Gold Label"], ticks)
-    assert read(rows) == sorted(
+    found = readings(numbered(["Text", "rater 1", "rater 2", "Gold Label"], ticks))
+    assert found[0] == sorted(
         (text, who, ["yes" if mark else "no"])
         for text, *marks in ticks
         for who, mark in zip(("rater 1", "rater 2", "aggregate"), marks, strict=True)
     )
-    assert read(rows, "d.xlsx", label=("Gold Label",)) == sorted((text, y or "not BAD") for text, *_, y in ticks)
-    alike = [(text, "x" * (place < 12), "x" * (place < 9)) for place, text in enumerate(TEXTS)]
-    assert "--no-multilabel" in remarks([("text", "ann", "bob"), *alike])
+    assert sorted((text, label or "none") for text, *_, label in ticks) in found
 
 
 @pytest.mark.parametrize(
     ("name", "names", "only_disputes"),
     [("d.csv", ("Coder 1", "Coder 2", " Final "), False), ("d.xlsx", ("ann", "bob", "Consensus code"), True)],
 )
-def test_the_final_label_is_the_aggregate(name, names, only_disputes):
+def test_the_final_label_is_offered_as_the_aggregate(name, names, only_disputes):
     rows = [(text, a, b, "" if only_disputes and a == b else b) for text, a, b in WIDE]
     people = (*names[:2], "aggregate")
     expected = [(text, who, [y]) for text, *labels in rows for who, y in zip(people, labels, strict=True) if y]
-    assert read([("text", *names), *rows], name) == sorted(expected)
+    assert sorted(expected) in readings([("text", *names), *rows], name=name)[:2]
 
 
-def test_a_flag_for_agreement_is_no_final_label():
-    rows = [(text, int(a == "bad"), int(b == "good"), int((a == "bad") == (b == "good"))) for text, a, b in WIDE]
-    rows[:10] = [(text, 0, 0, 1) for text in TEXTS[:10]]
-    assert guessed([("text", "coder 1", "coder 2", "Agreed"), *rows]).annotator_columns == ["coder 1", "coder 2"]
-
-
-def test_a_column_of_labels_that_is_not_read_is_named():
-    assert "also in Endstand" in remarks(
-        [("text", "Coder 1", "Coder 2", "Endstand"), *((*row, row[1]) for row in WIDE)]
-    )
-    note = remarks([("text", "label", "corrected"), *((text, a, b * (a != b)) for text, a, b in WIDE)])
-    fields = json.loads(note.partition("`fields: ")[2].partition("`")[0])
-    frame, record = load("", train={"path": "d.csv", "fields": fields})
-    assert [record.label_names[label] for label in frame["label"]] == [b for _, _, b in WIDE]
-    assert "not read: number 3" in remarks([("text", "Codes", "", ""), *((text, *slots(tags)) for text, tags in TAGS)])
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([("text", "who", "ref"), *((text, "ann", f"ref {n}") for n, text in enumerate(TEXTS))], "`priorscope sample"),
+        ([("Name", "Name", "Text", "Part"), *((1, y, t, len(t) % 2) for t, y in SINGLE)], "columns are named 'Name'"),
+        ([("text", "Codes", ""), *((text, *slots(tags)[:2]) for text, tags in TAGS)], "Column 3 has no name"),
+        ([("Timestamp", *TEXTS), *((f"2025/03/01 9:{n} AM", *CLASSES * 10) for n in range(9))], "turn the table round"),
+        ([["#FORMAT=WebAnno TSV 3.3"], [], ["#Text=Soup."], ["1-1\t0-4\tSoup\tgood"]], "is WebAnno TSV"),
+    ],
+)
+def test_where_the_labels_cannot_be_read_the_cause_is_named(rows, cause):
+    assert cause in asked(rows)[0]
 
 
 @pytest.mark.parametrize(("name", "separator"), [("d.csv", ", "), ("d.xlsx", "\n")])
-def test_a_column_of_many_combinations_is_a_label(name, separator):
+def test_a_column_of_many_combinations_is_offered(name, separator):
     sets = [sorted({f"theme: {'abcdefghi'[n * step % 9]}" for step in (1, 2, n // 9 + 3)}) for n in range(30)]
     rows = [(text, separator.join(codes), len(codes), "4/2/25") for text, codes in zip(TEXTS, sets, strict=True)]
     expected = sorted((text, "aggregate", codes) for text, codes in zip(TEXTS, sets, strict=True))
-    assert read([("Quotation Content", "Codes", "Number of Codes", "Creation Date"), *rows], name) == expected
+    assert readings([("Quotation", "Codes", "Number of Codes", "Creation Date"), *rows], name=name)[0] == expected
 
 
 @pytest.mark.parametrize(("name", "kind"), [("d.csv", "Open-Ended Response"), ("d.xlsx", "in their words")])
@@ -253,18 +249,23 @@ def test_a_second_header_row_names_the_choices(name, kind):
     days = [[["Mon"], ["Mon", "Sun"], ["Sun"]][place % 3] for place in range(30)]
     header = [("Respondent ID", "Why?", "Verdict?", "Days?", ""), ("", kind, "Response", "Mon", "Sun")]
     rows = [*header, *((100 + n, *row, *spread(days[n], ["Mon", "Sun"])) for n, row in enumerate(SINGLE))]
-    assert read(rows, name) == read([row[:3] for row in rows]) == sorted(SINGLE)
-    assert read(rows, label=("Days?",)) == sorted(zip(TEXTS, ["aggregate"] * 30, days, strict=True))
+    found = readings(rows, name=name)
+    assert sorted(SINGLE) in found
+    assert sorted(zip(TEXTS, ["aggregate"] * 30, days, strict=True)) in found
     header = [("ID", "Why?", "Verdict?", "", "", "", ""), ("", kind, *CLASSES, "odd", "other")]
     rows = [*header, *((100 + n, text, *spread([label], CLASSES), "", "") for n, (text, label) in enumerate(SINGLE))]
-    assert read(rows, name) == sorted(SINGLE)
-    assert new_texts(name, guessed([("Why?", "label"), *SINGLE], "plain.csv")) == TEXTS
+    assert readings(rows, name=name)[0] == sorted(SINGLE)
+    assert new_texts(name, described([("Why?", "label"), *SINGLE], name="plain.csv")) == TEXTS
+
+
+def test_a_second_row_whose_label_never_recurs_is_asked_about():
+    assert readings([("Q1", "Q2"), ("What did you think?", "And overall?"), *SINGLE])[0] == sorted(SINGLE)
 
 
 def test_a_merged_heading_over_coders():
     rows = [("ID", "Text", "Codes"), ("", "", "ann", "bob"), *((n, *row) for n, row in enumerate(WIDE, 1))]
-    found = judgements(guessed(workbook(rows, "A1:A2", "B1:B2", "C1:D1"), "d.xlsx"))
-    assert found == [(text, f"Codes: {who}", labels) for text, who, labels in VOTES]
+    found = offered(workbook(rows, "A1:A2", "B1:B2", "C1:D1"), name="d.xlsx")
+    assert found[0] == [(text, f"Codes: {who}", labels) for text, who, labels in VOTES]
 
 
 @pytest.mark.parametrize(
@@ -275,7 +276,7 @@ def test_rs_write_table(name, delimiter, quote):
     rows = [("text", "label"), *((str(number), *row) for number, row in enumerate(expected, 1))]
     escaped = [[cell.replace('"', '\\"') if quote else cell for cell in row] for row in rows]
     content = "".join(delimiter.join(f"{quote}{cell}{quote}" for cell in row) + "\n" for row in escaped)
-    dataset = guessed(content.encode(), name)
+    dataset = described(content.encode(), name=name)
     assert judgements(dataset) == sorted(expected)
     assert new_texts(name, dataset) == [text for text, _ in expected]
     with pytest.raises(PriorscopeError, match="set `row_names: true`"):
@@ -287,14 +288,14 @@ def test_short_rows_are_padded_on_request(capsys):
     Path("d.csv").write_bytes(as_csv(rows))
     assert main(["init", "d.csv"]) == 1
     assert "--pad-rows" in capsys.readouterr().err
-    assert judgements(init(rows, "--pad-rows")) == SETS
+    assert readings(rows, "--pad-rows")[0] == SETS
 
 
 def test_fasttexts_lines():
     single = "".join(f"__label__{label} {text}\n\n" for text, label in SINGLE)
-    assert judgements(guessed(single.encode(), "d.txt")) == sorted(SINGLE)
+    assert judgements(described(single.encode(), name="d.txt")) == sorted(SINGLE)
     sets = "".join(f"{' '.join(f'__label__{tag}' for tag in tags)} {text}\n" for text, tags in TAGS)
-    dataset = guessed(sets.encode(), "d.train")
+    dataset = described(sets.encode(), name="d.train")
     assert (judgements(dataset), new_texts("d.train", dataset)) == (SETS, TEXTS)
 
 
@@ -305,7 +306,7 @@ def test_parquets_class_names_are_used():
         pq.write_table(
             pa.table({"text": [*TEXTS, "Not labelled."][: len(labels)], "label": labels}, metadata=metadata), output
         )
-        return judgements(guessed(output.getvalue(), "d.parquet"))
+        return judgements(described(output.getvalue(), name="d.parquet"))
 
     backwards = CLASSES[::-1]
     assert parquet([*(backwards.index(label) for _, label in SINGLE), -1], {"names": backwards}) == sorted(SINGLE)
@@ -322,7 +323,7 @@ def test_a_folder_gets_a_command_that_makes_a_table(capsys, monkeypatch):
     _, _, script, argument = shlex.split(message.splitlines()[-1])
     monkeypatch.setattr(sys, "argv", ["-c", argument])
     exec(script)
-    assert judgements(guessed(Path("texts.parquet").read_bytes(), "d.parquet")) == sorted(SINGLE)
+    assert judgements(described(Path("texts.parquet").read_bytes(), name="d.parquet")) == sorted(SINGLE)
 
 
 def test_numbers_and_dates_keep_their_formats_from_workbook_to_workbook(capsys):

@@ -1,6 +1,7 @@
 """What `init` writes, `check` accepts."""
 
 import random
+import shlex
 from pathlib import Path
 
 import pytest
@@ -90,10 +91,16 @@ def test_init_never_writes_a_config_that_check_refuses(capsys):
         name, write = draw.choice([("d.csv", as_csv)] * 4 + [("my data.xlsx", as_xlsx)])
         Path(name).write_bytes(write(random_rows(draw)))
         CONFIG.unlink(missing_ok=True)
-        if main(["init", name]) == 0:
+        failed = main(["init", name])
+        message = capsys.readouterr().err
+        if commands := [line for line in message.splitlines() if line.startswith("  priorscope init")]:
+            failed = main(shlex.split(draw.choice(commands))[1:])
+            message = capsys.readouterr().err
+            assert "needs an answer" not in message
+        if not failed:
             written += 1
             assert main(["check"]) == 0, (seed, capsys.readouterr().err)
         else:
             assert not CONFIG.exists()
-            assert len(capsys.readouterr().err) > len("Error: \n")
+            assert len(message) > len("Error: \n")
     assert written >= len(cases) / 3

@@ -13,7 +13,6 @@ from typing import Any
 
 from priorscope.common.errors import PriorscopeError, suggest
 from priorscope.common.spreadsheets import NumberFormat
-from priorscope.config.files import DataFile
 from priorscope.data.files import limits
 from priorscope.data.files.grids import read_grid
 from priorscope.data.files.source import Contents, Row, Source
@@ -28,7 +27,7 @@ Merges = dict[int, dict[int, int]]  # for the first row of each merged range, it
 
 
 def read_workbook(source: Source) -> Contents:
-    sheets = {sheet.title: sheet for sheet in _open(source).worksheets}
+    sheets = {sheet.title: sheet for sheet in _open(source.path, source.name).worksheets}
     if (wanted := source.file.sheet) and wanted not in sheets:
         raise PriorscopeError(f"{source.name} has no sheet {wanted!r}. {suggest(wanted, sheets)}")
     error_values: set[str] = set()
@@ -46,22 +45,22 @@ def read_workbook(source: Source) -> Contents:
 
 
 def visible_sheets(path: Path) -> list[str]:
-    """Return the names of a workbook's sheets, and none for any other file."""
+    """Return the names of a workbook's sheets, if it has several."""
     if path.suffix.lower() not in (".xlsx", ".xlsm") or not path.is_file():
         return []
-    book = _open(Source(path, str(path), DataFile(path=str(path)), (), []))
-    return [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    sheets = _open(path, str(path)).worksheets
+    return [sheet.title for sheet in sheets if sheet.sheet_state == "visible"] if len(sheets) > 1 else []
 
 
-def _open(source: Source) -> Any:
+def _open(path: Path, name: str) -> Any:
     from openpyxl import load_workbook
 
-    with _damage_named(source), warnings.catch_warnings(action="ignore"):  # they are about styles
-        with zipfile.ZipFile(source.path) as archive:
+    with _damage_named(name), warnings.catch_warnings(action="ignore"):  # they are about styles
+        with zipfile.ZipFile(path) as archive:
             size = sum(info.file_size for info in archive.infolist())
-        limits.check_expansion(source.name, source.path.stat().st_size, size, limits.SMALL_WORKBOOK_BYTES)
+        limits.check_expansion(name, path.stat().st_size, size, limits.SMALL_WORKBOOK_BYTES)
         # Given a path, openpyxl would insist on the suffix and keep the file open.
-        return load_workbook(BytesIO(source.path.read_bytes()), read_only=True, data_only=True)
+        return load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True)
 
 
 def _merges(source: Source, sheet: Any) -> Merges:
@@ -69,7 +68,7 @@ def _merges(source: Source, sheet: Any) -> Merges:
     from openpyxl.utils import column_index_from_string
 
     merges: Merges = {}
-    with _damage_named(source), sheet._get_source() as xml:
+    with _damage_named(source.name), sheet._get_source() as xml:
         for column, first, last in MERGED_RANGE.findall(xml.read()):
             if int(last) > int(first):
                 merges.setdefault(int(first), {})[column_index_from_string(column.decode()) - 1] = int(last)
@@ -82,7 +81,7 @@ def _rows(
     """Each row up to its last value."""
     sheet.reset_dimensions()  # some writers state them wrongly
     merged: dict[int, tuple[int, Any]] = {}  # a column's index: the last row of its latest merged range, and that cell
-    with _damage_named(source):
+    with _damage_named(source.name):
         for number, row in enumerate(sheet.iter_rows(), 1):
             limits.check_count(source.name, number, MOST_SHEET_ROWS, "or more rows")
             cells = {index: cell for index, cell in enumerate(row) if cell.value is not None}
@@ -107,8 +106,8 @@ def _value(value: Any) -> Any:
 
 
 @contextmanager
-def _damage_named(source: Source) -> Iterator[None]:
+def _damage_named(name: str) -> Iterator[None]:
     try:
         yield
     except DAMAGE as error:
-        raise PriorscopeError(f"{source.name} is not an xlsx workbook, or is damaged or has a password.") from error
+        raise PriorscopeError(f"{name} is not an xlsx workbook, or is damaged or has a password.") from error

@@ -28,7 +28,7 @@ from priorscope.data.reading import Reader
 from priorscope.data.sample_design import SAMPLE_COLUMNS
 from priorscope.data.sampling import REPEAT_STRIDE
 from priorscope.labelling.init.columns import text_among
-from priorscope.labelling.init.flags import Flags
+from priorscope.labelling.init.reading import Flags
 from priorscope.labelling.init.table import Tables
 from priorscope.labelling.new_rows import NewRows, open_new_rows
 from priorscope.labelling.output import Destination, write_rows
@@ -143,15 +143,15 @@ def find_texts(file: Path, text: str | None, sheet: str | None, **keys: str | No
     """Return the file with its sheet or member, and its column of texts, by the rule of `init`."""
     flags = validated(Flags, {"text": text, "sheet": sheet}, "")
     given = {"path": str(file)} | {key: value for key, value in keys.items() if value}
-    part, names = (tables := Tables({}, flags)).parts(given, flags, several=False)
-    source = validated(DataFile, given := given | dict(zip([part], names, strict=False)), "")
+    [given] = (tables := Tables({}, flags)).parts(given, flags, several=False)
+    source = validated(DataFile, given, "")
     if flags.text:
         return source, flags.text[0]
     if not (look := tables.look(given)).records:
         raise PriorscopeError(f"{source.address} has no rows.")
     cells = pd.DataFrame(look.records, dtype=object).map(as_text).astype("str")
     pool = recognise(look).candidates("text", list(filter(None, cells)))
-    return source, (pool if len(pool) == 1 else text_among(cells, pool, several=""))[0]
+    return source, (pool if len(pool) == 1 else text_among(cells[pool], several=False))[0]
 
 
 def _index(rows: NewRows, by: Sequence[str]) -> pd.DataFrame:

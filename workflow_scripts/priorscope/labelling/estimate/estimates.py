@@ -28,9 +28,8 @@ from priorscope.labelling.estimate.given_labels import (
     read_origins,
 )
 from priorscope.labelling.estimate.result import EstimateRecord, Estimates
-from priorscope.labelling.init.columns import shown
 from priorscope.labelling.output import YOU, PredictColumns
-from priorscope.labelling.questions import Option, Question
+from priorscope.labelling.questions import Option, Question, shown
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Population, Sample, cell_text, cluster_codes
 from priorscope.stats.findings import find

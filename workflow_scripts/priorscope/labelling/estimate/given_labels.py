@@ -19,8 +19,8 @@ from priorscope.data.names import column_position, distinct_names, name_key
 from priorscope.data.reading import Reader
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import read_probabilities
-from priorscope.labelling.init.labels import missing_question
 from priorscope.labelling.output import MODEL, YOU
+from priorscope.labelling.questions import missing_question
 from priorscope.stats.agreement import Bits, Values
 from priorscope.stats.design import Codes, Grouping
 

@@ -42,8 +42,8 @@ from priorscope.fewshot.generation import INSTRUCTION
 from priorscope.fewshot.prompt import split_requests
 from priorscope.fewshot.registry import Decoded, decoded_methods, find_methods
 from priorscope.labelling.estimate.coding_sheet import listed_classes
-from priorscope.labelling.init.entry import Entry
 from priorscope.labelling.init.language import is_english
+from priorscope.labelling.init.reading import Entry
 from priorscope.labelling.new_rows import open_new_rows
 from priorscope.studies.annotators.aggregation import with_items
 from priorscope.studies.annotators.everyone import FEWEST_TEXTS
@@ -150,7 +150,7 @@ def starter_config(
         keys |= _for_one_label(model, decoding, dataset, rows) | {"seeds": [0, 1, 2]}
         if model.api and dataset.instruction is None:
             entry.dataset["instruction"] = INSTRUCTION
-    starter.experiment = keys
+    starter.experiment |= keys
     while model_name and not prompts_fit(load_plan(starter.config()), rows):
         shots = max(starter.experiment.get("shots", [0]))
         if shots <= 1:

@@ -1,46 +1,42 @@
 """What `init` read, in a few lines. The counts are those of the dataset as later commands will load it."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 
 from priorscope.common.errors import counted, listing, quoted
 from priorscope.labelling.init.starter import Starter
+from priorscope.labelling.questions import names
 
-MOST_NAMES = 25
+KINDS = {"single": "one class each", "ordinal": "on a scale", "sets": "a set of labels each"}
 
 
 def summary(starter: Starter) -> Iterator[str]:
     entry, frame, record = starter.entry, starter.rows.frame, starter.rows.record
-    texts, encoding = frame["text"], entry.files["train"][0].get("encoding", "utf")
-    # An example with accents shows whether a code page is the right one.
-    example = texts.iloc[0 if encoding.startswith("utf") else texts.str.contains(r"[^\x00-\x7f]").argmax()]
-    read_as = "" if encoding.startswith("utf") else f", read as {encoding}"
-    yield f"Text:       {_names(entry.text)}{read_as}, such as {quoted(example)}"
-    if "labels" in frame:
-        counts = {name: int((frame["labels"].to_numpy() >> bit & 1).sum()) for bit, name in enumerate(record.labels)}
-    else:
-        counts = {name: int((frame["label"] == place).sum()) for place, name in enumerate(record.labels)}
-    kind = {"single": "one class each", "ordinal": "on a scale", "sets": "a set of labels each"}[record.scale]
-    rows = (
-        counted(len(frame), "judgement") + f" of {counted(frame['key'].nunique(), 'text')}"
-        if entry.names_annotators
-        else counted(len(frame), "row")
-    )
-    yield f"Label:      {_names(entry.labels)}; {rows}, {kind}"
-    yield f"Classes:    {_counts(counts if record.ordinal else dict(sorted(counts.items(), key=lambda item: -item[1])))}"
+    files, texts = entry.files["train"], frame["text"]
+    parts = names(filter(None, (file.get("sheet", file.get("member")) for file in files)))
+    code_page = re.sub("^utf.*", "", files[0].get("encoding", ""))
+    yield f"File:       {files[0]['path']}{parts and f', {parts}'}{code_page and f', as {code_page}'}"
+    # An example with accents shows whether the code page is the right one.
+    example = texts.iloc[texts.str.contains(r"[^\x00-\x7f]").argmax() if code_page else 0]
+    yield f"Text:       {names(entry.text)}, such as {quoted(example)}"
+    rows = counted(len(frame), "row")
+    if entry.names_annotators:
+        rows = f"{counted(len(frame), 'judgement')} of {counted(frame['key'].nunique(), 'text')}"
+    yield f"Label:      {names(entry.labels)}; {rows}, {KINDS[record.scale]}"
+    masks = frame["labels"].to_numpy() if "labels" in frame else None
+    counts = {
+        name: int((frame["label"] == place if masks is None else masks >> place & 1).sum())
+        for place, name in enumerate(record.labels)
+    }
+    yield f"Classes:    {_counts(counts if record.ordinal else dict(Counter(counts).most_common()))}"
     yield f"Annotators: {_counts(frame['annotator'].value_counts().to_dict()) if entry.names_annotators else 'none'}"
     left_out = [note for note in record.notes if "left out" in note.lower() or "no judgement;" in note]
-    yield f"Left out:   {' '.join(note.removeprefix('Left out ') for note in left_out) or 'no row'}"
-    if entry.unread:
-        yield f"Not read:   {'the columns' if entry.unread[1:] else 'the column'} {_names(entry.unread)}"
+    yield f"Left out:   {' '.join(re.sub('^(.*: l|L)eft out ', '', note) for note in left_out) or 'no row'}"
+    yield from [f"Not read:   {names(entry.unread, 12)}"] if entry.unread else []
     yield from (f"Note: {note}" for note in starter.notes if note not in left_out)
 
 
-def _names(names: list[str]) -> str:
-    return listing(map(quoted, names))
-
-
 def _counts(counts: dict[str, int]) -> str:
-    plain = {
-        name: name if name.isprintable() and "," not in name and len(name) < 60 else quoted(name) for name in counts
-    }
-    return listing((f"{plain[name]} ({count:,})" for name, count in counts.items()), MOST_NAMES)
+    shown = (name if name.isprintable() and len(name) < 60 else quoted(name[:50]) for name in counts)
+    return listing((f"{name} ({count:,})" for name, count in zip(shown, counts.values(), strict=True)), 25)

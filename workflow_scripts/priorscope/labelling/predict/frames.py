@@ -18,8 +18,8 @@ from priorscope.config.plan import load_plan
 from priorscope.data.files.workbooks import visible_sheets
 from priorscope.data.label_sets import NONE
 from priorscope.data.names import name_key
-from priorscope.labelling.init.entry import Entry, read_entry
-from priorscope.labelling.init.flags import Flags
+from priorscope.labelling.init.entry import read_entry
+from priorscope.labelling.init.reading import Entry, Flags
 from priorscope.labelling.init.starter import starter_config
 from priorscope.labelling.init.table import Tables
 from priorscope.labelling.output import Destination, unique_column_names
@@ -91,7 +91,7 @@ def label(
     """Learn from the `labelled` rows, label the `new` ones, and estimate their class shares.
 
     Both are data frames or paths, and may be the same one, with some labels filled in. `labelled` is read as by `init`,
-    whose flags are keywords here, with False for `--no-`. Where `init` would ask, an error lists the keywords that answer.
+    whose flags are keywords here, with False for `--no-`. Where `init` would ask, an error lists the answers.
     `model` and `encoder` are names, or dictionaries like entries of
     the config's `models`; by default they are chosen for the texts, as by `init`.
     Other keywords are `predict`'s flags, such as `method`, `shots`, `lambda_` and `by`, or these keys of a dataset:
