@@ -20,6 +20,7 @@ from priorscope.common.spreadsheets import FORMULA_STARTS, defuse, without_forma
 from priorscope.common.tables import write_tables
 
 YOU, MODEL = "you", "model"  # with `REVIEWED`, the values of the column `labelled_by`
+PROBABILITY_NAMES = ("sampling_probability", "sample_prob")  # ours, and that of the R package dsl
 SUFFIXES = (".csv", ".parquet", ".xlsx")
 # The files beside the labelled one, and what each starts with when it is ours.
 COMPANIONS = {

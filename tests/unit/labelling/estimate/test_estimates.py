@@ -101,7 +101,7 @@ def test_the_command_writes_the_files_and_repeats_itself(tmp_path, monkeypatch, 
     frame = posts().replace({"party": {"left": "=left <i>"}})
     frame.to_csv("posts.csv", index=False, na_rep="NA", sep=";")
     flags = ["--human", "person", "--machine", "model", "--by", "party", "--out", "x"]
-    assert main(["estimate", "posts.csv", *flags, "--formula", "person ~ age", "with `positive`", "Rude"]) == 0
+    assert main(["estimate", "posts.csv", *flags, "--formula", "person ~ age", "--positive", "Rude"]) == 0
     assert "'NA' is read as no label" in capsys.readouterr().out
     result = estimate(frame, **COLUMNS, by="party", formula="person ~ age", positive="rude")
     headers = {

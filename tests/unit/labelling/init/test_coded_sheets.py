@@ -129,6 +129,7 @@ def test_a_row_for_each_code_gives_sets():
     expected = sorted((text, who, tags) for text, tags in TAGS for who in ("ann", "bob"))
     rows = [("text", "coder", "code"), *((text, who, tag) for text, who, tags in expected for tag in tags)]
     assert readings(rows)[0] == read(rows, "--multilabel") == expected
+    assert readings([("text", "Author", "label"), *rows[1:]])[0] == expected
 
 
 def test_merged_cells_count_for_each_of_their_rows():

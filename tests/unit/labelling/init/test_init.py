@@ -295,6 +295,21 @@ def test_a_test_file_with_placeholder_labels_is_refused(capsys):
     assert "No test label occurs in training" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("header", [("text", "label"), ("Answer", "Code")])
+def test_a_header_alone_gets_one_error(header):
+    assert "has no rows" in asked([header])[0]
+
+
+def test_a_persons_column_of_comments_is_no_proof_of_a_tool():
+    rows = cycled("id;text;label;Comments", "{n};t {n};NA;", "{n};t {n};EU;", "{n};t {n};-;")
+    assert asked(rows)[1][0] == ["--missing", "NA", "--missing=-"]
+
+
+@pytest.mark.parametrize("name", ["sampling_probability", "sample_prob"])
+def test_sampling_probabilities_are_taken_by_their_name(name):
+    assert described(cycled(f"text;label;{name}", "t {n};a;0.1", "t {n};b;0.5")).sampling_probability == name
+
+
 def test_the_config_is_never_overwritten():
     init([("text", "label"), *SINGLE])
     written = CONFIG.read_text()

@@ -67,14 +67,13 @@ prodigy_suggestions:
   roles: {label: label, annotator: [_annotator_id, _session_id]}
   ignored: *prodigy_bookkeeping
 
-# Every annotator's file lists every text, labelled or not.
+# Every annotator's file lists every text, labelled or not. People use these names too, so there are no `roles`.
 doccano:
   title: doccano
   columns: [id, text|data, label, Comments]
   file_per_annotator: true
   separator: "#"
   blank_is_unlabelled: true
-  roles: {label: label}
   ignored: Comments
 
 argilla_flat:

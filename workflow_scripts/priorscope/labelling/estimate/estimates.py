@@ -28,7 +28,7 @@ from priorscope.labelling.estimate.given_labels import (
     read_origins,
 )
 from priorscope.labelling.estimate.result import EstimateRecord, Estimates
-from priorscope.labelling.output import YOU, PredictColumns
+from priorscope.labelling.output import PROBABILITY_NAMES, YOU, PredictColumns
 from priorscope.labelling.questions import Option, Question, shown
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Population, Sample, cell_text, cluster_codes
@@ -94,9 +94,8 @@ def estimate(
     regression = Regression(formula, family, label_names) if formula else None
     variables = {name: table.find(name) for name in regression.columns} if regression else {}
     notes = []
-    if weighted_by is None and (
-        weighted_by := source.design_column(table, PROBABILITY) or source.design_column(table, "sample_prob")
-    ):
+    standard = (source.design_column(table, name) for name in PROBABILITY_NAMES)
+    if weighted_by is None and (weighted_by := next(filter(None, standard), None)):
         notes.append(f"Each labelled row is weighted by the inverse of its {weighted_by}.")
     if cluster is None and source.ours and (cluster := source.design_column(table, SAMPLE_CLUSTER)):
         notes.append(f"Rows with the same {cluster} count as one cluster, as they did in `predict`.")

@@ -74,14 +74,15 @@ def add_conflicts(table: Table, flags: Flags, entry: Entry, annotations: pd.Data
         choice = choice or "union"  # the sets that the flag speaks of are in no single cell
     if not choice and not (is_plain and table.is_sample):
         options = list(_telling_options(table, entry, rows))
-        # A tool's row is a whole judgement, so unless another column tells them apart, they are repeats.
-        if options or not table.export.is_tool or table.export.row_per_label:
+        # A tool's row is a whole judgement, so a few that no other column tells apart are repeats.
+        are_few = count < len(annotations) / 20
+        if options or not (are_few and table.export.is_tool) or table.export.row_per_label:
             if len(rows.drop_duplicates()) < annotations["item"].nunique() * len(sets) * len(
                 people
             ):  # or all are one set
                 options.append(Option("together they are the text's set of labels", {"conflicts": "union"}))
             meaning = "separate cases, which all count" if is_plain else "repeats, of which the first counts"
-            options.insert(0 if count < len(annotations) / 20 else len(options), Option(meaning, {"conflicts": usual}))
+            options.insert(0 if are_few else len(options), Option(meaning, {"conflicts": usual}))
             whose = " from one annotator" * entry.names_annotators
             raise Question(f"Some texts repeat with different labels{whose}. What are those rows?", options)
     if choice == "keep" and not is_plain:
@@ -95,20 +96,22 @@ def _conflicts(rows: pd.DataFrame, told_by: object = "") -> int:
 
 
 def _telling_options(table: Table, entry: Entry, rows: pd.DataFrame) -> Iterator[Option]:
-    """Offer the columns that tell nearly all conflicting rows apart, as the annotator or as part of the text."""
-    count, annotator = _conflicts(rows), entry.dataset.get("annotator")
+    """Offer the columns that tell the rows apart, as the annotator or as part of the text."""
+    count, copies = _conflicts(rows), rows.duplicated().sum()
     for name in [name for name in table.cells if name not in entry.text + entry.labels]:
         column, cells = table.cells[name], table.cells[name][rows.index].str.strip().array
-        follows_label = (
-            len(set(zip(cells, rows["label"], strict=True))) == rows["label"].nunique()
-        )  # as its colour does
-        if name == annotator and _conflicts(rows, cells) < count:
+        if len(set(zip(cells, rows["label"], strict=True))) == rows["label"].nunique():
+            continue  # it follows from the label, as a code's colour does
+        left = _conflicts(rows, cells)
+        if name == entry.dataset.get("annotator") and left < count:
             yield Option("annotators who differ only in case are different people", {"exact_annotators": True})
-        elif not follows_label and _conflicts(rows, cells) <= count / 10:
-            if not entry.names_annotators and 2 * column.nunique() <= len(column):
-                yield Option(f"each is by one annotator, in {shown(column)}", {"annotator": tidy(name)})
-            if table.export.candidates("text", [name]) and columns.is_prose(column):
-                yield Option(f"the text also has {shown(column)}", {"text": list(map(tidy, [*entry.text, name]))})
+        # With a row for each code, an annotator's name tells apart only the rows that have the same one.
+        is_person = left <= count / 10 or rows.assign(by=cells).duplicated().sum() < copies / 10
+        if is_person and not entry.names_annotators and 2 * column.nunique() <= len(column):
+            yield Option(f"each is by one annotator, in {shown(column)}", {"annotator": tidy(name)})
+        if left <= count / 10 and name != entry.dataset.get("annotator") and columns.is_prose(column):
+            part = Option(f"the text also has {shown(column)}", {"text": list(map(tidy, [*entry.text, name]))})
+            yield from [part] if table.export.candidates("text", [name]) else []
 
 
 def add_machines(flags: Flags, entry: Entry, annotations: pd.DataFrame) -> None:
@@ -131,7 +134,7 @@ def add_scale(table: Table, flags: Flags, entry: Entry, annotations: pd.DataFram
         entry.dataset |= {"labels": [*map(str.strip, scale if scale[1:] else scale[0].split(","))], "ordinal": True}
     elif scale is None and entry.names_annotators and "multilabel" not in entry.dataset:
         order = _likely_order(entry.dataset["labels"])
-        if order and table.export.is_tool:
+        if order and table.export.title:
             entry.notes.append(f"The classes have no order. If {listing(order)} is a scale, give it with --scale.")
         elif order and annotations["item"].duplicated().any():
             ordered = Option("a scale, in that order", {"scale": order if "," in "".join(order) else [",".join(order)]})

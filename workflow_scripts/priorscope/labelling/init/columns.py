@@ -79,10 +79,10 @@ def is_prose(cells: pd.Series) -> bool:
 
 
 def could_be_text(cells: pd.Series) -> bool:
-    """Whether it has words, and unless its name speaks of texts, not just a few short ones over and over."""
+    """Whether it has words, and unless it is named as a text, not just a few short ones over and over."""
     filled = cells[cells != ""]
     is_coded = filled.str.len().mean() < 20 and filled.nunique() <= min(30, len(filled) / 2)
-    return is_prose(filled) and (not is_coded or bool(with_words([str(cells.name)], TEXT_WORDS)))
+    return is_prose(filled) and (not is_coded or bool(named([str(cells.name)], f".{{0,12}}({TEXT_WORDS}).{{0,12}}")))
 
 
 @remembered
@@ -104,7 +104,7 @@ def find_text(table: Table, flags: Flags, taken: list[str]) -> list[str]:
     if table.is_sample and could_be_text(before := table.cells.iloc[:, columns.index(meant(table, "label")[0]) - 1]):
         return [str(before.name)]  # where `sample` puts it
     pool = [name for name in table.export.candidates("text", columns) if name not in taken]
-    return pool if len(pool) == 1 and table.export.title else text_among(table.cells[pool])
+    return pool if len(pool) == 1 and "text" in table.export.roles else text_among(table.cells[pool])
 
 
 def text_among(cells: pd.DataFrame, several: bool = True) -> list[str]:
@@ -133,7 +133,7 @@ def find_labels(table: Table, text: list[str], taken: list[str]) -> list[str]:
     export, header = table.export, table.look.header
     every = [name for name in export.candidates("label", list(table.cells)) if name not in (*text, *taken)]
     found = every if "label" in export.roles and len(every) == 1 else named(every, "labels?")
-    if export.title:
+    if export.is_tool:
         rivals = with_words(every, f"{LABEL_WORDS}|{FINAL}")
     elif table.is_sample:
         rivals = with_words(every, f"{PERSON}|^label ?\\d")
@@ -155,8 +155,10 @@ def find_labels(table: Table, text: list[str], taken: list[str]) -> list[str]:
         raise PriorscopeError(" ".join(["No column seems to hold labels.", *doubts, advice]))
     if not doubts and (len(pool) == 1 or named(pool, ONE_ANNOTATOR) == pool or _are_choices(table, pool)):
         return pool
-    doubts += [] if with_words(pool, f"{LABEL_WORDS}|{PERSON}") or export.title else [NO_LABELS_YET]
-    raise Question(" ".join(["Which column holds the label?", *doubts]), _label_options(table, pool), "label")
+    options = list(_label_options(table, pool))
+    if len(options) == len(pool) and not (export.title or with_words(pool, LABEL_WORDS)):
+        doubts.append(NO_LABELS_YET)
+    raise Question(" ".join(["Which column holds the label?", *doubts]), options, "label")
 
 
 def _doubts(table: Table, every: list[str], pool: list[str]) -> Iterator[str]:
@@ -166,8 +168,8 @@ def _doubts(table: Table, every: list[str], pool: list[str]) -> Iterator[str]:
     ][:1]:
         state = "has one value, or too many" if values(table, name) else "is still empty"
         yield f"The column {quoted(name)} {state}."
-    if table.look.unnamed and not {"subheadings", "columns"} & table.files["train"][0].keys():
-        yield f"Column {listing(table.look.unnamed)} has no name in the header, so it cannot be read."
+    if table.unnamed:
+        yield f"Column {listing(table.unnamed)} has no name in the header, so it cannot be read."
     if models := with_words(pool, PREDICTED) or named(pool, "label") * ("review_rank" in every):
         yield f"{names(models)} may be a model's. `priorscope estimate` corrects such labels by a person's."
     if sum(len(name) > 60 and not name.endswith("]") for name in pool) > 5:
@@ -195,7 +197,8 @@ def _label_options(table: Table, pool: list[str]) -> Iterator[Option]:
     people = [name for name in pool if name not in (*finals, *models)]
     ticks = [name for name in people if classes(table, name) <= TICKED | UNTICKED]
     families = [[other for other in people if stem(other) == stem(name)] for name in people]
-    groups = [each for family in families for each in ([name for name in family if name in ticks], family) if each[1:]]
+    groups = [family for family in families if not family[1:] and with_words(family, LABEL_WORDS)]
+    groups += [each for family in families for each in ([name for name in family if name in ticks], family) if each[1:]]
     groups += [[name] for name in (*finals, *with_words(people, LABEL_WORDS))]
     groups += [ticks, *([other for other in people if are_alike(name, other)] for name in people)]
     groups += [[name] for name in (*people, *models)]

@@ -14,7 +14,7 @@ from priorscope.labelling.init import annotators, columns
 from priorscope.labelling.init.labels import LabelReader
 from priorscope.labelling.init.reading import Entry, Flags
 from priorscope.labelling.init.table import Table, Tables
-from priorscope.labelling.output import YOU, PredictColumns
+from priorscope.labelling.output import PROBABILITY_NAMES, YOU, PredictColumns
 
 
 def read_entry(tables: Tables, flags: Flags) -> Entry:
@@ -33,13 +33,14 @@ def read_entry(tables: Tables, flags: Flags) -> Entry:
     if "annotator" in entry.dataset:
         annotators.add_annotator(table, flags, entry, annotations)
     annotators.add_conflicts(table, flags, entry, annotations)
-    if weights := columns.named(table.cells, f"{PROBABILITY}|sample_prob"):
-        entry.dataset[PROBABILITY] = weights[0]
+    for name in columns.named(table.cells, "|".join(PROBABILITY_NAMES))[:1]:
+        entry.dataset |= {PROBABILITY: name} if (table.cells[name] != "").groupby(table.splits).any().all() else {}
     used = [*entry.text, *entry.labels, *SAMPLE_COLUMNS[2:], *entry.dataset.values()]
     if table.export.title:
         entry.notes.append(f"Recognised: {table.export.title}.")
     elif not PredictColumns.among(table.look.header):
         entry.unread = [name for name in dict.fromkeys([*table.look.header, *table.cells]) if name and name not in used]
+        entry.unread += [f"column {place}" for place in table.unnamed]
     if entry.names_annotators:
         annotators.add_machines(flags, entry, annotations)
     annotators.add_scale(table, flags, entry, annotations)
@@ -112,6 +113,8 @@ def _read_labels(table: Table, flags: Flags, entry: Entry, rows: pd.Series) -> p
         entry.labels = list(dict.fromkeys([*entry.labels, *renamed]))
         entry.add_to_files(rename=renamed)
         entry.dataset["annotator_columns"] = [renamed.get(name, name) for name in entry.labels]
+    elif flags.aggregate:
+        raise PriorscopeError("--aggregate goes with a column for each annotator. In rows, call the annotator so.")
     else:
         entry.dataset["label"] = "label" if layout else entry.labels[0]
     entry.dataset |= {"annotator": annotator} if annotator else {}

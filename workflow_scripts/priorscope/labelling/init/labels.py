@@ -9,12 +9,12 @@ import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, quoted
 from priorscope.config.files import DataFile
-from priorscope.data import label_sets
+from priorscope.data import annotations, label_sets
 from priorscope.data.fields import MOST_LABELS, TWO_CLASSES, are_unread, recoded, refuse_too_many_labels
 from priorscope.data.files.nested import parsed, search
 from priorscope.data.files.source import as_text
 from priorscope.data.label_sets import FILLERS, JOINER, NONE, TICKED, UNTICKED, USUAL_SEPARATORS
-from priorscope.data.names import NUMBER, PERHAPS_MISSING, distinct_names, match_names, name_key
+from priorscope.data.names import MISSING_MARKS, NUMBER, PERHAPS_MISSING, distinct_names, match_names, name_key
 from priorscope.labelling.init.columns import HEADING, classes, is_ticks, named, values
 from priorscope.labelling.init.reading import Entry, Flags
 from priorscope.labelling.init.table import Table
@@ -103,7 +103,7 @@ class LabelReader:
         return cells.map({cell: as_text(search(expression, {column: cell}), JOINER) for cell in distinct})
 
     def _missing(self, distinct: Collection[str], also: Collection[str] = ()) -> list[str]:
-        """Return the values that are no label. An annotation tool's labels are all choices that it offered."""
+        """Return the values that are no label. In a tool's export, only a program's marks are in doubt."""
         if self.flags.missing is not None:
             return self.flags.missing
         errors = ("#N/A", "#NULL!") if self.table.look.format == "xlsx" else ()
@@ -111,8 +111,9 @@ class LabelReader:
         keys = set(map(name_key, distinct))
         codes = {code for code, near in (("-1", "-2"), ("-9", "-8"), ("99", "97"), ("999", "997")) if near not in keys}
         marks = {*PERHAPS_MISSING, *codes, *also} - ({"-"} if "+" in keys else set())
+        marks = set(map(name_key, MISSING_MARKS)) if self.table.export.is_tool else marks
         doubtful = [cell for cell in distinct if name_key(cell) in marks and cell not in known]
-        if doubtful and len(keys) > 2 and not self.table.export.is_tool:  # of two values, neither can be spared
+        if doubtful and len(keys) > 2:  # of two values, neither can be spared
             raise missing_question(doubtful, known)
         return known
 
@@ -130,7 +131,9 @@ class LabelReader:
 
         def could_be_set(cell: str, mark: str) -> bool:
             parts = list(filter(None, map(name_key, cell.split(mark))))
-            return len(parts) > 1 and (whole.issuperset(parts) or (mark in ",;|#\n" and not export.is_tool))
+            return len(parts) > 1 and (
+                whole.issuperset(parts) or (mark in ",;|#\n" and not (export.is_tool or export.separator))
+            )
 
         found = {mark: cell for mark in ";|#\n,/+& " for cell in list(distinct)[::-1] if could_be_set(cell, mark)}
         if not found or (flags.multilabel and len(found) == 1):
@@ -182,8 +185,9 @@ class LabelReader:
         source = DataFile(path="any", label_separator=separator, recode=self._recode)
         labels = label_sets.joined_members(labels.str.replace(JOINER, separator or ","), source)
         sets = ((label_sets.split_members(cell), count) for cell, count in labels.value_counts().items())
+        found = self._names(label_sets.count_members(sets), annotations.MOST_LABELS)
         # In a prompt, commas separate the words and `none` is the empty set.
-        words = {name: " ".join(name.replace(",", " ").split()) for name in self._names(label_sets.count_members(sets))}
+        words = {name: " ".join(name.replace(",", " ").split()) for name in found}
         words |= {name: "none of these" for name in words if name_key(name) == NONE}
         self.entry.dataset |= {"multilabel": True, "labels": [*words] if [*words] == [*words.values()] else words}
         return labels
@@ -200,9 +204,9 @@ class LabelReader:
     def _recode(self) -> dict[str, str]:
         return dict(self.entry.files["train"][0].get("recode", {}))
 
-    def _names(self, counts: Mapping[str, int]) -> list[str]:
+    def _names(self, counts: Mapping[str, int], most: int = MOST_LABELS) -> list[str]:
         """Return the classes. `+1` is 1, and a full stop makes no other class."""
-        refuse_too_many_labels(counts, MOST_LABELS)
+        refuse_too_many_labels(counts, most)
         found = distinct_names(counts)
         same = {name: name[1:] for name in found if name.startswith("+") and all(map(NUMBER.fullmatch, found))}
         undotted = match_names([name[:-1] for name in found if name.endswith(".")], found)

@@ -62,6 +62,11 @@ class Table:
     known: Keys = field(default_factory=dict)
 
     @property
+    def unnamed(self) -> list[int]:
+        """The numbers of the filled columns that have no name of their own."""
+        return [] if {"subheadings", "columns"} & self.files["train"][0].keys() else self.look.unnamed
+
+    @property
     def is_sample(self) -> bool:
         """Whether `priorscope sample` wrote it."""
         return _has(self.look, SAMPLE_COLUMNS)
@@ -189,7 +194,7 @@ def _header_keys(look: Preview, flags: Flags) -> Keys:
         return {"columns": [f"column_{number}" for number in range(1, len(look.header) + 1)]}
     columns = {name: [name_key(as_text(row[name])) for row in look.records[:RECORDS_SEARCHED]] for name in look.header}
     # The second row is suspect if it alone has its value, in a column of a few others.
-    few = [cells for cells in columns.values() if 6 * len(set(cells)) <= len(cells) and "" not in cells]
+    few = [cells for cells in columns.values() if 0 < 6 * len(set(cells)) <= len(cells) and "" not in cells]
     stands_out = few and all(cells.count(cells[0]) == 1 for cells in few)
     if ("header_rows" in look.settled or stands_out) and not _has(look, STANDARD):
         answers = {"header_rows": 2} | ({"subheadings": True} if "subheadings" in look.settled else {})

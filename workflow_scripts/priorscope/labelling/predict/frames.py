@@ -105,7 +105,7 @@ def label(
     flags = {key.removesuffix("_"): value for key, value in flags.items()}
     stated = {key: flags.pop(key) for key in Flags.model_fields if key in flags and key not in READING_FLAGS}
     stated |= {"text": _names(text), "label": _names(label), "annotator": annotator, "multilabel": multilabel}
-    column = (stated["label"] or ["label"])[0]
+    column = (stated["label"] or ["labels" if "labels" in getattr(labelled, "columns", ()) else "label"])[0]
     if isinstance(labelled, pd.DataFrame) and _holds_lists(cells := labelled.get(column)):
         labelled = labelled.assign(**{cells.name: cells.map(lambda names: list(names) or [NONE], na_action="ignore")})
         stated.setdefault("blank", "unlabelled")
