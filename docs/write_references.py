@@ -143,7 +143,8 @@ def limits_page() -> Iterator[str]:
     yield "# Limits"
     yield (
         "Each is checked before the memory is spent. CSV, JSON Lines and Parquet are read a part at a time, and other "
-        "formats whole. A prompt must also fit the model's context; see [`on_overflow`](config.md#every-experiment)."
+        "formats whole. A text file with no `encoding` is first held whole, to detect it. "
+        "A prompt must also fit the model's context; see [`on_overflow`](config.md#every-experiment)."
     )
     most = {
         "Bytes in a file, an archive's member, or the text that a Parquet file decodes to": limits.MOST_BYTES,

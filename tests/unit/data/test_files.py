@@ -44,7 +44,8 @@ def saved(text, encoding, count=5):
     ],
 )
 def test_an_encoding_is_detected(read, text, encoding):
-    assert read("f.csv", saved(text, encoding)) == ([text] * 5, "")
+    texts, notes = read("f.csv", saved(text, encoding))
+    assert (texts, "is read as" in notes) == ([text] * 5, encoding != "utf-16")
 
 
 @pytest.mark.parametrize("text", ["∗Loud Voice∗ RT @user 😂😂😂", "cafÃ© â€™", "→→→ ©®™", "#$%^&*!!@@", "مرحبا؟؟؟"])

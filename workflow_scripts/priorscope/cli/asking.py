@@ -47,7 +47,9 @@ def _ask(question: Question) -> Answers:
     print(question.text, *(f"{number:>3}  {option.meaning}" for number, option in numbered.items()), sep="\n")
     while True:
         try:
-            reply = input(f"Type a number{', or several' * bool(key and len(numbered) > 1)}: ")
+            # `input` would miss a Ctrl-C that comes while it writes its own prompt.
+            print(f"Type a number{', or several' * bool(key and len(numbered) > 1)}: ", end="", flush=True)
+            reply = input()
         except (KeyboardInterrupt, EOFError):
             print("\nStopped. Nothing was written.")
             raise SystemExit(STOPPED_STATUS) from None

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import chardet
 import pyarrow as pa
 
 from priorscope.common.errors import PriorscopeError
@@ -66,12 +65,17 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
+        """The stated one, or else what chardet finds in the whole file. ASCII says nothing about rows yet to come."""
         if self.file.encoding:
             return self.file.encoding
+        import chardet
+
         data = self.path.read_bytes()
         found = chardet.detect(data, max_bytes=len(data) + 1, compat_names=False)["encoding"] or "ascii"
         if found != "ascii":
             self.settled["encoding"] = found
+        if not found.startswith(("ascii", "utf")):
+            self.note_reading(f"{self.name} is read as {found}. If accents look wrong, state its `encoding`.")
         return "utf-8" if found == "ascii" else found
 
 

@@ -53,10 +53,12 @@ def add_annotator(table: Table, flags: Flags, entry: Entry, annotations: pd.Data
     free = [name for name in table.cells if name not in (*entry.text, *entry.labels, entry.dataset["annotator"])]
     entry.dataset |= {"exact_annotators": True} if flags.exact_annotators else {}
     entry.dataset |= {"chain": found[0]} if len(found := named(free, CHAIN)) == 1 else {}
-    if len(found := named(free, ID)) == 1:
+    if len(found := ["id"] if "id" in free else named(free, ID)) == 1:
         ids = table.cells[found[0]][annotations.index].str.strip()
         pairs = annotations[["item"]].assign(id=ids, split=table.splits[ids.index]).drop_duplicates()
-        if not pairs.duplicated(["split", "id"]).any() and len(pairs) < len(ids) and (ids != "").all():
+        # Only a tool's tasks may have equal texts. Elsewhere that could be an id for each annotator's copy.
+        is_unique = not pairs.duplicated(["split", "id"]).any() and (table.export.is_tool or pairs["item"].is_unique)
+        if is_unique and len(pairs) < len(ids) and (ids != "").all():
             entry.dataset["id"] = found[0]
 
 

@@ -42,7 +42,7 @@ from priorscope.fewshot.generation import INSTRUCTION
 from priorscope.fewshot.prompt import split_requests
 from priorscope.fewshot.registry import Decoded, decoded_methods, find_methods
 from priorscope.labelling.estimate.coding_sheet import listed_classes
-from priorscope.labelling.init.language import is_english
+from priorscope.labelling.init.language import MOST_TEXTS, is_english
 from priorscope.labelling.init.reading import Entry
 from priorscope.labelling.new_rows import open_new_rows
 from priorscope.studies.annotators.aggregation import with_items
@@ -114,7 +114,7 @@ def starter_config(
     starter = Starter(_dataset_name(file), entry, {**rest, "models": entries})
     dataset = starter.load()
     texts = _all_texts(dataset, starter.rows.frame["text"])
-    in_english = is_english(texts.tolist())
+    in_english = is_english(texts.iloc[:: max(1, len(texts) // MOST_TEXTS)].tolist())
     encoder_name = encoder_name or (ENGLISH_ENCODER if in_english else MULTILINGUAL_ENCODER)
     language = "in English" if in_english else "not in English, or only in part"
     notes = [f"The texts are {language}, and the sentence encoder is {encoder_name}."]
@@ -178,8 +178,8 @@ def _dataset_name(file: Path) -> str:
 def _all_texts(dataset: Dataset, labelled: pd.Series) -> pd.Series:
     """Return the labelled texts and the training file's others, since those are usually the ones to label."""
     with suppress(PriorscopeError), open_new_rows(dataset.train[0], dataset) as rows:
-        texts = pd.Series([text for chunk in rows.chunks() for text in chunk.texts if text], dtype="str")
-        return pd.concat([labelled, texts[~texts.isin(labelled)]])
+        texts = pd.concat(pd.Series(chunk.texts, dtype="str") for chunk in rows.chunks())
+        return pd.concat([labelled, texts[(texts != "") & ~texts.isin(labelled)]])
     return labelled
 
 
