@@ -142,8 +142,7 @@ def test_the_walk_through_for_one_label_per_text(shell, command, tmp_path, tiny_
     labelled = pd.read_csv(tmp_path / "new-labelled.csv")
     assert list(labelled)[:2] == ["Text", "label"]
     assert list(labelled)[4:7] == ["predicted_label", "predicted_probability_neg", "predicted_probability_pos"]
-    assert 'near_copies: "group"' in (tmp_path / "config.yaml").read_text()  # so the rows have clusters
-    assert list(labelled)[7:] == ["plausible", "review_rank", "labelled_by", "sample_cluster"]
+    assert list(labelled)[7:] == ["plausible", "review_rank", "labelled_by"]
     assert pd.read_csv(tmp_path / "new-labelled.shares.csv")["share"].tolist() == pytest.approx([0.5, 0.5], abs=0.05)
     assert (len(labelled), set(labelled["label"])) == (50, {"'=mine"})
 
@@ -178,6 +177,7 @@ def test_the_walk_through_for_labels_per_annotator(shell, tmp_path, quickest_mod
     shutil.copy(ROOT / "workflow_scripts/priorscope/data/example/test.csv", tmp_path / "ratings.csv")
     write_rows(tmp_path / "new.csv", [("text",), ("What a day.",)])
     script = with_sketches(walk_through("annotators.md", *quickest_models, "From a file to a report"))
+    script = script.replace("priorscope init", "priorscope init --multilabel")  # it would ask
     output = shell(script.replace("priorscope run", "priorscope run results/report.html"), tmp_path)
     assert "label_by_sunny" in pd.read_csv(tmp_path / "new-labelled.csv")
     assert "Groups: fiery-gloomy-literal-sunny" in output

@@ -301,7 +301,7 @@ def test_a_header_alone_gets_one_error(header):
 
 
 def test_a_persons_column_of_comments_is_no_proof_of_a_tool():
-    rows = cycled("id;text;label;Comments", "{n};t {n};NA;", "{n};t {n};EU;", "{n};t {n};-;")
+    rows = cycled("id;text;label;Comments", "{n};t {n};NA;", "{n};t {n};EU;", "{n};t {n};SA;", "{n};t {n};-;")
     assert asked(rows)[1][0] == ["--missing", "NA", "--missing=-"]
 
 

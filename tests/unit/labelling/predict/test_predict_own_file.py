@@ -356,7 +356,8 @@ def test_a_blank_among_label_sets_is_no_label_or_gets_a_warning(command, empty_s
     truth = reviews(60, noise=0)
     sets = truth["label"].map({"pos": "joy; hope", "neg": empty_set}).mask(truth.index % 7 == 0, "joy")
     truth.assign(label=sets.where(truth.index.isin(coded))).to_csv("all.csv", index=False)
-    command("init all.csv --text text --label label --multilabel" + " --blank none-until-last" * (not empty_set))
+    flag = "" if empty_set else " --blank none" if yours == 60 else " --blank none-until-last"
+    command("init all.csv --text text --label label --multilabel" + flag)
     output = command("predict all.csv --method tfidf")
     assert record("all")["labelled_by"]["you"] == yours
     assert ("No row was left to label" in output) == (yours == 60)

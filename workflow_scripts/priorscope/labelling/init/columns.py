@@ -163,9 +163,8 @@ def find_labels(table: Table, text: list[str], taken: list[str]) -> list[str]:
 
 def _doubts(table: Table, every: list[str], pool: list[str]) -> Iterator[str]:
     """Yield the reasons why the label may be in none of the columns that could serve."""
-    for name in [
-        name for name in named(every, f"({LABEL_WORDS}|category)s?") if name not in pool and not table.export.title
-    ][:1]:
+    standard = [] if table.export.title else named(every, f"({LABEL_WORDS}|category)s?")
+    if name := next((name for name in standard if name not in pool), None):
         state = "has one value, or too many" if values(table, name) else "is still empty"
         yield f"The column {quoted(name)} {state}."
     if table.unnamed:

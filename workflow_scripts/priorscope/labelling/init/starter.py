@@ -177,9 +177,13 @@ def _dataset_name(file: Path) -> str:
 
 def _all_texts(dataset: Dataset, labelled: pd.Series) -> pd.Series:
     """Return the labelled texts and the training file's others, since those are usually the ones to label."""
-    with suppress(PriorscopeError), open_new_rows(dataset.train[0], dataset) as rows:
-        texts = pd.concat(pd.Series(chunk.texts, dtype="str") for chunk in rows.chunks())
-        return pd.concat([labelled, texts[(texts != "") & ~texts.isin(labelled)]])
+    file = dataset.train[0]
+    leaves_out = dataset.drop_labels or dataset.until_last_label or dataset.annotator_columns
+    if not (leaves_out or file.only or file.skip or file.responses):
+        return labelled
+    with suppress(PriorscopeError), open_new_rows(file, dataset) as rows:
+        texts = pd.Series([text for chunk in rows.chunks() for text in chunk.texts if text], dtype="str")
+        return pd.concat([labelled, texts[~texts.isin(labelled)]])
     return labelled
 
 
