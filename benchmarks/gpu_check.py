@@ -38,7 +38,6 @@ MOST_SECONDS = 7 * 60  # no case starts later
 ENCODER = "encoder"
 TYPES = ("float32", "bfloat16", "float16", "4bit", "8bit")
 MINIATURE = ("llama3", "gpt2", ENCODER)
-# The largest difference in a token's log-probability, and in a state as a share of its layer's largest value.
 SPEED_HEADING = (
     "Speed: the time to score few-shot prompts. Below it are the products' own time with its share of ours, and other\n"
     "ways' times as multiples of ours."
@@ -47,6 +46,7 @@ EXACTNESS_HEADING = (
     "Exactness: the largest difference from a plain forward pass in log-probabilities and in hidden states, and how\n"
     "far a generated token fell below the best one, where 0 means that all were the same."
 )
+# The largest difference in a token's log-probability, and in a state as a share of its layer's largest value.
 LIMITS = {"float32": 1e-3, "float16": 0.05, "bfloat16": 0.3, "4bit": 0.3, "8bit": 0.5}
 LAYER_BYTES, OTHER_BYTES = 0.6e9, 4e9  # of the 7B model, with the baselines' caches
 NEW_TOKENS = 4

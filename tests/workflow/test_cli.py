@@ -177,6 +177,7 @@ def test_the_walk_through_for_labels_per_annotator(shell, tmp_path, quickest_mod
     shutil.copy(ROOT / "workflow_scripts/priorscope/data/example/test.csv", tmp_path / "ratings.csv")
     write_rows(tmp_path / "new.csv", [("text",), ("What a day.",)])
     script = with_sketches(walk_through("annotators.md", *quickest_models, "From a file to a report"))
+    script = script.replace("priorscope init", "priorscope init --multilabel")  # it would ask
     output = shell(script.replace("priorscope run", "priorscope run results/report.html"), tmp_path)
     assert "label_by_sunny" in pd.read_csv(tmp_path / "new-labelled.csv")
     assert "Groups: fiery-gloomy-literal-sunny" in output
