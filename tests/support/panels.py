@@ -102,10 +102,10 @@ def half_points(panel, labels, prior, posterior, seeds, random, name="m"):
     priors = [panel.answers(answer_at_random(AGGREGATE), random) for _ in range(seeds)]
     for who in panel.annotators:
         truth = panel.bits(labels[who])
-        agreement = _score(panel, truth[::2], panel.bits(labels[AGGREGATE])[::2])
+        agreement = [_score(panel, truth[half], panel.bits(labels[AGGREGATE])[half]) for half in halves]
         for seed in range(seeds):
             stages = {"prior": priors[seed], "posterior": panel.answers(answer(who), random)}
-            values = {"half": [0, 1], "agreement": [agreement, np.nan]}
+            values = {"half": [0, 1], "agreement": agreement}
             for stage, said in stages.items():
                 values[stage] = [_score(panel, truth[half], said.predicted[half]) for half in halves]
                 adjusted = metrics.ADJUSTED[panel.metric]

@@ -61,7 +61,7 @@ def test_blind_models_get_no_best_annotator_no_trend_and_no_recommendation(run):
     assert rest == [["No", "model", "can", "be", "recommended"]] * 2
     with style.styled(FigureStyle()):
         notes = " ".join(text.get_text() for text in draw(results, "best_annotator").texts)
-    assert "No annotator is shown to be followed better" in " ".join(notes.split())
+    assert "No lead can be tested: the answers do not beat chance." in " ".join(notes.split())
     assert set(tabulate(results, "published")[0]["here"]) == {"0 of 0", "–"}
 
 
@@ -95,6 +95,17 @@ def test_a_score_below_base_rates_is_said(run, monkeypatch):
         type(results), "__getitem__", lambda self, name: table if name == "metrics" else read(self, name)
     )
     assert "scores below other annotators, and below ignoring the text." in stated(results)[1]
+
+
+def test_a_score_that_prints_as_the_other_annotators_is_not_called_lower(run, monkeypatch):
+    results, read = run["reads"], type(run["reads"]).__getitem__
+    metrics = results["metrics"]
+    files = {
+        "metrics": metrics.assign(kappa=0.488, disagreement=0.512 * metrics["chance_disagreement"]),
+        "perspectives": results["perspectives"].assign(people_kappa=0.492),
+    }
+    monkeypatch.setattr(type(results), "__getitem__", lambda self, key: files[key] if key in files else read(self, key))
+    assert re.search("scores as follows.* 0.49 0.00 0.49", stated(results)[1])
 
 
 def test_kappa_by_attribute_and_between_people_are_scikit_learns(run):

@@ -17,7 +17,8 @@ from priorscope.studies.annotators.adjusted import Answers, adjusted_scores
 from priorscope.studies.annotators.claims import claims
 from priorscope.studies.annotators.follows import follows, group_runs
 from priorscope.studies.annotators.report.runs import runs
-from priorscope.studies.outputs import draw, tabulate
+from priorscope.studies.annotators.splits import split_means
+from priorscope.studies.outputs import draw, findings, tabulate
 from sklearn.metrics import cohen_kappa_score
 from support import annotators, scripted
 from support.panels import SET_RATES, Panel, as_points, copier, follower, half_points, posteriors
@@ -55,6 +56,7 @@ def run(tmp_path_factory):
             "both": grid | {"models": ["voter", "copier"]},
             "voter": grid | {"models": "voter"},
             "one_seed": grid | {"models": "copier", "seeds": 0},
+            "few": grid | {"models": "copier", "seeds": 0, "eval_size": 3},
             "reads": reads,
             "paper": reads | {"trend_test": "runs"},
         }
@@ -88,7 +90,7 @@ def test_the_copied_annotator_is_named_everywhere_and_for_the_copier_only(run):
     assert f"? Yes: on five with 8-shot generated labels, copier follows 'g3' better by {interval}." in first
     assert "voter nobody" in first
     table = tabulate(results, "follows")[0]
-    assert table.loc[table["better"] != "no", ["model", "perspective"]].to_numpy().tolist() == [["copier", "g3"]]
+    assert table.loc[table["better"] == "yes", ["model", "perspective"]].to_numpy().tolist() == [["copier", "g3"]]
     axes = drawn(results, "best_annotator").axes[0]
     assert named(axes) == {"copier": "g3"}
     _, aggregate, _, best = (bar.get_height() for bar in axes.patches)
@@ -109,7 +111,32 @@ def test_one_seed_gives_a_reason_and_names_nobody(run):
     results = run["one_seed"]
     assert stated(results)[0].endswith("That cannot be tested: fewer than 2 seeds.")
     assert results["follows"][["low", "high", "p"]].isna().all(axis=None)
-    assert not named(drawn(results, "best_annotator").axes[0])
+    figure = drawn(results, "best_annotator")
+    assert not named(figure.axes[0])
+    assert "No lead can be tested: fewer than 2 seeds." in " ".join(figure.texts[-1].get_text().split())
+    assert "2 cannot be tested: fewer than 2 seeds." in " ".join(stated(results))
+
+
+def test_too_little_data_is_not_blamed_on_the_model_and_nothing_is_ranked_or_counted(run):
+    results = run["few"]
+    assert (results["metrics"]["p_chance"] >= 0.05).all()
+    text = " ".join(stated(results))
+    assert all(part in text for part in ("fewer than 2 seeds.", "too few texts (3)", "tested: fewer than 10 texts."))
+    assert not re.search("beat chance|by chance", text)
+    assert set(tabulate(results, "ranks")[0].iloc[:, 3:].to_numpy().ravel()) == {"left out"}
+    counts = tabulate(results, "trends")[0].set_index(["mode", "x", "y"])
+    assert (set(counts.pop("left out")), counts.to_numpy().sum()) == ({1}, 0)
+
+
+def test_a_lead_below_0_is_called_worse(run):
+    results = run["voter"]
+    is_worse = tabulate(results, "follows")[0]["better"] == "no, significantly worse"
+    assert is_worse.any()
+    assert is_worse.tolist() == results["follows"].eval("p < 0.05 and difference < 0").tolist()
+
+
+def test_the_summary_fits_a_terminal(run):
+    assert max(len(line) for results in run.values() for each in findings(results) for line in each.lines()) <= 100
 
 
 def test_cross_scores_are_scikit_learns_and_show_the_leaning(run):
@@ -126,7 +153,7 @@ def test_cross_scores_are_scikit_learns_and_show_the_leaning(run):
 def test_the_summary_has_the_aggregates_score_of_the_figure_and_one_word_for_it(run):
     results = run["both"]
     voter, copier = (f"{bar.get_height():.2f}" for bar in drawn(results, "baselines").axes[0].patches)
-    assert re.search(f"On aggregate voter .* {voter} copier .* {copier}$", stated(results)[1])
+    assert re.search(f" aggregate voter .* {voter} copier .* {copier}$", stated(results)[1])
     assert not re.search(r"\bvote\b|majority", " ".join(stated(results)))
 
 
@@ -156,10 +183,19 @@ def test_the_claims_have_one_verdict_in_the_summary_and_the_tables(run):
     results = run["reads"]
     table, text = tabulate(results, "claims")[0], " ".join(stated(results))
     assert table["verdict"].tolist() == results["claims"]["verdict"].tolist()
-    assert all(f"{row.claim} {row.verdict} (r = {row.r}, p" in text for row in table.itertuples())
+    assert all(f"{row.claim} {row.verdict} {row.r} {row.p}" in text for row in table.itertuples())
+    assert "r is across halves of the texts" in text
     published = tabulate(results, "published")[0].set_index("claim")["verdict"]
     claim = "The posterior rises with similarity with the prior"
     assert published[claim] == table.set_index("claim").at[claim, "verdict"]
+
+
+def test_the_published_table_counts_falling_improvements_beside_the_claim_that_they_fall(run):
+    results = run["reads"]
+    rows = tabulate(results, "published")[0].query("claim.str.startswith('Relative')").set_index("quantity")
+    [r] = results["correlations"].query("x == 'prior' and y == 'improvement'")["r"]
+    assert rows.loc["negative trends", ["published", "here"]].tolist() == ["–", f"{int(r < 0)} of 1"]
+    assert "positive and significant trends, against the claim" in rows.index
 
 
 @pytest.mark.parametrize("metric", ["jaccard", "micro_f1", "macro_f1"])
@@ -245,24 +281,59 @@ def test_a_trend_that_base_rates_make_does_not_hold():
         ({"sizes": [6], "texts": 9}, "fewer than 10 texts"),
     ],
 )
-def test_a_claim_with_too_little_has_a_reason_and_no_p(design, reason):
+def test_a_claim_with_too_little_has_a_reason_and_no_number(design, reason):
     found = central_claim(exact_points(**design))
-    assert (found["verdict"], found["undefined"], np.isnan(found["p"])) == ("cannot be tested", reason, True)
+    assert (found["verdict"], found["undefined"]) == ("cannot be tested", reason)
+    assert found[["r", "p"]].isna().all()
 
 
-def test_a_claims_p_is_that_of_permuting_annotators_alike_for_all_models():
+@pytest.mark.parametrize(("design", "reason"), [({"seeds": 1}, "2 seeds"), ({"texts": 9}, "10 texts")])
+def test_too_little_data_is_the_reason_before_chance(design, reason):
+    points = exact_points([6], **design).assign(posterior_informative=False)
+    assert central_claim(points)["undefined"] == f"fewer than {reason}"
+
+
+def test_annotators_who_tie_in_one_half_can_be_tested():
+    points = exact_points([5])
+    points.loc[points["half"] == 0, "agreement"] = 0.8
+    assert claims(points)["p"].tolist() == pytest.approx([1 / 120] * 4 + [1])
+
+
+def noisy_points(seeds):
     panel, random = Panel(rates=SET_RATES, metric="micro_f1"), np.random.default_rng(0)
     labels, model = panel.draw(random), follower(0.5)
-    points = as_points([row for name in "ab" for row in half_points(panel, labels, model, model, 2, random, name)])
+    return as_points([row for name in "ab" for row in half_points(panel, labels, model, model, seeds, random, name)])
+
+
+def test_no_claim_depends_on_which_half_or_seed_comes_first():
+    points = noisy_points(seeds=5)
+    renamed = points.assign(half=1 - points["half"], seed=points["seed"].replace({0: 3, 3: 0}))
+    pd.testing.assert_frame_equal(claims(points), claims(renamed))
+
+
+def test_many_seeds_are_split_in_a_bounded_number_of_ways():
+    first, _ = split_means(exact_points([3], seeds=30, models=1), by_seeds=True)
+    assert len(first.index.unique("split")) == 140
+
+
+def test_a_claims_r_and_p_are_those_of_all_splits_and_models_under_one_permutation():
+    points = noisy_points(seeds=3)
     points = points.assign(prior_adjusted=points["prior"], posterior_adjusted=points["posterior"])
-    x, y = (
-        points[(points["half"] == half) & (points["seed"] == half)]
-        .pivot(index="model", columns="perspective", values=stage)
-        .to_numpy()
-        for half, stage in ((0, "prior"), (1, "posterior"))
-    )
-    means = [
-        np.mean([np.corrcoef(x[row], y[row, order])[0, 1] for row in range(2)]) for order in permutations(range(5))
+
+    def scores(stage, model, half, seeds):
+        rows = points[(points["model"] == model) & (points["half"] == half) & points["seed"].isin(seeds)]
+        return rows.groupby("perspective")[stage].mean().to_numpy()
+
+    splits = [
+        (half, scores("prior", model, half, seeds), scores("posterior", model, 1 - half, {0, 1, 2} - seeds))
+        for model, half, seeds in product("ab", (0, 1), ({0}, {1}, {2}, {0, 1}, {0, 2}, {1, 2}))
     ]
+    orders = list(map(list, permutations(range(5))))
+    moving_y = [np.mean([np.corrcoef(x, y[order])[0, 1] for _, x, y in splits]) for order in orders]
+    moving_half_1 = [
+        np.mean([np.corrcoef(*((x[order], y) if half else (x, y[order])))[0, 1] for half, x, y in splits])
+        for order in orders
+    ]
+    p = max(np.mean(np.array(means) >= means[0]) for means in (moving_y, moving_half_1))
     found = central_claim(points)
-    assert (found["r"], found["p"]) == pytest.approx((means[0], np.mean(np.array(means) >= means[0])))
+    assert (found["r"], found["p"]) == pytest.approx((moving_y[0], p))

@@ -1,25 +1,25 @@
 """One test for each of the five trends that Chochlakis et al. (2025) claim, pooled over all models and datasets.
 
-The statistic is the mean over the panels of the correlation within groups. Annotators are permuted within their groups,
-in the same way in every panel, since the models share them. Three things would give a trend that is not there:
+The statistic is the correlation within groups, as a mean over the panels and the splits of splits.py. Annotators are
+permuted within their groups, in the same way in every panel and split. Three things would give a false trend:
 
 - x and y are scored on the same labels, so x is taken from every other text and y from the rest.
 - An improvement contains the prior, so where x is the prior, the two also come from different seeds.
 - Scores rise with how many labels an annotator uses, so the trend must also hold in the scores adjusted for chance.
 """
 
+from functools import cache, partial
 from itertools import count
 from math import factorial, prod
 
-import numpy as np
 import pandas as pd
 
 from priorscope.common.records import Keys
-from priorscope.stats.agreement import Values
 from priorscope.stats.crossed import FEWEST_ROWS, FEWEST_SEEDS
-from priorscope.stats.significance import ALPHA, NOISE, orders_within, p_and_smallest
-from priorscope.studies.annotators.correlations import beyond_base_rates, is_informative, split
-from priorscope.studies.annotators.headline import AT_CHANCE, GROUP, PANEL
+from priorscope.stats.significance import ALPHA, p_and_smallest
+from priorscope.studies.annotators.correlations import beyond_base_rates, is_informative, with_improvement
+from priorscope.studies.annotators.headline import AT_CHANCE, GROUP
+from priorscope.studies.annotators.splits import SPLIT_GROUP, centred, permuted_correlations, split_means
 
 MODE = ["prompting", "decoding"]
 # Each trend's x and y, with the sign that the paper claims.
@@ -40,67 +40,47 @@ TYPES = {
 
 def claims(halves: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each claim and way of prompting, from `points` of the halves of the runs."""
-    rows = [
-        dict(zip(MODE, mode, strict=True)) | {"x": x, "y": y, "verdict": UNTESTABLE} | _test(runs, x, y)
-        for mode, runs in halves.groupby(MODE, sort=False)
-        for x, y in CLAIMS
-    ]
+    rows = []
+    for mode, runs in halves.groupby(MODE, sort=False):
+        sides = cache(partial(_sides, runs))  # claims share them
+        for x, y in CLAIMS:
+            found = sides(by_seeds=x == "prior", stage="prior" if y == "prior" else "posterior")
+            outcome = {"undefined": found} if isinstance(found, str) else _test(found, x, y)
+            rows.append(dict(zip(MODE, mode, strict=True)) | {"x": x, "y": y, "verdict": UNTESTABLE} | outcome)
     return pd.DataFrame(rows, columns=list(TYPES)).astype(TYPES)
 
 
-def _test(halves: pd.DataFrame, x: str, y: str) -> Keys:
-    """Return one claim's r, p and verdict, or the reason why it has none."""
-    needs = {
-        "every run was skipped or has no score": halves["posterior"].notna(),
-        f"{AT_CHANCE} with random labels" if y == "prior" else AT_CHANCE: is_informative(halves, y),
+def _sides(halves: pd.DataFrame, by_seeds: bool, stage: str) -> dict[str, pd.DataFrame] | str:
+    """Return the means that x and y are taken from, plain and adjusted for chance, or the reason why there are none."""
+    halves = halves[halves["is_annotator"].astype(bool) & halves["posterior"].notna()]
+    if halves.empty:
+        return "every run was skipped or has no score"
+    seeds = halves.groupby(GROUP)["seed"].transform("nunique")
+    needs = {  # too little data comes first, since with it even a good model may not beat chance
         f"fewer than {FEWEST_ROWS} texts": halves["texts"] >= FEWEST_ROWS,
+        f"fewer than {FEWEST_SEEDS} seeds": (seeds >= FEWEST_SEEDS) | (not by_seeds),
+        "the prior does not beat chance" if stage == "prior" else AT_CHANCE: is_informative(halves, stage),
     }
-    usable = halves["is_annotator"].astype(bool)
+    usable = pd.Series(True, halves.index)
     for reason, met in needs.items():
         if not (usable := usable & met).any():
-            return {"undefined": reason}
-    first, second = split(halves[usable], by_seeds=x == "prior")
-    if first.empty:
-        return {"undefined": f"fewer than {FEWEST_SEEDS} seeds"}
-    plain = {"x": first[x], "y": second[y]}
-    rows = _centred(
-        pd.DataFrame(plain | {"x_beyond": beyond_base_rates(first)[x], "y_beyond": beyond_base_rates(second)[y]})
-    )
+            return reason
+    x, y = split_means(halves[usable], by_seeds)
+    beyond = {"x_beyond": beyond_base_rates(x, SPLIT_GROUP), "y_beyond": beyond_base_rates(y, SPLIT_GROUP)}
+    return {"x": x, "y": with_improvement(y)} | beyond
+
+
+def _test(sides: dict[str, pd.DataFrame], x: str, y: str) -> Keys:
+    """Return one claim's r, p and verdict, or the reason why it has none. p is the largest of its tests'."""
+    rows = centred(pd.DataFrame({name: side[x if name.startswith("x") else y] for name, side in sides.items()}))
     if rows.empty:
         return {"undefined": "the scores are undefined, or the same for all annotators"}
-    return _permute(rows, CLAIMS[x, y])
-
-
-def _centred(rows: pd.DataFrame) -> pd.DataFrame:
-    """Centre each column within groups, and give it the length 1 in each panel, so that products add up to its r.
-
-    Groups with an undefined value are left out, and so are panels in which x or y does not vary.
-    """
-    rows = rows[rows.notna().all(axis=1).groupby(GROUP).transform("all").astype(bool)]
-    rows = rows - rows.groupby(GROUP).transform("mean")
-    lengths = np.sqrt((rows**2).groupby(PANEL).transform("sum"))
-    return (rows / lengths.where(lengths > NOISE)).dropna(subset=["x", "y"]).fillna(0)
-
-
-def _permute(rows: pd.DataFrame, sign: int) -> Keys:
-    """Test for a mean r of this sign. p is the larger of those of the plain and the adjusted scores."""
-    table = rows.unstack("perspective")  # (groups of all panels, each column's annotators)
-    # One name is one person, in any group or dataset. Two can change places only if they are in the same groups.
-    memberships = np.unique(table["x"].notna(), axis=1, return_inverse=True)[1]
-    blocks = tuple(tuple(np.flatnonzero(memberships == each).tolist()) for each in np.unique(memberships))
-    orders, panels = orders_within(blocks), rows.groupby(PANEL).ngroups
-
-    def correlations(x: str, y: str) -> Values:
-        products = table[x].fillna(0).to_numpy().T @ table[y].fillna(0).to_numpy() / panels
-        return np.asarray(products[orders[0], orders].sum(axis=1))
-
-    plain = correlations("x", "y")
-    p, smallest = p_and_smallest(sign * plain)
-    found: Keys = {"r": plain[0], "p_smallest": smallest}
+    found, sizes = permuted_correlations(rows, ("x", "y"), ("x_beyond", "y_beyond"))
+    tests = [p_and_smallest(CLAIMS[x, y] * each) for each in found]
+    p, smallest = max(p for p, _ in tests), tests[0][1]
     if smallest >= ALPHA:
-        return found | {"undefined": _why_too_few_orders(sorted(map(len, blocks)))}
-    p = max(p, p_and_smallest(sign * correlations("x_beyond", "y_beyond"))[0])
-    return found | {"p": p, "verdict": HOLDS if p < ALPHA else NOT_SEEN}
+        return {"p_smallest": smallest, "undefined": _why_too_few_orders(sizes)}
+    return {"r": found[0][0], "p": p, "p_smallest": smallest, "verdict": HOLDS if p < ALPHA else NOT_SEEN}
 
 
 def _why_too_few_orders(sizes: list[int]) -> str:

@@ -13,8 +13,9 @@ import pandas as pd
 
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.data.annotations import AGGREGATE
-from priorscope.stats.significance import permutation_test, why_undefined
+from priorscope.stats.significance import FEWEST_POINTS, p_and_smallest, permutation_test, why_undefined
 from priorscope.studies.annotators.headline import GROUP, KAPPAS, PANEL, with_headline
+from priorscope.studies.annotators.splits import centred, permuted_correlations, split_means
 
 UNIT = ["group", "perspective"]
 STAGES = ("prior", "posterior")
@@ -58,26 +59,18 @@ def of_base_rates(rows: pd.DataFrame) -> pd.DataFrame:
     return rates.fillna({"improvement": 0})
 
 
-def beyond_base_rates(rows: pd.DataFrame) -> pd.DataFrame:
+def beyond_base_rates(rows: pd.DataFrame, group: list[str]) -> pd.DataFrame:
     """Return `means` in which the perspectives of a group differ only as their scores adjusted for chance do.
 
     The group keeps its mean plain score, since an adjusted prior is too near 0 to divide an improvement by.
     """
-    shifts = {stage: (rows[stage] - rows[f"{stage}_adjusted"]).groupby(GROUP).transform("mean") for stage in STAGES}
+    shifts = {stage: (rows[stage] - rows[f"{stage}_adjusted"]).groupby(group).transform("mean") for stage in STAGES}
     return with_improvement(rows.assign(**{stage: rows[f"{stage}_adjusted"] + shifts[stage] for stage in STAGES}))
 
 
 def means(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the points' means over seeds, indexed by panel, group and perspective."""
     return rows.groupby([*PANEL, *UNIT, "metric"], sort=False).mean(numeric_only=True).reset_index("metric")
-
-
-def split(halves: pd.DataFrame, by_seeds: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return two `means` that share no text and, if `by_seeds`, no seed. They have the same rows."""
-    turns = (halves.groupby(GROUP)["seed"].rank(method="dense") - 1) % 2 if by_seeds else halves["half"]
-    first, second = (means(halves[(halves["half"] == half) & (turns == half)]) for half in (0, 1))
-    first, second = first.align(second, join="inner", axis=0)
-    return with_improvement(first), with_improvement(second)
 
 
 def in_figure(rows: pd.DataFrame, figure: str) -> pd.DataFrame:
@@ -99,7 +92,7 @@ def is_informative(rows: pd.DataFrame, y: str) -> pd.Series:
 def _trends(whole: pd.DataFrame, halves: pd.DataFrame) -> Iterator[dict[str, Any]]:
     halves_of = dict(iter(halves.groupby(PANEL)))
     for keys, panel in whole.groupby(PANEL, sort=False):
-        controls = {"r_base_rate": means(of_base_rates(panel)), "r_beyond": beyond_base_rates(means(panel))}
+        controls = {"r_base_rate": means(of_base_rates(panel)), "r_beyond": beyond_base_rates(means(panel), GROUP)}
         for figure, (x, ys) in TRENDS.items():
             for y in ys:
                 fit = trend(in_figure(panel, figure), x, y)
@@ -107,7 +100,7 @@ def _trends(whole: pd.DataFrame, halves: pd.DataFrame) -> Iterator[dict[str, Any
                     fit |= split_trend(halves_of[keys], y)
                 for name, control in controls.items():
                     rows = in_figure(control, figure)
-                    fit[name] = _within_groups(rows[x], rows[y], "annotators").get("r_annotators")
+                    fit[name] = _within_groups(rows[x], rows[y]).get("r_annotators")
                 fit["informative"] = is_informative(panel, y).any()
                 yield dict(zip(PANEL, keys, strict=True)) | {"figure": figure, "x": x, "y": y} | fit
 
@@ -127,18 +120,22 @@ def trend(rows: pd.DataFrame, x: str, y: str) -> dict[str, Any]:
         "intercept": intercept,
         "p_runs": permutation_test(xs, ys)[0],
     }
-    return sizes | fit | _within_groups(units[x], units[y], "annotators")
+    return sizes | fit | _within_groups(units[x], units[y])
 
 
 def split_trend(halves: pd.DataFrame, y: str) -> dict[str, Any]:
     """The prior from some seeds and half of the texts, against the improvement from the other seeds and half."""
-    first, second = split(halves, by_seeds=True)
+    first, second = split_means(halves, by_seeds=True)
     if first.empty:
         return {"undefined": f"in the split test, one {'seed' if halves['seed'].nunique() == 1 else 'text'}"}
-    return _within_groups(first["prior"], second[y], "split")
+    rows = centred(pd.DataFrame({"x": first["prior"], "y": with_improvement(second)[y]}))
+    if len(rows.index.unique("perspective")) < FEWEST_POINTS:
+        return {"undefined": f"in the split test, fewer than {FEWEST_POINTS} points that vary"}
+    found, _ = permuted_correlations(rows, ("x", "y"))
+    return {"r_split": found[0][0], "p_split": max(p_and_smallest(np.abs(each))[0] for each in found)}
 
 
-def _within_groups(x: pd.Series, y: pd.Series, test: str) -> dict[str, Any]:
+def _within_groups(x: pd.Series, y: pd.Series) -> dict[str, Any]:
     """A group shares its texts and its prior, so annotators are exchangeable only within it.
 
     The coefficient is therefore that of the differences from each group's mean, and may differ in sign.
@@ -148,6 +145,6 @@ def _within_groups(x: pd.Series, y: pd.Series, test: str) -> dict[str, Any]:
     xs, ys = (values.to_numpy()[known] for values in (x, y))
     xs, ys = (values - (np.bincount(groups, values) / np.bincount(groups))[groups] for values in (xs, ys))
     if reason := why_undefined(xs, ys):
-        return {"undefined": f"in the {test} test, {reason}"}
+        return {"undefined": f"in the annotators test, {reason}"}
     p, smallest = permutation_test(xs, ys, groups)
-    return {f"r_{test}": np.corrcoef(xs, ys)[0, 1], f"p_{test}": p, "p_smallest": smallest}
+    return {"r_annotators": np.corrcoef(xs, ys)[0, 1], "p_annotators": p, "p_smallest": smallest}

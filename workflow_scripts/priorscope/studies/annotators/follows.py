@@ -109,13 +109,12 @@ def _differences(group: GroupRuns) -> Iterator[Keys]:
 
 
 def _why_untestable(group: GroupRuns, distinct_texts: int) -> str | None:
-    if not group.informative:
-        return AT_CHANCE
+    """Too little data comes first, since with it even a good model may not beat chance."""
     if len(group.answers[AGGREGATE]) < FEWEST_SEEDS:
         return f"fewer than {FEWEST_SEEDS} seeds"
     if distinct_texts < FEWEST_ROWS:
         return f"fewer than {FEWEST_ROWS} distinct texts"
-    return _why_too_uniform(group, AGGREGATE)
+    return _why_too_uniform(group, AGGREGATE) or (None if group.informative else AT_CHANCE)
 
 
 def _why_too_uniform(group: GroupRuns, perspective: str) -> str | None:

@@ -38,7 +38,11 @@ def perspective_rows(samples: Rows[SampledDataset]) -> Iterator[Keys]:
             voted = to_bits(vote[labelled["example_id"]], count)
             references = {
                 "aggregate": metrics.scores(truth, voted, scale),
-                "half_0_aggregate": metrics.scores(truth[::2], voted[::2], scale),  # for the tests that split the texts
+                **{  # for the tests that split the texts
+                    f"half_{half}_aggregate": metrics.scores(truth[half::2], voted[half::2], scale)
+                    for half in range(2)
+                    if half < len(truth)
+                },
                 "none": metrics.similarity(truth, np.zeros_like(truth), scale),
                 "base_rate": base_rate_scores(truth, dict(answers), scale),
                 # The prior's demonstrations have the aggregate's labels, so these are the rates that it could know.

@@ -9,6 +9,7 @@ from priorscope.data.annotations import AGGREGATE
 from priorscope.report.crosstabs import MISSING, number, p_value
 from priorscope.report.finding import Finding, as_table, most_rows
 from priorscope.report.results import Results
+from priorscope.stats.crossed import FEWEST_ROWS
 from priorscope.stats.significance import ALPHA
 from priorscope.stats.stand_in import FEWEST_ITEMS
 from priorscope.studies.annotators.claims import HOLDS, UNTESTABLE
@@ -16,6 +17,7 @@ from priorscope.studies.annotators.everyone import EVERYONE
 from priorscope.studies.annotators.report.candidates import verdicts, with_candidates
 from priorscope.studies.annotators.report.learnt import mean_of_annotators, side_by_side
 from priorscope.studies.annotators.report.runs import (
+    ACROSS_HALVES,
     METRIC_TITLES,
     best_annotators,
     leads,
@@ -27,7 +29,12 @@ from priorscope.studies.annotators.report.runs import (
 
 SETTING = ["model", "dataset", "mode"]
 LOW_SUPPORT = 0.25
-SCORE_HEADINGS = {"value": "On annotators", "base_rate": "Ignoring the text", "people": "Other annotators"}
+SCORE_HEADINGS = {
+    "value": "On annotators",
+    "base_rate": "Ignoring the text",
+    "people": "Other annotators",
+    "aggregate": "On aggregate",
+}
 SPELT_OUT = {"scored ICL": "scored labels", "ICL": "generated labels", "CoT": "chain of thought"}
 
 
@@ -51,6 +58,9 @@ def _uninformative(posteriors: pd.DataFrame) -> Iterator[str]:
     for (model, dataset, mode), setting in rows.groupby(SETTING, sort=False):
         if (setting["parse_failures"] == setting["rows"]).all():
             problem = "gave no answer that could be parsed"
+        elif (texts := setting["rows"].max()) < FEWEST_ROWS:
+            alike = ", and gave one answer to all" if setting["constant"].all() else ""
+            problem = f"saw too few texts ({texts}) to tell its answers from chance{alike}"
         elif setting["constant"].all():
             problem = "gave one answer to every text"
         else:
@@ -68,12 +78,14 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
     rows, behind_people, behind_base_rates = [], 0, 0
     for (model, dataset, mode), own in posteriors.groupby(SETTING, sort=False):
         mean = mean_of_annotators(own, ["metric"]).iloc[0]
-        scores = {heading: number(mean[key], ".2f") for key, heading in SCORE_HEADINGS.items()}
-        scores["On aggregate"] = number(own.loc[own["perspective"] == AGGREGATE, "value"].mean(), ".2f")
+        mean["aggregate"] = own.loc[own["perspective"] == AGGREGATE, "value"].mean()
+        shown = {key: round(float(mean[key]), 2) for key in SCORE_HEADINGS}  # so that the sentence fits the table
+        # Headings of two lines keep the table within a terminal.
+        scores = {heading.replace(" ", "\n", 1): number(shown[key], ".2f") for key, heading in SCORE_HEADINGS.items()}
         setting = {"Model": model, "Dataset": dataset, "Prompt": _spelt_out(mode)}
         rows.append(setting | {"Metric": METRIC_TITLES[mean["metric"]]} | scores)
-        behind_people += mean["value"] < mean["people"]
-        behind_base_rates += mean["value"] < mean["base_rate"]
+        behind_people += shown["value"] < shown["people"]
+        behind_base_rates += shown["value"] < shown["base_rate"]
     models, datasets = (posteriors[key].unique() for key in ("model", "dataset"))
     who, whose = models[0] if len(models) == 1 else "the model", "" if len(datasets) > 1 else f" of “{datasets[0]}”"
     behind = [
@@ -82,13 +94,14 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
         if count
     ]
     verdict = f"scores {', and '.join(behind)}" if behind else "scores as follows"
-    text = f"On {most_rows(posteriors['rows'])} texts{whose}, {who} {verdict}."
+    prompt = f" with {rows[0]['Prompt']}" if posteriors["mode"].nunique() == 1 else ""
+    text = f"On {most_rows(posteriors['rows'])} texts{whose}{prompt}, {who} {verdict}."
     # Average precision ranks the texts, so it says something even if no label passes the threshold.
     answered = posteriors[(posteriors["metric"] != "average_precision") & (posteriors["rows"] > 1)]
     if constant := (answered["answers"] == 1).sum():
         which = "" if len(answered) == len(posteriors) else " that are judged by their answers,"
         text += f" In {constant:,} of the {len(answered):,} runs{which} it gave one answer to every text."
-    return Finding(text, as_table(rows, ["Model", "Dataset"]))
+    return Finding(text, as_table(rows, ["Model", "Dataset", "Prompt"]))
 
 
 def _whom_models_follow(results: Results) -> Iterator[Finding]:
@@ -114,7 +127,7 @@ def _whom_models_follow(results: Results) -> Iterator[Finding]:
         {"Model": row["model"], "Dataset": row["dataset"], "Prompt": _spelt_out(row["mode"])}
         | {"Whom": row["annotator"] if row["is_better"] else "nobody" if row["is_tested"] else UNTESTABLE}
         | {"Largest lead": f"{row['difference']:z.2f}" if row["is_tested"] else MISSING}
-        | {"95% interval": _interval(row) if row["is_tested"] else row["undefined"]}
+        | {"95% interval": _interval(row) if row["is_tested"] else MISSING}
         for _, row in rows.iterrows()
     ]
     if (better := every["is_better"].sum()) > 1:
@@ -131,16 +144,18 @@ def _interval(row: pd.Series) -> str:
 def _claims(results: Results) -> Iterator[Finding]:
     for mode, rows in stated_claims(results).groupby("mode", sort=False):
         start = f"With {SPELT_OUT[mode]}, of the five trends that Chochlakis et al. claim,"
-        if rows["p"].isna().all():
-            yield Finding(f"{start} none can be tested: {'; '.join(rows['undefined'].unique())}.")
+        tested, reasons = rows.dropna(subset="p"), rows["undefined"].value_counts(sort=False)
+        if tested.empty and len(reasons) == 1:
+            yield Finding(f"{start} none can be tested: {reasons.index[0]}.")
             continue
-        held, tested = (rows["verdict"] == HOLDS).sum(), rows["p"].notna().sum()
-        table = [
-            [row.claim, row.outcome if pd.isna(row.p) else f"{row.verdict} (r = {row.r:z.2f}, p {_p(row.p)})"]
-            for row in rows.itertuples()
-        ]
-        text = f"{start} {tested} can be tested, and {held or 'none'} {'hold' if held > 1 else 'holds'}."
-        yield Finding(text, [["Claim", "Verdict"], *table])
+        held = (tested["verdict"] == HOLDS).sum()
+        outcome = f", and {held or 'none'} {'hold' if held > 1 else 'holds'}" if len(tested) else ""
+        text = f"{start} {len(tested) or 'none'} can be tested{outcome}."
+        text += "".join(f" {count} {UNTESTABLE}: {reason}." for reason, count in reasons.items())
+        table = [[row.claim, row.verdict, f"{row.r:z.2f}", p_value(row.p)] for row in tested.itertuples()]
+        if table:
+            text += f" Here {ACROSS_HALVES}."
+        yield Finding(text, table and [["Claim", "Verdict", "r", "p"], *table])
 
 
 def _learners(results: Results) -> Iterator[Finding]:

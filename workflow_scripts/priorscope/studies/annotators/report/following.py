@@ -13,7 +13,13 @@ from priorscope.report.results import PERSPECTIVE_TITLES, Results
 from priorscope.studies.annotators.claims import UNTESTABLE
 from priorscope.studies.annotators.metrics import ADJUSTED
 from priorscope.studies.annotators.report.marks import MOST_MODELS_APART
-from priorscope.studies.annotators.report.runs import METRIC_TITLES, leads, metric_name, with_modes
+from priorscope.studies.annotators.report.runs import (
+    METRIC_TITLES,
+    leads,
+    metric_name,
+    why_no_lead_is_tested,
+    with_modes,
+)
 
 LEAD = (
     "A lead is the model's score when it is shown an annotator's labels and judged by them, less the same for the "
@@ -27,8 +33,8 @@ MOST_IN_NARROW_PANELS = 4  # perspectives
 def follows(results: Results) -> Figure:
     rows = results.titled(leads(results))
     reasons = "; ".join(rows["undefined"].dropna().unique())
-    if len(rows) and rows["p"].isna().all():
-        raise charts.NothingToDraw(f"No lead can be tested: {reasons}.")
+    if untested := why_no_lead_is_tested(results):
+        raise charts.NothingToDraw(untested)
     cells, looks = rows.groupby(["dataset", "mode"], sort=False), style.looks_for(rows["model"].unique())
     figure, axes = charts.panels(len(cells), 1 if len(looks) > MOST_MODELS_APART else 2, 2, narrow=len(looks) == 1)
     for ax, ((dataset, mode), panel) in zip(axes, cells, strict=True):
@@ -82,10 +88,11 @@ def cross_scores(results: Results) -> Figure:
     return figure
 
 
-@output(f"Does a model follow an annotator better than the aggregate? {LEAD}")
+@output(f"Does a model follow an annotator better than the aggregate? {LEAD} p is two-sided.")
 def follows_table(results: Results) -> pd.DataFrame:
     rows = leads(results).rename(columns={"annotator": "perspective", "difference": "lead"})
-    verdicts = (f"{UNTESTABLE}: " + rows["undefined"]).fillna(rows["is_better"].map({True: "yes", False: "no"}))
+    tested = rows["is_better"].map({True: "yes", False: "no"}).mask(rows["high"] < 0, "no, significantly worse")
+    verdicts = (f"{UNTESTABLE}: " + rows["undefined"]).fillna(tested)
     table = rows[["model", "dataset", "mode", "group", "perspective"]].assign(metric=rows["metric"].map(METRIC_TITLES))
     table[["lead", "low", "high"]] = rows[["lead", "low", "high"]].map(lambda value: number(value, "+z.3f"))
     return table.assign(p=rows["p"].map(p_value), better=verdicts)

@@ -29,6 +29,7 @@ from priorscope.studies.annotators.report.runs import (
     calibration_stages,
     runs,
     shown_metric,
+    why_no_lead_is_tested,
 )
 
 MOST_MODELS_IN_NARROW_PANELS = 6
@@ -93,7 +94,8 @@ def best_annotator(results: Results) -> Figure:
             _name_annotators(ax, panel.drop_duplicates("model")["annotator"])
             ax.set_title(f"{dataset}\n{mode}", size="small")
     whom = "A named annotator" if len(best) else "No annotator"
-    results.note(f"{whom} is shown to be followed better than the aggregate. The test uses a row's first metric.")
+    verdict = f"{whom} is shown to be followed better than the aggregate. The test uses a row's first metric."
+    results.note(why_no_lead_is_tested(results) or verdict)
     return charts.legend(figure)
 
 

@@ -10,7 +10,7 @@ from priorscope.report.crosstabs import MISSING, number
 from priorscope.report.outputs import output
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
-from priorscope.studies.annotators.headline import PANEL
+from priorscope.studies.annotators.claims import CLAIMS
 from priorscope.studies.annotators.report.runs import aggregate_ranks, with_modes
 
 RECORD = Path(__file__).with_suffix(".csv")
@@ -21,21 +21,22 @@ COLUMNS = ["claim", "mode", "quantity", "published", "here", "base rates alone",
     "Do the claims of Chochlakis et al. (2025) hold here? `Published` and `Here` count the trends, one for each model "
     "and dataset, that are as `Quantity` says, by the paper's test. `Base rates alone` counts those with this sign, "
     "significant or not, for a predictor that ignores the text. `Verdict` is that of the table `claims`. A "
-    "percentile under 50 means that the aggregate is followed less well than most annotators. Answers that do not beat "
-    "chance are left out."
+    "percentile under 50 means that the aggregate is followed less well than most annotators. Answers that are not "
+    "shown to beat chance are left out."
 )
 def published(results: Results) -> pd.DataFrame:
     fits = with_modes(results["correlations"])
-    informative = fits.loc[fits["informative"], [*PANEL, "y"]].drop_duplicates().rename(columns={"y": "quantity"})
-    ranks = [aggregate_ranks(results, by_base_rates).merge(informative) for by_base_rates in (False, True)]
+    ranks = [aggregate_ranks(results, by_base_rates).query("informative") for by_base_rates in (False, True)]
     verdicts, rows = results["claims"].set_index(["prompting", "decoding", "x", "y"])["verdict"].sort_index(), []
     for claim in pd.read_csv(RECORD).itertuples():
         for mode, trends in fits[fits["prompting"] == claim.prompting].groupby("mode", sort=False):
             if claim.quantity == "percentile":
                 percentiles = [_percentile(found[found["mode"] == mode], claim.y) for found in ranks]
-                cells = [f"percentile of the {claim.y}", str(claim.published), *percentiles, MISSING]
+                cells = [f"percentile of the {claim.y}", f"{claim.published:g}", *percentiles, MISSING]
             else:
-                cells = [f"{claim.quantity} trends", f"{claim.published} of {claim.of:g}", *_counts(trends, claim)]
+                against = ", against the claim" if _sign(claim) != CLAIMS[claim.x, claim.y.split()[0]] else ""
+                count = MISSING if np.isnan(claim.published) else f"{claim.published:g} of {claim.of:g}"
+                cells = [f"{claim.quantity} trends{against}", count, *_counts(trends, claim)]
                 own = verdicts[claim.prompting, trends["decoding"].iloc[0], claim.x]
                 cells.append("; ".join(own[claim.y.split()].unique()))
             rows.append([claim.claim, mode, *cells])
@@ -47,10 +48,14 @@ def _percentile(ranks: pd.DataFrame, quantity: str) -> str:
     return number(100 * ranks.loc[(ranks["quantity"] == quantity) & ~ranks["all_tied"], "percentile"].mean(), ".0f")
 
 
+def _sign(claim: Any) -> int:
+    return -1 if claim.quantity.startswith("negative") else 1
+
+
 def _counts(trends: pd.DataFrame, claim: Any) -> list[str]:
-    """Count the trends that agree with a claim: by the paper's test, and for base rates alone."""
+    """Count the trends that are as a row of the record says: by the paper's test, and for base rates alone."""
     trends = trends[(trends["x"] == claim.x) & trends["y"].isin(claim.y.split()) & trends["informative"]]
-    sign = -1 if claim.quantity.startswith("negative") else 1
+    sign = _sign(claim)
     here = np.sign(trends["r"]) == sign
     if claim.quantity.endswith("significant"):
         here &= trends["p_runs"] < ALPHA

@@ -6,7 +6,7 @@ from priorscope.config.experiments import UNCALIBRATED
 from priorscope.data.annotations import AGGREGATE
 from priorscope.report.results import Results
 from priorscope.studies.annotators.claims import CLAIMS
-from priorscope.studies.annotators.correlations import of_base_rates, points
+from priorscope.studies.annotators.correlations import is_informative, of_base_rates, points
 from priorscope.studies.annotators.headline import PANEL, with_headline
 
 METRIC_TITLES = {
@@ -29,6 +29,7 @@ QUANTITIES = {
     "improvement": "the relative improvement",
     "gain": "the gain over the prior",
 }
+ACROSS_HALVES = "r is across halves of the texts, and so usually lower than a figure's"  # of a claim
 MEAN = "mean of annotators"  # in place of a perspective
 MODE_TITLES = {("icl", "generate"): "ICL", ("icl", "score"): "scored ICL", ("cot", "generate"): "CoT"}
 # What figures show for each scale, the headline first. Scored label sets get average precision too.
@@ -110,6 +111,13 @@ def leads(results: Results) -> pd.DataFrame:
     return rows.assign(is_better=rows["low"] > 0)
 
 
+def why_no_lead_is_tested(results: Results) -> str:
+    """Return a sentence with the reasons, or nothing if any lead is tested."""
+    rows = results["follows"]
+    is_untested = len(rows) and rows["p"].isna().all()
+    return f"No lead can be tested: {'; '.join(rows['undefined'].unique())}." if is_untested else ""
+
+
 def best_annotators(results: Results) -> pd.DataFrame:
     """Return one of the `leads` for each setting: the largest that is shown, else that is tested, else any."""
     rows = leads(results)
@@ -129,7 +137,10 @@ def stated_claims(results: Results) -> pd.DataFrame:
 
 
 def aggregate_ranks(results: Results, by_base_rates: bool = False) -> pd.DataFrame:
-    """Rank the aggregate, averaged over groups, among the annotators. Tied values share a mean rank."""
+    """Rank the aggregate, averaged over groups, among the annotators. Tied values share a mean rank.
+
+    `informative` is whether the answers that the ranked quantity measures beat chance.
+    """
     quantities, rows = ["prior", "posterior", "improvement"], trend_points(results)
     rows = of_base_rates(rows) if by_base_rates else rows
     means = rows.groupby([*PANEL, "mode", "perspective"], sort=False)[quantities].mean()
@@ -138,4 +149,6 @@ def aggregate_ranks(results: Results, by_base_rates: bool = False) -> pd.DataFra
     long = long.assign(
         rank=within.rank(ascending=False), n=within.transform("size"), all_tied=within.transform("nunique") == 1
     )
-    return long.assign(percentile=1 - long["rank"] / long["n"])[long["perspective"] == AGGREGATE]
+    long = long.assign(percentile=1 - long["rank"] / long["n"])[long["perspective"] == AGGREGATE]
+    informative = rows.assign(**{name: is_informative(rows, name) for name in quantities}).groupby(PANEL)[quantities]
+    return long.merge(informative.any().reset_index().melt(PANEL, quantities, "quantity", "informative"))

@@ -26,6 +26,8 @@ from priorscope.studies.annotators.report.runs import (
 )
 
 WHO = ["model", "dataset", "mode", "group", "perspective"]
+LEFT_OUT = "left out"
+WHY_LEFT_OUT = "Answers that are not shown to beat chance are left out."
 
 
 @output(f"Prior and posterior for each perspective: {OVER_SEEDS}.")
@@ -60,7 +62,7 @@ def labels(results: Results) -> pd.DataFrame:
     return pd.DataFrame(records, columns=[*WHO, *columns])
 
 
-@output("The aggregate's rank among the annotators, and its percentile, 1 − rank / n.")
+@output(f"The aggregate's rank among the annotators, and its percentile, 1 − rank / n. {WHY_LEFT_OUT}")
 def ranks(results: Results) -> pd.DataFrame:
     rates = _ranks(aggregate_ranks(results, by_base_rates=True))
     rates = rates.reindex(columns=["model", "dataset", "mode", "posterior"]).rename(columns={"posterior": "base rates"})
@@ -69,10 +71,10 @@ def ranks(results: Results) -> pd.DataFrame:
 
 
 def _ranks(found: pd.DataFrame) -> pd.DataFrame:
-    cells = [
-        "all tied" if row.all_tied else f"{row.rank:g} of {row.n} ({row.percentile:.0%})" for row in found.itertuples()
-    ]
-    means = found[~found["all_tied"]].groupby(["mode", "quantity"], sort=False)["percentile"].mean().reset_index()
+    ranked = [f"{row.rank:g} of {row.n} ({row.percentile:.0%})" for row in found.itertuples()]
+    cells = np.where(found["informative"], np.where(found["all_tied"], "all tied", ranked), LEFT_OUT)
+    counted = found[found["informative"] & ~found["all_tied"]]
+    means = counted.groupby(["mode", "quantity"], sort=False)["percentile"].mean().reset_index()
     means = means.assign(model="mean percentile", dataset="", cell=means["percentile"].map("{:.0%}".format))
     return widen(pd.concat([found.assign(cell=cells), means]), ["model", "dataset", "mode"], "quantity", "cell")
 
@@ -88,12 +90,10 @@ def trends(results: Results) -> Table:
         counts[name] = np.sign(fits["r"]) == sign
         counts[f"{name}, p < 0.05 over runs"] = counts[name] & (fits["p_runs"] < ALPHA)
     counts["same sign for base rates"] = np.sign(fits["r_base_rate"]) == np.sign(fits["r"])
-    counts["at chance"] = ~fits["informative"]
+    counts = {name: counted & fits["informative"] for name, counted in counts.items()}
+    counts[LEFT_OUT] = ~fits["informative"]
     table = pd.DataFrame(counts).groupby([fits[key] for key in ("mode", "x", "y")], sort=False).sum()
-    legend = (
-        "The test over runs is the paper's, and rejects too often. `At chance` counts the trends of answers that do "
-        "not beat chance."
-    )
+    legend = f"The test over runs is the paper's, and rejects too often. {WHY_LEFT_OUT}"
     return Table(table.reset_index(), legend=legend, titles={"x": QUANTITIES, "y": QUANTITIES})
 
 

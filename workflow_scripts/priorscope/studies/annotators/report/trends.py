@@ -17,7 +17,14 @@ from priorscope.stats.significance import ALPHA
 from priorscope.studies.annotators.claims import CLAIMS, HOLDS, NOT_SEEN
 from priorscope.studies.annotators.correlations import TRENDS, in_figure, of_base_rates
 from priorscope.studies.annotators.headline import KAPPAS, PANEL
-from priorscope.studies.annotators.report.runs import QUANTITIES, metric_name, stated_claims, trend_points, with_modes
+from priorscope.studies.annotators.report.runs import (
+    ACROSS_HALVES,
+    QUANTITIES,
+    metric_name,
+    stated_claims,
+    trend_points,
+    with_modes,
+)
 
 AXIS_TITLES = {
     "agreement": "Similarity with aggregate",
@@ -42,7 +49,8 @@ TREND = (
     "Each marker is one annotator, or the aggregate, in one seed's run, and its similarity with the prior is its score "
     "when the prompt has random labels. The grey line is fitted to the markers, and r is their correlation. A cross "
     "is an annotator's place for a predictor that knows only their labels' rates in training, so a slope that the "
-    "crosses share is not the model's. The tables' base rates are higher, since they allow any constant answer."
+    "crosses share is not the model's. The tables' base rates are higher, since they allow any constant answer. "
+    "A claim's verdict rests on the r of the table `claims`, which is across halves of the texts, and so usually lower."
 )
 IMPROVEMENT = "The relative improvement is how far the posterior lies above the prior, as a share of the prior."
 
@@ -163,14 +171,15 @@ def _fit(results: Results, axes: Axes, x: pd.Series, fit: Any) -> str:
     if fit.star:
         results.note(f"*\N{NO-BREAK SPACE}and a bold line: {fit.star}.")
     if not fit.informative:
-        results.note("†\N{NO-BREAK SPACE}The answers do not beat chance, so the trend says nothing about the model.")
+        results.note("†\N{NO-BREAK SPACE}The answers are not shown to beat chance, so nothing follows from the trend.")
     return f"r = {fit.r:z.2f}{'*' if fit.star else ''}{'' if fit.informative else '†'}"
 
 
 @output(
-    "The five trends that Chochlakis et al. (2025) claim, each with one test over all models and datasets. r is the "
-    "mean correlation within groups of annotators. p is one-sided, from permuting whole annotators. A claim holds only "
-    "if it also does so in the scores adjusted for chance."
+    "The five trends that Chochlakis et al. (2025) claim, each with one test over all models and datasets. "
+    f"{ACROSS_HALVES}: it is the correlation within groups of annotators, with x from one half and y from the "
+    "other, averaged over the ways to split the texts and seeds. p is one-sided, from permuting whole "
+    "annotators. A claim holds only if it also does so in the scores adjusted for chance."
 )
 def claims(results: Results) -> pd.DataFrame:
     rows = stated_claims(results)
@@ -195,7 +204,7 @@ def correlations(results: Results) -> pd.DataFrame:
         table[f"r {name}"], table[f"p {name}"] = fits[r].map(_coefficient), fits[p].map(p_value)
     table["r beyond base rates"] = fits["r_beyond"].map(_coefficient)
     table["r of base rates"] = fits["r_base_rate"].map(_coefficient)
-    table["beats chance"] = fits["informative"].map({True: "yes", False: "no"})
+    table["beats chance"] = fits["informative"].map({True: "yes", False: "not shown"})
     return table.assign(perspectives=fits["perspectives"])
 
 
