@@ -223,7 +223,7 @@ def test_every_table_holds_numbers(run):
     for results in run.results.values():
         for name in outputs(results.description, "table"):
             table = pd.read_csv(results.folder / f"tables/{name}.csv", dtype=str)
-            assert table.iloc[:, -3:].stack().str.contains(r"\d|cannot be tested: ").any(), name
+            assert table.iloc[:, -3:].stack().str.contains(r"\d|cannot be tested: |left out").any(), name
 
 
 def test_bars_are_the_means_of_the_metrics(run):

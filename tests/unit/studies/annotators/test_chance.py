@@ -71,6 +71,7 @@ def test_a_model_that_reads_is_credited(run):
     assert all(part in text for part in ("Kappa 0.", "95% interval", "5 can be tested", "the widest gap by side"))
     assert "Nothing else" not in text
     assert "below ignoring the text" not in text
+    assert re.match(r"[\d.]+ of 7", tabulate(results, "ranks")[0]["posterior"].iloc[0])
     summary = tabulate(results, "summary")[0]
     assert (set(summary["metric"]), set(summary["base rates"])) == ({"Kappa"}, {"0.000"})
 
