@@ -13,6 +13,7 @@ MISSING_MARKS = ("NA", "<NA>", "NaN", "nan", "NULL", "\\N", "#N/A", "#NULL!", ".
 # By their keys: those, spreadsheets' errors, and what people type. Any may be a class too.
 PERHAPS_MISSING = {mark.casefold() for mark in MISSING_MARKS} | {"#div/0!", "#name?", "#num!", "#ref!", "#value!"}
 PERHAPS_MISSING |= {"n/a", "n.a.", "-", "?", "missing", "unlabeled", "unlabelled", "todo", "tbd", "skip", "skipped"}
+PERHAPS_MISSING |= {"k.a.", "uncodable", "uncodeable", "uncoded", "not coded"}
 
 
 def tidy(name: str) -> str:

@@ -14,6 +14,7 @@ from priorscope.data.label_sets import JOINER
 from priorscope.data.names import tidy
 
 MOST_READINGS, MOST_ATTEMPTS = 24, 100
+MISSING_CODE = r"-[1-9]|[7-9]|-?(77|88|777|888|9{1,3}[7-9])"
 MOST_LISTED = 12  # of one question's options
 
 P = ParamSpec("P")
@@ -53,11 +54,24 @@ def shown(cells: pd.Series) -> str:
     return f"{quoted(cells.name)}: {', '.join(examples)}{', ...' * (len(some) > len(examples))}"
 
 
+def missing_codes(labels: Collection[str]) -> set[str]:
+    """Return the numbers that surveys use for a missing value, where they lie apart from the other labels."""
+    numbers = {int(label) for label in labels if re.fullmatch(r"-?\d{1,4}", label)}
+    codes = {number for number in numbers if re.fullmatch(MISSING_CODE, str(number))}
+    for number in sorted(codes, key=abs):  # a scale may run up to one
+        if (number - 1 if number > 0 else number + 1) in numbers - codes and (number != -1 or -2 in numbers):
+            codes.remove(number)
+    apart = {str(number) for number in codes if not 0 < number < max(numbers - codes, default=0)}
+    return apart if len({label.removeprefix("+") for label in labels} - apart) > 1 else set()
+
+
 def missing_question(doubtful: list[str], known: Collection[str] = ()) -> Question:
     """Ask whether some values are classes. Those that are `known` to be none are in every answer."""
     options = [Option("no label", {"missing": [*doubtful, *known]}), Option("a class", {"missing": [*known] or False})]
     each = [Option(f"only {quoted(one)} is no label", {"missing": [one, *known]}) for one in doubtful]
-    return Question(f"What does {names(doubtful)} mean?", options + each if doubtful[1:] else options)
+    return Question(
+        f"What {'do' if doubtful[1:] else 'does'} {names(doubtful)} mean?", options + each if doubtful[1:] else options
+    )
 
 
 def likely_readings(attempt: Callable[[Answers], object], first: Question) -> tuple[list[Question], list[Answers]]:

@@ -7,10 +7,12 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 from priorscope.workflow.project import read_plan
 from support.exports import RATED, as_csv
 from support.init import judgements
+from support.slurm import wait_for
 
 PATIENCE = 120  # seconds; only so that a test that hangs ends
 # Opening the terminal makes it the new session's own, so that a typed Ctrl-C becomes a signal.
@@ -42,6 +44,8 @@ def terminal(folder):
     os.close(theirs)
 
     def press(keys):
+        # Python misses a Ctrl-C that comes between its prompt and its read, which only a program can type.
+        wait_for(lambda: not keys or psutil.Process(process.pid).status() == psutil.STATUS_SLEEPING)
         os.write(ours, keys.encode())
         shown = b""
         with suppress(OSError):  # the process has ended

@@ -20,7 +20,7 @@ from priorscope.data.reading import Reader
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import read_probabilities
 from priorscope.labelling.output import MODEL, YOU
-from priorscope.labelling.questions import missing_question
+from priorscope.labelling.questions import missing_codes, missing_question
 from priorscope.stats.agreement import Bits, Values
 from priorscope.stats.design import Codes, Grouping
 
@@ -126,8 +126,9 @@ def from_two_columns(
     if missing is None:
         missing = [name for name in people.names if name.casefold() in MISSING]
         # Some rows must be unlabelled. If no cell is blank, a mark that the model never gives is what shows which.
-        if missing and (missing[1:] or np.any(people.codes < 0) or missing[0] in model.names):
-            raise missing_question(missing)
+        codes = sorted(missing_codes(people.names) - set(model.names))
+        if codes or (missing and (missing[1:] or np.any(people.codes < 0) or missing[0] in model.names)):
+            raise missing_question([*missing, *codes])
     people = _without(people, missing, str(human.name), notes)
     if {"0", "1"} & {*people.names, *model.names} and set(map(name_key, [*people.names, *model.names])) <= {
         *BITS,

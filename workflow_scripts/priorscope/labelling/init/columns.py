@@ -20,12 +20,13 @@ PERSON = r"_?(annotator|rater|coder|worker|labell?er|judge)"
 ANNOTATOR, ONE_ANNOTATOR = PERSON + r"[ _-]?(id|name)?", PERSON + r"([ _-]?\d+|[ _-][a-z])"
 # Words in a name, which make a column a rival or put it first among the options.
 TEXT_WORDS = r"text|sentence|review|tweet|comment|post|message|content|body|response"
+REMARKS = r"\b(notes?|memos?|remarks?|reasons?|rationale|explanation)\b"
 LABEL_WORDS = r"label|class|categor|sentiment|stance|topic|theme|intent|\bcodes?\b|\btags?\b|rating|choice"
 FINAL = r"final|gold|consensus|agreed|adjudicat|resol(ved|ution)|reconcil|majority"
 MODEL = r"gpt|\b(llms?|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|openai|(ro|de)?berta?)(\b|\d)"
 PREDICTED = MODEL + r"|\b(pred|predicted|predictions?|model|machine|auto|ai)\b"
 HEADING = r".*(:::|: |\.| \[)"  # before a choice, as in topic:::fares and Topic [fares]
-NOT_PROSE = r"https?://\S+|\S+@\S+\.\w+|[-\dA-Za-z_]*\d[-\dA-Za-z_]*|\{.*\}"  # addresses, ids and JSON
+NOT_PROSE = r"https?://\S+|\S+@\S+\.\w+|[-\dA-Za-z_]*\d[-\dA-Za-z_]*|\{.*\}|[-\w/]+\.[a-z]{3,4}"  # also JSON, files
 DATE = r"\d{4}-\d\d-\d\d|\d+/\d+/\d{2}"
 NO_LABELS_YET = "If nobody has labelled any rows yet, `priorscope sample FILE` draws some to label."
 TURN_ROUND = "If the texts are in the header, as a form has them, turn the table round, so that each text has a row."
@@ -80,9 +81,18 @@ def is_prose(cells: pd.Series) -> bool:
 
 def could_be_text(cells: pd.Series) -> bool:
     """Whether it has words, and unless it is named as a text, not just a few short ones over and over."""
+    is_named = bool(named([str(cells.name)], f".{{0,12}}({TEXT_WORDS}).{{0,12}}"))
+    return is_prose(cells) and (is_named or not _is_coded(cells))
+
+
+def _names_documents(cells: pd.Series) -> bool:
+    """Whether it holds a few titles over and over, or ids or file names."""
+    return _is_coded(cells) or not (is_prose(cells) or cells.iloc[:5000].str.contains(" ").any())
+
+
+def _is_coded(cells: pd.Series) -> bool:
     filled = cells[cells != ""]
-    is_coded = filled.str.len().mean() < 20 and filled.nunique() <= min(30, len(filled) / 2)
-    return is_prose(filled) and (not is_coded or bool(named([str(cells.name)], f".{{0,12}}({TEXT_WORDS}).{{0,12}}")))
+    return bool(filled.str.len().mean() < 20 and filled.nunique() <= min(30, len(filled) / 2))
 
 
 @remembered
@@ -109,12 +119,20 @@ def find_text(table: Table, flags: Flags, taken: list[str]) -> list[str]:
 
 def text_among(cells: pd.DataFrame, several: bool = True) -> list[str]:
     """Return the columns that hold the text, by their names or as the only one that could."""
-    if len(found := named(cells, "text")) == 1 and not named(cells, r"text[ _-]?(\d+|b|pair)"):
+    found = named(cells, "text")
+    is_a_name = len(found) == 1 and _names_documents(cells[found[0]])
+    rivals = [name for name in cells if name not in found and is_a_name and could_be_text(cells[name])]
+    if len(found) == 1 and not rivals and not named(cells, r"text[ _-]?(\d+|b|pair)"):
         return found
     parts = [name for name in cells if name.startswith("text.")] or named(cells, "premise|hypothesis")
     if several and len(parts) > 1:
         return parts
     pool = [name for name in cells if not named([name], "labels?|codes?|tags?") and could_be_text(cells[name])]
+    if rivals:
+        pool = [*rivals, *found]
+    elif len(pool) == 1 and with_words(pool, REMARKS):  # the texts may be short answers, which look like labels
+        short = [name for name in cells if name not in pool and is_prose(cells[name])]
+        pool += short if short[1:] else []
     if not pool:
         raise PriorscopeError(f"No column seems to hold texts. If one does, name it with --text. {TURN_ROUND}")
     if len(pool) == 1:
@@ -137,8 +155,11 @@ def find_labels(table: Table, text: list[str], taken: list[str]) -> list[str]:
         rivals = with_words(every, f"{LABEL_WORDS}|{FINAL}")
     elif table.is_sample:
         rivals = with_words(every, f"{PERSON}|^label ?\\d")
-    else:  # `text` and `label` together prove each other, whatever else there is
-        rivals = with_words(every, r"^labels? ?(\d+|b)$" if named(text, "text") else f"label|{FINAL}")
+    elif named(text, "text") and len(found) == 1:  # the two prove each other, unless a person has coded it again
+        others = set(with_words(every, f"label|{FINAL}|correct|revis|{PERSON}")) - set(with_words(every, PREDICTED))
+        rivals = with_words(every, r"^labels? ?(\d+|b)$") + [name for name in others if _recodes(table, name, *found)]
+    else:
+        rivals = with_words(every, f"label|{FINAL}")
     is_alone = not any(could_be_label(table, name, text) for name in rivals if name not in found)
     if len(found) == 1 and is_alone and values(table, found[0]) and "review_rank" not in every:
         return found
@@ -159,6 +180,14 @@ def find_labels(table: Table, text: list[str], taken: list[str]) -> list[str]:
     if len(options) == len(pool) and not (export.title or with_words(pool, LABEL_WORDS)):
         doubts.append(NO_LABELS_YET)
     raise Question(" ".join(["Which column holds the label?", *doubts]), options, "label")
+
+
+def _recodes(table: Table, name: str, label: str) -> bool:
+    """Whether a column has the label's classes, and gives some row another."""
+    own, usual = classes(table, name), classes(table, label)
+    return 2 * len(own & usual) > len(own) and bool(
+        (table.cells[name] != table.cells[label])[table.cells[name] != ""].any()
+    )
 
 
 def _doubts(table: Table, every: list[str], pool: list[str]) -> Iterator[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from priorscope.common.errors import PriorscopeError, quoted
 from priorscope.config.files import DataFile
 from priorscope.data import annotations, label_sets
-from priorscope.data.fields import MOST_LABELS, TWO_CLASSES, are_unread, recoded, refuse_too_many_labels
+from priorscope.data.fields import MOST_LABELS, are_unread, recoded, refuse_too_many_labels
 from priorscope.data.files.nested import parsed, search
 from priorscope.data.files.source import as_text
 from priorscope.data.label_sets import FILLERS, JOINER, NONE, TICKED, UNTICKED, USUAL_SEPARATORS
@@ -18,7 +18,7 @@ from priorscope.data.names import MISSING_MARKS, NUMBER, PERHAPS_MISSING, distin
 from priorscope.labelling.init.columns import HEADING, classes, is_ticks, named, values
 from priorscope.labelling.init.reading import Entry, Flags
 from priorscope.labelling.init.table import Table
-from priorscope.labelling.questions import Option, Question, missing_question, names
+from priorscope.labelling.questions import Option, Question, missing_codes, missing_question, names
 
 MOST_CELLS = 5000  # distinct ones, that are looked at
 
@@ -109,8 +109,7 @@ class LabelReader:
         errors = ("#N/A", "#NULL!") if self.table.look.format == "xlsx" else ()
         known = [cell for cell in distinct if cell in (*self.table.export.missing, *errors)]
         keys = set(map(name_key, distinct))
-        codes = {code for code, near in (("-1", "-2"), ("-9", "-8"), ("99", "97"), ("999", "997")) if near not in keys}
-        marks = {*PERHAPS_MISSING, *codes, *also} - ({"-"} if "+" in keys else set())
+        marks = {*PERHAPS_MISSING, *missing_codes(keys), *also} - ({"-"} if "+" in keys else set())
         marks = set(map(name_key, MISSING_MARKS)) if self.table.export.is_tool else marks
         doubtful = [cell for cell in distinct if name_key(cell) in marks and cell not in known]
         if doubtful and len(keys) > 2:  # of two values, neither can be spared
@@ -196,7 +195,8 @@ class LabelReader:
         labels = labels.str.replace(JOINER, ", ")
         found = self._names(recoded(labels, self._recode).value_counts().to_dict())
         if len(found) < 2:
-            raise PriorscopeError(f"The labels are {'all ' * len(found)}{names(found) or 'empty'}. {TWO_CLASSES}")
+            advice = "Two classes are needed. If an empty cell is the other, add --blank none."
+            raise PriorscopeError(f"The labels are {'all ' * len(found)}{names(found) or 'empty'}. {advice}")
         self.entry.dataset["labels"] = sorted(found, key=float) if all(map(NUMBER.fullmatch, found)) else found
         return recoded(labels, self._recode)
 

@@ -16,7 +16,9 @@ def summary(starter: Starter) -> Iterator[str]:
     files, texts = entry.files["train"], frame["text"]
     parts = names(filter(None, (file.get("sheet", file.get("member")) for file in files)))
     code_page = re.sub("^utf.*", "", files[0].get("encoding", ""))
-    yield f"File:       {files[0]['path']}{parts and f', {parts}'}{code_page and f', as {code_page}'}"
+    yield f"File:       {files[0]['path']}{parts and f', {parts}'}"
+    if code_page:
+        yield f"Encoding:   {code_page}. If accents look wrong, name another with --encoding."
     # An example with accents shows whether the code page is the right one.
     example = texts.iloc[texts.str.contains(r"[^\x00-\x7f]").argmax() if code_page else 0]
     yield f"Text:       {names(entry.text)}, such as {quoted(example)}"
