@@ -30,6 +30,8 @@ from support.workflow import ROOT, reviews, write_rows
 
 DATA, MODEL, STUDY = "=a/b <i>$x^$ {y}_%", "my 'model'; $HOME", "my study"
 LABELS = ("=1+1", "<b>$\\bad{}$")
+# The random model's generated answers never parse, and it has too few texts to test leads or stand-ins.
+EMPTY_FIGURES = ("icl_", "cot_", "stand_in", "follows")
 OWN_METHOD = "def flipped(evidence):\n    return evidence.prior('content_free') - evidence.test\n"
 TYING_METHOD = "def even(evidence):\n    return 0 * evidence.test\n"
 CUT_TABLES = """
@@ -206,8 +208,7 @@ def test_every_panel_shows_data_under_display_names(run):
             with style.styled(FigureStyle()):  # some are drawn only when they are asked for by name
                 figure = run.figures.get((experiment, name)) or draw(results, name)
             panels = [axes for axes in figure.axes if axes.get_label() != "<colorbar>"]
-            # The random model's generated answers never parse, and it has too few texts to test leads or stand-ins.
-            assert bool(panels) != name.startswith(("icl_", "cot_", "stand_in", "follows")), name
+            assert bool(panels) != name.startswith(EMPTY_FIGURES), name
             texts = [text.get_text() for text in figure.findobj(Text)]
             assert not [text for text in texts if re.search(r"\bhalf\b|example_feelings|dawid_skene", text)], name
             assert all(map(drawn_values, panels)), name
@@ -328,7 +329,7 @@ def test_the_report_in_a_browser(run, tmp_path):
         page.get(alone.as_uri())
         widths = page.execute_script("return [...document.images].map(image => image.naturalWidth)")
         names = [name for results in run.results.values() for name in outputs(results.description, "figure")]
-        assert len(widths) == sum(not name.startswith(("icl_", "cot_", "stand_in", "by_size_mean")) for name in names)
+        assert len(widths) == sum(not name.startswith((*EMPTY_FIGURES, "by_size_mean")) for name in names)
         assert min(widths) > 0
         assert page.execute_script("return performance.getEntriesByType('resource').length") == 0
         assert page.execute_script("return document.documentElement.scrollWidth <= innerWidth")
