@@ -14,7 +14,7 @@ PROFILED_TOKENS = 6000
 PRODUCT = "mkldnn::_linear_pointwise"
 KINDS = {
     "aten::_scaled_dot_product_flash_attention_for_cpu": "attention within queries",
-    "aten::_softmax": "attention to the prefix",
+    "aten::sum": "attention to the prefix",
     "mkldnn::_reorder_linear_weight": "attention to the prefix",
     "aten::_log_softmax": "output head",
     "aten::addmm": "weights",

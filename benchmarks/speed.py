@@ -1,6 +1,7 @@
 """The engine beside other ways to answer the same prompts, with the same weights, dtype and threads.
 
     python benchmarks/speed.py [--cases A:gpt2 C:smollm2-135m] [--dtype bfloat16] [--gguf FILE] [--profile]
+    python benchmarks/speed.py --vllm OTHER_ENVIRONMENT/bin/python --dtype bfloat16 --turns 5
     python benchmarks/speed.py --cost-of states|busy [--cases A:gpt2] [--queries 150]
     python benchmarks/speed.py --random-7b
 
@@ -8,6 +9,7 @@ Each case runs in a process of its own, the engine first, so that its peak memor
 """
 
 import argparse
+import json
 import resource
 import statistics
 import subprocess
@@ -15,10 +17,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 import baselines
@@ -58,6 +62,12 @@ def peak_gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
+def agreement(ours: list[Any], theirs: list[Any]) -> str:
+    if isinstance(ours[0], str):
+        return f"{sum(map(str.__eq__, ours, theirs))} of {len(ours)} texts equal"
+    return f"largest difference {np.abs(np.subtract(ours, theirs)).max():.1e}"
+
+
 @dataclass
 class Comparison:
     requests: list[Request]
@@ -82,13 +92,8 @@ class Comparison:
             seconds = first_query + (seconds - first_query) * (len(self.requests) - 1) / (count - 1)
         else:
             seconds *= len(self.requests) / count
-        ours = [self.answers[index] for index in chosen]
-        if requests[0].continuations:
-            agreement = f"largest difference {np.abs(np.subtract(ours, theirs)).max():.1e}"
-        else:
-            agreement = f"{sum(map(str.__eq__, ours, theirs))} of {count} texts equal"
-        ratio = seconds / self.seconds
-        print(f"  {name:24}{seconds:8.1f} s {ratio:6.1f}x   from {count} queries; {agreement}", flush=True)
+        same, ratio = agreement([self.answers[index] for index in chosen], theirs), seconds / self.seconds
+        print(f"  {name:24}{seconds:8.1f} s {ratio:6.1f}x   from {count} queries; {same}", flush=True)
 
 
 class Case:
@@ -175,6 +180,34 @@ def run_cost(name: str, options: argparse.Namespace) -> None:
     print(f"  median {statistics.median(ratios):.2f} times as long")
 
 
+def run_beside_vllm(options: argparse.Namespace) -> None:
+    """Time whole workloads, warm and in turns. The cases have one model, and labels of one token."""
+    with ExitStack() as stack:
+        worker = None
+        for name in options.cases:
+            case = Case(name, options.dtype, options.queries)
+            command = [
+                options.vllm,
+                Path(__file__).with_name("vllm_worker.py"),
+                case.service.model.source,
+                options.dtype,
+            ]
+            worker = worker or stack.enter_context(subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True))
+            first, prompts = case.requests[0], [request.joined()[0] for request in case.requests]
+            asked, turns = json.dumps([prompts, first.joined()[1], first.stop, first.max_new_tokens]), []
+            for _ in range(1 + options.turns):
+                print(asked, file=worker.stdin, flush=True)
+                theirs, answers = json.loads(worker.stdout.readline())
+                ours, replies = case.answer()
+                turns.append((ours, theirs))
+            ours, theirs = np.median(turns[1:], axis=0)
+            ratios = ", ".join(f"{theirs / ours:.2f}" for ours, theirs in turns[1:])
+            same = agreement([reply.log_probabilities or reply.text for reply in replies], answers)
+            print(
+                f"  priorscope {ours:.1f} s, vLLM {theirs:.1f} s: {theirs / ours:.2f}x ({ratios}); {same}", flush=True
+            )
+
+
 def number_tokenizer(size: int) -> Any:
     """Each number below `size` is the token with that id."""
     core = Tokenizer(models.WordLevel({str(number): number for number in range(size)}, unk_token="0"))
@@ -230,12 +263,15 @@ if __name__ == "__main__":
     parser.add_argument("--gguf", help="SmolLM2-135M in float32, for llama-cpp-python")
     parser.add_argument("--profile", action="store_true", help="where the time goes on a CPU")
     parser.add_argument("--cost-of", choices=["states", "busy"], help="time the engine without and with it, in turns")
-    parser.add_argument("--turns", type=int, default=3, help="for --cost-of")
+    parser.add_argument("--turns", type=int, default=3, help="for --cost-of and --vllm")
+    parser.add_argument("--vllm", help="a Python that has vLLM")
     parser.add_argument("--random-7b", action="store_true", help="for a GPU; downloads nothing")
     parser.add_argument("--layers", type=int, default=32, help="of the random model")
     given = parser.parse_args()
     if given.random_7b:
         run_random_model(given.layers, given.queries or RANDOM_MODEL_QUERIES, given.sample)
+    elif given.vllm:
+        run_beside_vllm(given)
     elif given.case:
         (run_cost if given.cost_of else run_case)(given.case, given)
     else:

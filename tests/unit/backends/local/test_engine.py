@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from priorscope.backends.local.devices import has_bfloat16
 from priorscope.backends.local.encoding import Encoded
 from priorscope.backends.local.engine import (
     attention,
@@ -88,6 +89,25 @@ def test_attention_sinks_count_beside_a_packed_prefix(monkeypatch):
     for module in model.modules():
         module.packs_prefix = True
     assert_scores_equal(Engine(model, batch_tokens=64), plain, random_requests(0, count=5, prefix=70))
+
+
+@needs_onednn
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
+@pytest.mark.parametrize("lead", [-200, -20, 0, 35, 60])
+def test_a_packed_prefix_is_exact_or_declines(lead, dtype, tolerance):
+    """The prefix's scores are `lead` above those of the other keys, and all lie around 300."""
+    if dtype == torch.bfloat16 and not has_bfloat16("cpu"):
+        pytest.skip("this CPU has no bfloat16")
+    random = torch.Generator().manual_seed(0)
+    query, key, value = (torch.randn(2, count, 16, generator=random).to(dtype) for count in (9, 48, 48))
+    query[..., 0], key[:, :32, 0], key[:, 32:, 0] = 4, 300 + lead, 300
+    query, key, value = (part[None].double() for part in (query, key, value))
+    expected = torch.nn.functional.scaled_dot_product_attention(query, key, value)[0]
+    so_far = partial.written_out(query.float(), key[:, :, 32:], value[:, :, 32:].to(dtype), None, 0.25)
+    prefix = onednn.PackedPrefix(key[0, :, :32].to(dtype), value[0, :, :32].to(dtype), 0.25)
+    found = prefix.extend(so_far.output[0], so_far.log_sum[0], query[0].to(dtype))
+    assert (found is None) == (lead == 60)
+    assert found is None or (found - expected).abs().max() < tolerance
 
 
 def test_a_fused_attention_that_is_wrong_is_not_used(monkeypatch, request):

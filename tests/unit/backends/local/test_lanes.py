@@ -78,7 +78,7 @@ def test_a_long_prefix_with_few_queries_is_not_computed_twice(tiny_model, tmp_pa
     backend = service_for(tiny_model, tmp_path).responder
     assert [len(backend.builder.blocks(requests, lanes=2)) for requests in (SCORING, GENERATION, SCORING[:4])] == [
         2,
-        2,
+        1,
         1,
     ]
 

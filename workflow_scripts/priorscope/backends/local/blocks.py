@@ -9,7 +9,7 @@ import numpy as np
 
 from priorscope.backends.local.encoding import Encoder
 from priorscope.backends.local.engine.tree import PromptTree, ScoringTree
-from priorscope.backends.requests import CHARACTERS_PER_TOKEN, Request
+from priorscope.backends.requests import Request
 from priorscope.common.errors import PriorscopeError
 
 BLOCK_CHARACTERS = 1 << 25  # of prompts tokenised at a time; bounds the memory that building a tree takes
@@ -78,9 +78,12 @@ def _bounded_parts(requests: Sequence[Request], indices: list[int]) -> Iterator[
 
 
 def _one_per_lane(requests: Sequence[Request], indices: list[int], lanes: int) -> list[list[int]]:
-    """Parts with about as much new text each, if there is enough of it."""
+    """Parts with about as much new text each, if there is enough of it.
+
+    Tokens to generate do not count: a step for many queries at once is quicker than two for half of them.
+    """
     prefixes = [requests[index].prefix for index in indices]
-    sizes = [len(requests[index].query) + CHARACTERS_PER_TOKEN * requests[index].max_new_tokens for index in indices]
+    sizes = [len(requests[index].query) for index in indices]
     for place, (previous, prefix) in enumerate(pairwise(prefixes), 1):
         if prefix != previous:
             sizes[place] += len(prefix) - len(commonprefix([previous, prefix]))  # noqa: RUF071 (not paths)

@@ -9,7 +9,8 @@ layout, attention, partial
            share, without a mask, and the few other keys, masked, in tiles
 states     hidden states from the same passes: at the last prompt token, and as the mean over the query
 kernels, onednn
-           the output head in float32; on a CPU, packed products with fused activations
+           the output head in float32; on a CPU, packed products with fused activations, and the prefix's
+           softmax fused into its product
 lanes      for a small model on a CPU, two blocks of prompts at once. Their order varies, and so may a last digit
 runners    the four paths. Only `tree` replaces the attention function
 selfcheck, twin
@@ -19,5 +20,6 @@ selfcheck, twin
 
 MKL's packed products, smaller batches, a packed copy of a tied output head, and skipping the last layer's attention
 for rows that nobody reads each gained less than the noise. So did unfused activations in bfloat16, where
-attention in float32 was slower.
+attention in float32 was slower, and tiles of 16 rows. Batched bfloat16 products within tiles gain about 5%, but they
+round the scores, which raised SmolLM2's error by half.
 """

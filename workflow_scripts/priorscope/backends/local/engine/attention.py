@@ -60,16 +60,16 @@ class Layer:
     def _with_prefix(self, query: Tensor, so_far: Partial, span: Span) -> Tensor:
         packed = ACTIVE.get().packed
         name, prefix = packed.get(self.module, (None, None))
-        if prefix is None or name != span.prefix_name:
-            key, value = self._gathered(span.prefix)
-            large = query.shape[2] * key.shape[1] >= LEAST_PACKED_SCORES
-            if not (large and getattr(self.module, "packs_prefix", False)) or self.softcap:
-                return partial.merge(
-                    so_far, partial.attend(query, key[None], value[None], None, self.scale, self.softcap)
-                )
-            prefix = onednn.PackedPrefix(key, value, self.scale)
-            packed[self.module] = span.prefix_name, prefix
-        return prefix.extend(so_far.output[0], so_far.log_sum[0], query[0])
+        if name != span.prefix_name:
+            prefix, is_large = None, query.shape[2] * len(span.prefix.values) >= LEAST_PACKED_SCORES
+            if is_large and getattr(self.module, "packs_prefix", False) and not self.softcap:
+                key, value = self._gathered(span.prefix)
+                prefix = onednn.PackedPrefix(key, value, self.scale)
+                packed[self.module] = span.prefix_name, prefix
+        if prefix and (output := prefix.extend(so_far.output[0], so_far.log_sum[0], query[0])) is not None:
+            return output
+        key, value = self._gathered(span.prefix)
+        return partial.merge(so_far, partial.attend(query, key[None], value[None], None, self.scale, self.softcap))
 
     def _gathered(self, slots: SharedIndex) -> list[Tensor]:
         """Keys and values, each as (key heads, slots, head size)."""

@@ -18,7 +18,7 @@ from priorscope.backends.local.engine.tree import DEPTH, FIRST, LAST, Nodes, vis
 Slots = NDArray[np.int64]
 
 KEY_STEP = 16  # key counts come in steps, because oneDNN compiles a kernel for each shape and CUDA wants them aligned
-MOST_UNSHARED = 256  # keys that tiles may have in common beyond their span's prefix, before they get a span apart
+MOST_UNSHARED = 128  # keys that tiles may have in common beyond their span's prefix, before they get a span apart
 KEYS_PER_CALL = 384  # one more call pays if it spares this many keys of padding
 
 
@@ -104,8 +104,7 @@ def _span_bounds(in_common: list[int]) -> Iterator[tuple[int, int]]:
 def _span(nodes: Nodes, rows: Slots, slots: Slots, paths: Slots, shared: int, window: int | None, count: int) -> Span:
     depths = nodes[DEPTH, slots]
     begin = max(0, int(depths.max()) - window + 1) if window else 0
-    # One short of a step, since the packed prefix has one more column.
-    end = begin + max(0, (shared - begin + 1) // KEY_STEP * KEY_STEP - 1)
+    end = begin + max(0, (shared - begin) // KEY_STEP * KEY_STEP)
     on_path = paths >= 0
     on_path[:, begin:end] = False
     if window:

@@ -14,6 +14,8 @@ TIMING_TURNS = 6  # at most
 BEARABLE_LOSS = 1.15  # an allowance for what fusing and attending to the prefix apart win back
 SCORES_PER_BLOCK = 1 << 19  # small enough to stay in the CPU's cache between the two products
 ROW_STEP = 384  # oneDNN compiles a kernel for each shape, so shapes are kept few
+DEPTH = 56  # a row's scores are lowered until their log-sum-exp so far is minus this. float32 ends at exp(-87)
+MOST_WEIGHT = 1e-6  # a sigmoid differs from the exponential by its own value, as a share
 
 Activation = tuple[str, str]  # oneDNN's operation and algorithm
 NONE, GELU, GELU_TANH, SILU = ("none", ""), ("gelu", "none"), ("gelu", "tanh"), ("swish", "")
@@ -48,26 +50,38 @@ def linear_times(states: Tensor, weight: Tensor, bias: Tensor | None, factor: Te
 
 
 class PackedPrefix:
-    """The keys and values that every row sees, each (heads, keys, head size), packed for large products."""
+    """The keys and values that every row sees, each (heads, keys, head size), packed for large products.
+
+    A softmax costs more than both products. But far below 0 a sigmoid equals the exponential, and oneDNN applies one as
+    it writes a product. So each row's scores are lowered by an offset, which two more columns of the query carry.
+    """
 
     def __init__(self, keys: Tensor, values: Tensor, scale: float) -> None:
-        self.keys = [pack(head) for head in functional.pad(keys * scale, (0, 0, 0, 1))]
-        self.values = [pack(head.T) for head in functional.pad(values, (0, 0, 0, 1))]
+        self.keys = [pack(head) for head in functional.pad(keys * scale, (0, 2), value=1)]
+        self.values = [pack(head.T) for head in values]
         self.step = max(1, SCORES_PER_BLOCK // keys.shape[1] // ROW_STEP) * ROW_STEP
 
-    def extend(self, output: Tensor, log_sum: Tensor, query: Tensor) -> Tensor:
-        """Extend the attention `output` (heads, rows, head size) to the prefix, in place.
+    def extend(self, output: Tensor, log_sum: Tensor, query: Tensor) -> Tensor | None:
+        """Extend the attention `output` (heads, rows, head size) to the prefix.
 
-        The keys attended to so far enter the softmax as one more column, scored by their log-sum-exp.
+        Return None if a score there is too far above `log_sum`, that of the keys so far, for the sigmoid to be exact.
         """
+        wanted = -(log_sum[..., None] + DEPTH)
+        coarse = wanted.to(query.dtype)  # one 16-bit number has too few digits
+        fine = (wanted - coarse).to(query.dtype)
+        query = torch.cat([query, coarse, fine], -1)
+        sums, totals = torch.empty_like(output), torch.empty_like(coarse)
         for head, (keys, values) in enumerate(zip(self.keys, self.values, strict=True)):
             for start in range(0, query.shape[1], self.step):
                 block = head, slice(start, start + self.step)
-                scores, rows = linear(query[block], keys), output[block]
-                scores[:, -1] = log_sum[block]
-                weights = torch.softmax(scores, -1, out=scores)
-                torch.addcmul(linear(weights, values), rows, weights[:, -1:], out=rows)
-        return output
+                weights = torch.ops.mkldnn._linear_pointwise(query[block], keys, None, "sigmoid", [], "")
+                torch.sum(weights, -1, keepdim=True, out=totals[block])
+                sums[block] = linear(weights, values)
+        if not totals.max() <= MOST_WEIGHT:
+            return None
+        so_far = (log_sum[..., None] + coarse + fine).exp_()
+        share = (so_far + totals).reciprocal_()
+        return sums.mul_(share.to(sums.dtype)).addcmul_(output, (share * so_far).to(sums.dtype))
 
 
 @cache

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 TOLERANCE = 1e-3
 QUERY_START = 3  # inside the trial prompts' shared part, so that a mean spans several passes
 # The loaded model's trial, in tokens. Every job waits for it, so it is no larger than a job's kernels need.
-SHARED, QUERY, OTHER_QUERIES, BATCH_TOKENS = 600, 32, 8, 512
+SHARED, QUERY, OTHER_QUERIES, LONG_QUERY, BATCH_TOKENS = 600, 32, 8, 128, 576
 MOST_DRIFT = {torch.float32: 2e-4, torch.float16: 0.01, torch.bfloat16: 0.05}
 MOST_DRIFT_IN_8_BITS = 0.3  # bitsandbytes rounds a token's states by those of the others in its pass
 MOST_ROUNDINGS = 3  # a model that rounds by more than that may drift by this many times its own rounding
@@ -85,6 +85,8 @@ class Trial:
             Encoded(np.concatenate([tokens[: shared + number * query // 16], other[: query // 2]]), (other[-1:],))
             for number, other in enumerate(np.split(tokens[shared + query :], OTHER_QUERIES))
         ]
+        longer = np.concatenate([tokens[:shared], tokens[:LONG_QUERY]])[: _room(model) - 1]
+        self.others.append(Encoded(longer, (tokens[:1],)))  # its tiles have more keys, and so a call of their own
         self.expected = self._scores(PlainRunner)
 
     def drift(self, runner: type[Runner]) -> float:
