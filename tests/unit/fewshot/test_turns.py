@@ -160,7 +160,7 @@ def test_a_server_is_sent_the_turns(source, tmp_path):
     ) as (model, seen):
         model |= {"source": source, "system_prompt": "Be brief.", "chat_turns": True}
         FewShotClassifier(model, method="original", shots=2, cache_dir=tmp_path).fit(texts, labels).predict(["x", "y"])
-    sent = seen[0]["messages"]
+    sent = min((body["messages"] for body in seen), key=lambda each: each[-1]["content"])  # they arrive in any order
     assert [each["role"] for each in sent] == ["system", *["user", "assistant"] * 2, "user"]
     assert (sent[0]["content"], sent[-1]["content"]) == ("Be brief.", "Input: x\nLabel:")
     assert sorted(each["content"] for each in sent[2::2]) == ["bad", "good"]

@@ -101,7 +101,9 @@ class Trial:
 
     def allows(self, drift: float) -> bool:
         in_8_bits = getattr(self.model, "is_loaded_in_8bit", False)
-        limit = MOST_DRIFT_IN_8_BITS if in_8_bits else MOST_DRIFT[self.model.dtype]
+        # On a CPU, bitsandbytes may compute 4-bit products in bfloat16, whatever the model's type.
+        rounds = getattr(self.model, "is_loaded_in_4bit", False) and self.model.device.type == "cpu"
+        limit = MOST_DRIFT_IN_8_BITS if in_8_bits else MOST_DRIFT[torch.bfloat16 if rounds else self.model.dtype]
         return drift <= limit or drift <= MOST_ROUNDINGS * self.rounding
 
     @cached_property
