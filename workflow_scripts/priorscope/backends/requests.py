@@ -49,6 +49,11 @@ class Request:
     def context(self) -> str:
         return self.prefix + self.query
 
+    @property
+    def user_turns(self) -> int:
+        """How many a chat model is sent: several once the request is `in_turns`, and otherwise one."""
+        return 1 + self.prefix.count(TURN) // 2
+
     def key(self) -> bytes:
         rule = _rule(self.continuations, self.stop, self.max_new_tokens, self.ending, self.markup)
         return hashlib.sha256(f"{rule}\n{self.context}".encode()).digest()[:16]

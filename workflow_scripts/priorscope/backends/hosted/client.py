@@ -24,7 +24,7 @@ from priorscope.backends.hosted.ledger import Ledger, ServedNames
 from priorscope.backends.hosted.responses import Response
 from priorscope.backends.hosted.token_ids import TokenScorer
 from priorscope.backends.progress import progress_bar
-from priorscope.backends.requests import AS_TEXT, CHARACTERS_PER_TOKEN, TURN, Chat, Reply, Request, cut_at_stop
+from priorscope.backends.requests import AS_TEXT, CHARACTERS_PER_TOKEN, Chat, Reply, Request, cut_at_stop
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.process import postponing_interrupts
 from priorscope.common.records import Details
@@ -122,7 +122,7 @@ class HostedModel(Responder):
 
     def _most_tokens(self, request: Request) -> int:
         """No token is shorter than a byte. An echo is sent again if its labels need an ending."""
-        framing = FRAMING_TOKENS * (1 + request.prefix.count(TURN) // 2)
+        framing = FRAMING_TOKENS * request.user_turns
         beside_prompt = framing + self.connection.most_completion_tokens(
             request.max_new_tokens or _fewest_tokens(self.api)
         )

@@ -96,11 +96,11 @@ class Connection:
         options = {"max_tokens": max_tokens, "temperature": 0, **options}
         response = self._retrying(lambda: self._complete(prompt, options))
         # A server that reports no usage is charged the most that it could have used.
-        sent = sum(len(part.encode()) if isinstance(part, str) else 1 for part in prompt)
-        sent += len((self.chat.system_prompt or "").encode())
         read, written = response.prompt_tokens, response.completion_tokens
         written = self.most_completion_tokens(max_tokens) if written is None else written
-        read = sent if read is None else read
+        if read is None:
+            parts = [self.chat.system_prompt or "", *([prompt] if isinstance(prompt, str) else prompt)]
+            read = sum(len(part.encode()) if isinstance(part, str) else 1 for part in parts)
         self.ledger.charge(
             Spending(prompt_tokens=read, cached_tokens=response.cached_tokens, completion_tokens=written)
         )

@@ -11,7 +11,7 @@ from priorscope.backends.local.blocks import BlockBuilder
 from priorscope.backends.local.chat import ChatTemplate
 from priorscope.backends.local.encoding import Encoder
 from priorscope.backends.local.pinning import FolderWatch
-from priorscope.backends.requests import AS_TEXT, TURN, Chat, Reply, Request
+from priorscope.backends.requests import AS_TEXT, Chat, Reply, Request
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.process import importing
 from priorscope.common.records import Details
@@ -102,4 +102,4 @@ class LocalModel(Responder):
 def _most_tokens(request: Request, markup: int) -> int:
     """No token is shorter than a byte. A chat template adds at most `markup` bytes to each exchange."""
     label = max((len(label.encode()) for label in request.continuations), default=request.max_new_tokens)
-    return len(request.context.encode()) + label + markup * (1 + request.prefix.count(TURN) // 2)
+    return len(request.context.encode()) + label + markup * request.user_turns
