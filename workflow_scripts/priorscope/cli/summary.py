@@ -10,6 +10,7 @@ from priorscope.common.tables import read_footer
 from priorscope.config.plan import Plan
 from priorscope.report.footers import MetricsFooter
 from priorscope.report.results import Results
+from priorscope.report.terms import Term, terms_of, used_in
 from priorscope.studies.outputs import findings
 from priorscope.workflow.currency import Currency
 from priorscope.workflow.experiments import describe
@@ -53,13 +54,18 @@ def has_results(plan: Plan) -> bool:
 
 
 def summary_lines(plan: Plan, details: bool = False) -> list[str]:
-    lines = []
+    lines, used = [], set[Term]()
     for name in plan.experiments:
         results = Results(describe(plan, name), Layout(plan).results_of(name))
         lines.append(f"== {name}: files in {results.folder}/ ==")
-        lines += [line for each in findings(results) if details or not each.is_detail for line in each.lines()]
+        said = [line for each in findings(results) if details or not each.is_detail for line in each.lines()]
+        used.update(used_in(" ".join(said), plan.experiments[name].study))
+        lines += said
     if emptied := [name for name in plan.left_out if name not in plan.experiments]:
         lines.append(f"Experiments that were left without a model: {', '.join(emptied)}.")
+    if used:
+        terms = [term for term in terms_of(each.study for each in plan.experiments.values()) if term in used]
+        lines += ["== Terms ==", *(line for term in terms for line in term.lines())]
     if REPORT.exists() and Currency(plan).is_current(REPORT):
         lines.append(f"Everything on one page: {REPORT}")
     return lines

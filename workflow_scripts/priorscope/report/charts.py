@@ -9,8 +9,10 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from priorscope.report.crosstabs import per_seed
@@ -22,6 +24,7 @@ SHORTEST_LINE = 12  # characters
 HANDLE_WIDTH = 6  # characters, of a legend entry's marker and the space around it
 MOST_TICK_LINES = 3
 LONGEST_NAME = 32  # characters on an axis
+LUMINANCE, DARK = (0.3, 0.6, 0.1), 0.33  # the weights of red, green and blue; and below what a bar is dark
 
 
 class NothingToDraw(Exception):
@@ -46,7 +49,7 @@ def panels(
     A narrow page gets fewer columns, unless `exact`. With `narrow`, a single column does not fill the width.
     """
     if not count:
-        raise NothingToDraw("Nothing to draw: no run has what this figure shows.")
+        raise NothingToDraw("Nothing to draw: no cell has what this figure shows.")
     columns, width = max(1, min(count, columns)), figure_width()
     if narrow and columns == 1:
         width = min(width, NARROW * max(width, PLAIN.width))
@@ -105,8 +108,10 @@ def line_with_errors(axes: Axes, at: ArrayLike, points: pd.DataFrame, look: Look
 
 def _bars_with_errors(axes: Axes, at: np.ndarray, points: pd.DataFrame, look: Look, width: float) -> None:
     title, colour, _ = look
-    errors = {"ecolor": "#333333", "elinewidth": 0.6}
-    axes.bar(at, points["mean"], width, yerr=points["std"].fillna(0), color=colour, label=title, error_kw=errors)
+    errors: dict[str, Any] = {"ecolor": "#333333", "elinewidth": 0.6}
+    bars = axes.bar(at, points["mean"], width, yerr=points["std"].fillna(0), color=colour, label=title, error_kw=errors)
+    if bars.errorbar and np.dot(to_rgb(colour), LUMINANCE) < DARK:  # or the bar hides the lower half of its error bar
+        bars.errorbar.lines[2][0].set_path_effects([withStroke(linewidth=1.4, foreground="white")])
     for place in at[points["mean"] == 0]:  # or it would look like a missing run
         axes.annotate("0", (place, 0), (0, 1.5), textcoords="offset points", ha="center", size="x-small", color=colour)
 

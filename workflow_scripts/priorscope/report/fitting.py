@@ -9,6 +9,7 @@ from priorscope.report.printing import PrintedTable, TableEntry
 
 # In points. The widths are the narrowest among the usual two-column styles.
 COLUMN_WIDTH, PAGE_WIDTH = 217, 455
+WIDEST_COLUMN = 260  # a page no wider than this is itself one column of two
 FONT_SIZES = (9, 8)
 PADDING = 4  # on each side of a column
 LINES_PER_PAGE = 38
@@ -45,13 +46,13 @@ class FittedTable:
 def fit(table: PrintedTable, page_width: float = PAGE_WIDTH) -> FittedTable:
     """Lay a table out in one column if it fits, else across the page. A wider or longer one is continued below."""
     page_width, widths = min(page_width, PAGE_WIDTH), _widths(table)
-    most_lifted = _most_lifted_keys(table)
+    most_lifted, has_columns = _most_lifted_keys(table), page_width > WIDEST_COLUMN
     for width in (min(COLUMN_WIDTH, page_width), page_width):
         for size in FONT_SIZES:
             for lifted in range(most_lifted + 1):
                 if _total(widths[lifted:], size) <= width:
-                    tabulars = _tabulars(table, lifted, range(table.keys, len(widths)))
-                    return FittedTable(width > COLUMN_WIDTH, size, _pages(list(tabulars)))
+                    tabulars = list(_tabulars(table, lifted, range(table.keys, len(widths))))
+                    return FittedTable(has_columns and width > COLUMN_WIDTH, size, _pages(tabulars))
     size, blocks = FONT_SIZES[-1], [[table.keys]]
     for column in range(table.keys + 1, len(widths)):
         together = [*range(most_lifted, table.keys), *blocks[-1], column]
@@ -59,7 +60,8 @@ def fit(table: PrintedTable, page_width: float = PAGE_WIDTH) -> FittedTable:
             blocks[-1].append(column)
         else:
             blocks.append([column])
-    return FittedTable(True, size, _pages([part for block in blocks for part in _tabulars(table, most_lifted, block)]))
+    tabulars = [part for block in blocks for part in _tabulars(table, most_lifted, block)]
+    return FittedTable(has_columns, size, _pages(tabulars))
 
 
 def _most_lifted_keys(table: PrintedTable) -> int:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from priorscope.report.charts import name_ticks, shortened
+from priorscope.report.charts import LUMINANCE, name_ticks, shortened
 from priorscope.report.style import CHARACTERS_PER_INCH_POINT, renamed
 
 TEXT_SIZE = 0.75  # as a share of the font size
@@ -34,7 +34,7 @@ def draw(
     fits = texts.map(len).max(axis=None) + 0.3 <= characters and size <= row_points
     written = texts if fits else short_texts
     if written is not None:
-        is_dark = image.to_rgba(values.fillna(0).to_numpy(float))[..., :3] @ [0.3, 0.6, 0.1] < 0.5
+        is_dark = image.to_rgba(values.fillna(0).to_numpy(float))[..., :3] @ LUMINANCE < 0.5
         for (row, column), text in np.ndenumerate(written.to_numpy()):
             if text:
                 colour = "white" if is_dark[row, column] else "black"

@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from priorscope.report.fitting import PADDING, PAGE_WIDTH, RowGroup, Tabular, fit
+from priorscope.report.formulas import SCRIPTS
 from priorscope.report.printing import PrintedTable, TableEntry
 
 # The text dagger may come from a bitmap font, which publishers refuse.
 MATH_DAGGER = UnicodeToLatexConversionRule(RULE_DICT, {ord("†"): r"\ensuremath{\dagger}"})
-ENCODER = UnicodeToLatexEncoder(conversion_rules=[MATH_DAGGER, "defaults"], unknown_char_warning=False)
+INDICES = UnicodeToLatexConversionRule(
+    RULE_DICT, {ord(small): rf"\ensuremath{{{{}}{sign}{{{plain}}}}}" for (sign, plain), small in SCRIPTS.items()}
+)
+ENCODER = UnicodeToLatexEncoder(conversion_rules=[MATH_DAGGER, INDICES, "defaults"], unknown_char_warning=False)
 MOST_WAITING_FLOATS = 8  # LaTeX stops when too many floats wait for a page
 NEGATIVE = re.compile(r"-(?=\d+\.\d)")
 

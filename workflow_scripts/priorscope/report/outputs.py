@@ -22,6 +22,7 @@ class Output:
     text: Caption
     options: Mapping[str, object] = field(default_factory=dict)  # the function's arguments after `Results`
     by_default: bool = True  # if not, it is made only when asked for by name
+    is_of_cells: bool = True  # then its notes give their shots, seeds and rows
 
     @property
     def caption(self) -> str:
@@ -45,6 +46,6 @@ class Output:
         return replace(self, text=self.caption.replace(f" {SPREAD}", "").replace(OVER_SEEDS, "one seed"))
 
 
-def output(caption: Caption) -> Callable[[Callable[..., Any]], Output]:
+def output(caption: Caption, is_of_cells: bool = True) -> Callable[[Callable[..., Any]], Output]:
     """Turn a function that returns a figure or a table into an `Output` of the same name."""
-    return lambda function: Output(function.__name__, function, caption)
+    return lambda function: Output(function.__name__, function, caption, is_of_cells=is_of_cells)

@@ -1,19 +1,64 @@
-// Draws the chosen run of each `.explorer`, and keeps wide tables readable. Users' text only ever goes into text nodes.
+// Draws each `.explorer`, and keeps wide tables readable on a phone and on paper. Users' text is never read as HTML.
 const TIE = -1;
-const MOST_PINNED = 0.6; // of a table's visible width
+const MOST_PINNED = 0.5; // of a table's visible width
+const PAPER_WIDTH = 680; // pixels: 18 cm, which fits within the margins of both A4 and Letter
 
-// Says when there is more to the side, and pins the columns that name a row: as many of the last as leave room.
+const keysOf = (row) => [...row.querySelectorAll(".key")];
+const widthOf = (cell) => cell.getBoundingClientRect().width;
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+// Says when there is more to the side, and pins the columns that name a row: side by side, or else stacked in one.
 function fit(box) {
-  if (!box.previousElementSibling?.matches(".more")) box.before(element("p", ["Scroll sideways for more →"], "more quiet"));
-  box.previousElementSibling.hidden = box.scrollWidth <= box.clientWidth + 1;
-  const widths = [...box.querySelectorAll("th.key")].map((heading) => heading.getBoundingClientRect().width);
-  const sum = (from, to) => widths.slice(from, to).reduce((total, width) => total + width, 0);
-  let first = 0;
-  while (sum(first) > MOST_PINNED * box.clientWidth) first += 1;
-  for (const cell of box.querySelectorAll(".key")) {
-    cell.style.left = cell.cellIndex < first ? "auto" : `${sum(first, cell.cellIndex)}px`;
+  if (!box.clientWidth) return; // folded away
+  box.classList.remove("stacked");
+  const isCut = () => box.scrollWidth > box.clientWidth + 1;
+  const rows = [...box.querySelectorAll("tr")];
+  const headings = rows.length ? keysOf(rows[0]) : [];
+  const widths = headings.map(widthOf);
+  const isStacked = isCut() && sum(widths) > MOST_PINNED * box.clientWidth;
+  const named = ({ textContent: text }, place) => (/^[\d.]+$/.test(text) ? `${headings[place].textContent} ${text}` : text);
+  for (const keys of rows.map(keysOf).filter((keys) => keys.length)) {
+    keys.forEach((key, place) => (key.style.left = `${isStacked ? 0 : sum(widths.slice(0, place))}px`));
+    keys.at(-1).dataset.within = keys.slice(0, -1).map(named).join(" · ");
   }
+  box.classList.toggle("stacked", isStacked);
+  if (!box.previousElementSibling?.matches(".more")) box.before(element("p", ["Scroll sideways for more →"], "more quiet"));
+  box.previousElementSibling.hidden = !isCut();
 }
+
+// Puts a copy of a table after it, in as many parts as it takes to fit paper. Each repeats the columns that name a row.
+function copyForPaper(box) {
+  const whole = box.querySelector("table").cloneNode(true);
+  const paper = element("div", [whole], "paper");
+  box.after(paper);
+  whole.style.width = "min-content";
+  const headings = [...whole.rows[0].cells];
+  const room = PAPER_WIDTH - sum(keysOf(whole.rows[0]).map(widthOf));
+  const parts = [[]];
+  for (const heading of headings.filter((heading) => !heading.matches(".key"))) {
+    if (parts.at(-1).length && sum([...parts.at(-1), heading].map(widthOf)) > room) parts.push([]);
+    parts.at(-1).push(heading);
+  }
+  whole.style.width = "";
+  const copies = parts.map((part, number) => {
+    const copy = whole.cloneNode(true);
+    const others = [...copy.querySelectorAll(":is(th, td):not(.key)")];
+    others.filter((cell) => !part.includes(headings[cell.cellIndex])).forEach((cell) => cell.remove());
+    return number ? [element("p", ["The same rows, with further columns:"], "quiet"), copy] : [copy];
+  });
+  paper.replaceChildren(...copies.flat());
+}
+
+let unfolded = [];
+addEventListener("beforeprint", () => {
+  unfolded = [...document.querySelectorAll("details:not([open])")];
+  for (const details of unfolded) details.open = true;
+  for (const box of document.querySelectorAll(".scroll:has(table):not(:has(+ .paper))")) copyForPaper(box);
+});
+addEventListener("afterprint", () => {
+  for (const details of unfolded) details.open = false;
+  for (const paper of document.querySelectorAll(".paper")) paper.remove();
+});
 
 const resized = new ResizeObserver((entries) => requestAnimationFrame(() => entries.forEach((entry) => fit(entry.target))));
 
@@ -45,8 +90,8 @@ function confusion(title, view, classes) {
     counts[truth][predicted === TIE ? classes.length : predicted] = count;
   }
   const rows = counts.map((row, truth) => {
-    const total = row.reduce((sum, count) => sum + count, 0);
-    const predicted = counts.reduce((sum, other) => sum + other[truth], 0);
+    const total = sum(row);
+    const predicted = sum(counts.map((other) => other[truth]));
     const cells = row.map((count) => {
       const cell = element("td", [count]);
       cell.style.background = `rgba(0, 114, 178, ${(0.55 * count) / (total || 1)})`;
@@ -78,7 +123,7 @@ function runView(data, chosen) {
   const [dataset, model, labels, method] = chosen;
   const before = data.views[[dataset, model, labels, data.before].join(" ")];
   const after = data.views[chosen.join(" ")];
-  if (!before || !after) return [element("p", ["This run was skipped."])];
+  if (!before || !after) return [element("p", ["These cells were skipped."])];
   const classes = data.classes[dataset];
   const methods = data.choices.at(-1);
   if (method === data.before) return [confusion(methods[method], after, classes)];

@@ -19,14 +19,16 @@ from priorscope.fewshot.registry import built_in_methods, summary_of
 from priorscope.report.description import ReportSettings
 from priorscope.report.finding import Finding
 from priorscope.report.footers import NotesFooter
+from priorscope.report.formulas import without_dollars
 from priorscope.report.outputs import Output
 from priorscope.report.picture import Picture
-from priorscope.report.printing import PrintedTable
+from priorscope.report.printing import PrintedTable, TableEntry, naming_columns
 from priorscope.report.results import LABEL_SPACE_TITLES, Results
+from priorscope.report.terms import terms_of
 
 log = logging.getLogger(__name__)
 
-MOST_TABLE_ROWS = 300  # on the page; a table's files have all
+MOST_TABLE_ROWS = 2000  # on the page, which is enough for both papers; a table's files have all
 LIBRARIES = ("priorscope", "snakemake", "numpy", "pandas", "scipy", "scikit-learn", "matplotlib")
 
 
@@ -49,12 +51,14 @@ def render(chapters: Mapping[str, Chapter], settings: ReportSettings) -> str:
         "models": {name: model.pick() for name, model in settings.models.items()},
         "datasets": {name: dataset.pick() for name, dataset in settings.datasets.items()},
     }
+    studies = [description.experiment.study for description in settings.experiments.values()]
     for warning in _unused_style_warnings(chapters.values(), settings.style):
         log.warning("%s", warning)
     return render_page(
         "report/page.html",
         experiments=[_template_values(name, chapter) for name, chapter in chapters.items()],
-        studies={description.experiment.study for description in settings.experiments.values()},
+        studies=studies,
+        terms=terms_of(studies),
         config=yaml.safe_dump(_without_empty(config), sort_keys=False, allow_unicode=True, default_flow_style=None),
         most_rows=MOST_TABLE_ROWS,
         script=Path(__file__).with_suffix(".js").read_text(encoding="utf-8"),
@@ -72,10 +76,10 @@ def _template_values(name: str, chapter: Chapter) -> dict[str, object]:
     demux_notes = read_footer(results.paths["demux"], NotesFooter).notes if "demux" in results.paths else []
     return {
         "name": name,
-        "findings": chapter.findings,
+        "findings": [{"text": each.text, "table": each.table and _finding_table(each)} for each in chapter.findings],
         "methods": _explained_methods(results),
         "figures": figures,
-        "tables": [{"name": table, "printed": printed} for table, printed in chapter.tables.items()],
+        "tables": {table: _with_naming_columns(printed) for table, printed in chapter.tables.items()},
         "explorer": chapter.explorer,
         "warnings": [*results.notices, *results.footer.notes, *demux_notes],
         "models": results.footer.models,
@@ -84,6 +88,16 @@ def _template_values(name: str, chapter: Chapter) -> dict[str, object]:
             for dataset, reported in results.footer.datasets.items()
         },
     }
+
+
+def _finding_table(finding: Finding) -> dict[str, object]:
+    headings, *rows = finding.table
+    entries = [list(map(TableEntry, row)) for row in rows]
+    return _with_naming_columns(PrintedTable(list(headings), entries, len(headings), ""))
+
+
+def _with_naming_columns(table: PrintedTable) -> dict[str, object]:
+    return vars(table) | {"naming": naming_columns([[entry.text for entry in row] for row in table.rows], table.keys)}
 
 
 def _explained_methods(results: Results) -> dict[str, str]:
@@ -101,7 +115,7 @@ def _unused_style_warnings(chapters: Iterable[Chapter], style: FigureStyle) -> I
     coloured = style.colours if isinstance(style.colours, dict) else ()
     for key, names in (("names", style.names), ("colours", coloured), ("order", style.order)):
         for name in names:
-            if name not in known and style.names.get(name, name) not in texts:
+            if name not in known and without_dollars(style.names.get(name, name)) not in texts:
                 near = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, known | texts, n=1))
                 yield f"`figures.{key}` has {name!r}, which no figure shows.{near}"
 

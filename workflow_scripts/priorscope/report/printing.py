@@ -1,6 +1,7 @@
 """A table as a reader sees it: display names, the best in bold, marks and a caption. The CSV file has none of these."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple
@@ -118,6 +119,12 @@ def _key_columns(frame: pd.DataFrame) -> list[str]:
             break
         keys.append(name)
     return keys
+
+
+def naming_columns(rows: Sequence[Sequence[str]], keys: int) -> list[int]:
+    """Return those of the first `keys` columns that tell rows apart which the columns before them do not."""
+    counts = [len({tuple(row[:end]) for row in rows}) for end in range(keys + 1)]
+    return [column for column in range(keys) if counts[column + 1] > counts[column]] or [0]
 
 
 def _heading(column: str) -> str:

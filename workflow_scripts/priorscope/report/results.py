@@ -16,6 +16,7 @@ from priorscope.config.experiments import UNCALIBRATED
 from priorscope.config.plan import FigureStyle
 from priorscope.report.description import ExperimentDescription, ModelDescription
 from priorscope.report.footers import MetricsFooter
+from priorscope.report.formulas import without_dollars
 
 LABEL_SPACE_TITLES = {
     "original": "Original labels",
@@ -61,7 +62,7 @@ class Results:
         """The footnotes of every figure and table: the datasets' notices, and the models that were left out."""
         notices = [dataset.notice for dataset in self.description.datasets.values() if dataset.notice]
         if self.description.without:
-            notices.append(f"Left out of this run: {', '.join(self.description.without)}.")
+            notices.append(f"Left out of this run: {', '.join(map(without_dollars, self.description.without))}.")
         return list(dict.fromkeys(notices))
 
     @property
@@ -90,7 +91,8 @@ class Results:
 
     def _renamed_in_order(self, titles: dict[str, str]) -> dict[str, str]:
         names = self.style.names
-        return {name: names.get(name, names.get(titles[name], titles[name])) for name in self.in_order(titles)}
+        chosen = {name: names.get(name, names.get(titles[name], titles[name])) for name in self.in_order(titles)}
+        return {name: title if title == name else without_dollars(title) for name, title in chosen.items()}
 
     @property
     def method_sees(self) -> dict[str, str]:
@@ -116,10 +118,12 @@ class Results:
         order = []
         for name in style.order:
             order += [name, *(label for label, words in labels if words[0] == name)]
-        return replace(self, style=style.model_copy(update={"order": list(dict.fromkeys(order))}))
+        names = {name: without_dollars(title) for name, title in style.names.items()}
+        return replace(self, style=style.model_copy(update={"names": names, "order": list(dict.fromkeys(order))}))
 
-    def style_by_title(self, style: FigureStyle) -> FigureStyle:
+    def style_by_title(self) -> FigureStyle:
         """Return the style with its keys as the charts see them: a model, dataset or method by its final title."""
+        style = self.style
         titles = self.label_space_titles | self.dataset_titles | self.model_titles | self.method_titles
         names, colours = {name: title for name, title in style.names.items() if name not in titles}, style.colours
         if isinstance(colours, dict):

@@ -27,7 +27,7 @@ METHOD_COLOURS = (
     *(GREY, ORANGE, SKY, GREEN, RED, BLUE, PINK, "#DDCC77", "#332288", "#882255"),
     *("#999933", "#CCCCCC", "#663311", "#CC6677", "#117733", "#AA4499", "#44AA99", "#004488"),
 )
-BLACK = "#000000"
+VIOLET = "#8F5CD9"  # of a user's method
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, "#332288", "#DDCC77", "#882255", "#999933", RED)  # red marks references
 MARKERS = "os^vDPXph<>d8H*."
 CHARACTERS_PER_INCH_POINT = 135  # characters per inch of text, times its size in points
@@ -119,10 +119,10 @@ def recoloured(looks: Looks) -> Looks:
 def method_looks(titles: Mapping[str, str]) -> Looks:
     """Return each method's look. A built-in method has the same in every figure of every experiment.
 
-    A user's first method is black, and further ones take the looks of built-in methods that the experiment lacks.
+    A user's first method is violet, and further ones take the looks of built-in methods that the experiment lacks.
     """
     known = dict(zip(built_in_methods(), zip(cycle(METHOD_COLOURS), cycle(MARKERS)), strict=False))
-    free = [(BLACK, "X"), *(look for name, look in reversed(known.items()) if name not in titles)]
+    free = [(VIOLET, "X"), *(look for name, look in reversed(known.items()) if name not in titles)]
     known |= dict(zip([name for name in titles if name not in known], cycle(free), strict=False))
     return recoloured({name: (title, *known[name]) for name, title in titles.items()})
 

@@ -1,6 +1,7 @@
 """The figures, tables, findings and page of either study. Only the study that is asked for is imported."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -28,11 +29,13 @@ def outputs(description: ExperimentDescription, kind: Kind) -> dict[str, Output]
 
 def draw(results: Results, name: str) -> Figure:
     """Draw a figure with its footnotes, or the reason why there is nothing to draw. Call it within `styled`."""
-    style = CURRENT.get()
-    results = results.with_style(style).with_new_footnotes()
-    with styled(results.style_by_title(style)):
+    results, output = (
+        results.with_style(CURRENT.get()).with_new_footnotes(),
+        outputs(results.description, "figure")[name],
+    )
+    with styled(results.style_by_title()):
         try:
-            figure = outputs(results.description, "figure")[name].make(results)
+            figure = _made(results, output)
         except charts.NothingToDraw as reason:
             return charts.message(str(reason))
         charts.finish_texts(figure)
@@ -44,9 +47,17 @@ def draw(results: Results, name: str) -> Figure:
 def tabulate(results: Results, name: str) -> tuple[pd.DataFrame, PrintedTable]:
     """Return a table as its CSV file has it, and for print, with its caption and footnotes."""
     results, output = results.with_new_footnotes(), outputs(results.description, "table")[name]
-    made = output.make(results)
+    made = _made(results, output)
     table = made if isinstance(made, Table) else Table(made)
     return table.frame, for_print(results, table, " ".join([output.caption, *results.footnotes]))
+
+
+def _made(results: Results, output: Output) -> Any:
+    """Make a figure or table, and note how many shots, seeds and rows it rests on."""
+    made = output.make(results)
+    if output.is_of_cells:
+        study_module(results.description.experiment.study, "report.runs").note_sizes(results)
+    return made
 
 
 def findings(results: Results) -> list[Finding]:

@@ -54,7 +54,7 @@ def _sides(halves: pd.DataFrame, by_seeds: bool, stage: str) -> dict[str, pd.Dat
     """Return the means that x and y are taken from, plain and adjusted for chance, or the reason why there are none."""
     halves = halves[halves["is_annotator"].astype(bool) & halves["posterior"].notna()]
     if halves.empty:
-        return "every run was skipped or has no score"
+        return "every cell was skipped or has no score"
     seeds = halves.groupby(GROUP)["seed"].transform("nunique")
     needs = {  # too little data comes first, since with it even a good model may not beat chance
         f"fewer than {FEWEST_ROWS} texts": halves["texts"] >= FEWEST_ROWS,

@@ -21,7 +21,7 @@ NAME_CHARACTERS_PER_INCH = 9  # of the page's width, so that a row's name leaves
 VERDICTS = {
     "recommended": ("Passes and beats the constant", style.BLUE),
     "passes": ("Passes, but no better than the constant", style.ORANGE),
-    "fails": ("Fails in one run or more", style.GREY),
+    "fails": ("Fails in one cell or more", style.GREY),
 }
 
 
@@ -55,8 +55,8 @@ def verdicts(results: Results) -> pd.DataFrame:
 
 
 @output(
-    "The alternative annotator test, as means over runs. The advantage is how often a model agrees with the other "
-    "annotators at least as well as the one left out. A model's colour is that of its worst run."
+    "The alternative annotator test, as means over cells. The advantage is how often a model agrees with the other "
+    "annotators at least as well as the one left out. A model's colour is that of its worst cell."
 )
 def stand_in(results: Results) -> Figure:
     found = results.titled(verdicts(results))

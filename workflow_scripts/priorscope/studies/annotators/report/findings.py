@@ -1,5 +1,6 @@
 """An annotator experiment's results in plain sentences, starting with whom its models follow."""
 
+import textwrap
 from collections.abc import Iterator
 
 import pandas as pd
@@ -17,7 +18,6 @@ from priorscope.studies.annotators.everyone import EVERYONE
 from priorscope.studies.annotators.report.candidates import verdicts, with_candidates
 from priorscope.studies.annotators.report.learnt import mean_of_annotators, side_by_side
 from priorscope.studies.annotators.report.runs import (
-    ACROSS_HALVES,
     METRIC_TITLES,
     best_annotators,
     leads,
@@ -30,10 +30,10 @@ from priorscope.studies.annotators.report.runs import (
 SETTING = ["model", "dataset", "mode"]
 LOW_SUPPORT = 0.25
 SCORE_HEADINGS = {
-    "value": "On annotators",
+    "value": "Model's score",
     "base_rate": "Ignoring the text",
     "people": "Other annotators",
-    "aggregate": "On aggregate",
+    "aggregate": "Model on aggregate",
 }
 SPELT_OUT = {"scored ICL": "scored labels", "ICL": "generated labels", "CoT": "chain of thought"}
 
@@ -65,12 +65,8 @@ def _uninformative(posteriors: pd.DataFrame) -> Iterator[str]:
             problem = "gave one answer to every text"
         else:
             constant = (setting["answers"] == 1).sum()
-            runs_of_one = (
-                f", and gave one answer to every text in {constant} of {len(setting)} runs" if constant else ""
-            )
-            problem = (
-                f"agreed with the labels no more than by chance (p {_p(setting['p_chance'].iloc[0])}){runs_of_one}"
-            )
+            alike = f", and gave one answer to every text in {constant} of {len(setting)} cells" if constant else ""
+            problem = f"agreed with the labels no more than by chance (p {_p(setting['p_chance'].iloc[0])}){alike}"
         yield f"On {dataset} with {_spelt_out(mode)}, {model} {problem}. Nothing else is concluded from those answers."
 
 
@@ -81,7 +77,7 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
         mean["aggregate"] = own.loc[own["perspective"] == AGGREGATE, "value"].mean()
         shown = {key: round(float(mean[key]), 2) for key in SCORE_HEADINGS}  # so that the sentence fits the table
         # Headings of two lines keep the table within a terminal.
-        scores = {heading.replace(" ", "\n", 1): number(shown[key], ".2f") for key, heading in SCORE_HEADINGS.items()}
+        scores = {textwrap.fill(heading, 10): number(shown[key], ".2f") for key, heading in SCORE_HEADINGS.items()}
         setting = {"Model": model, "Dataset": dataset, "Prompt": _spelt_out(mode)}
         rows.append(setting | {"Metric": METRIC_TITLES[mean["metric"]]} | scores)
         behind_people += shown["value"] < shown["people"]
@@ -95,12 +91,13 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
     ]
     verdict = f"scores {', and '.join(behind)}" if behind else "scores as follows"
     prompt = f" with {rows[0]['Prompt']}" if posteriors["mode"].nunique() == 1 else ""
-    text = f"On {most_rows(posteriors['rows'])} texts{whose}{prompt}, {who} {verdict}."
+    question = "How well does a model match each annotator's labels, on average?"
+    text = f"{question} On {most_rows(posteriors['rows'])} texts{whose}{prompt}, {who} {verdict}."
     # Average precision ranks the texts, so it says something even if no label passes the threshold.
     answered = posteriors[(posteriors["metric"] != "average_precision") & (posteriors["rows"] > 1)]
     if constant := (answered["answers"] == 1).sum():
-        which = "" if len(answered) == len(posteriors) else " that are judged by their answers,"
-        text += f" In {constant:,} of the {len(answered):,} runs{which} it gave one answer to every text."
+        which = "" if len(answered) == len(posteriors) else " not scored by average precision"
+        text += f" In {constant:,} of the {len(answered):,} cells{which}, it gave one answer to every text."
     return Finding(text, as_table(rows, ["Model", "Dataset", "Prompt"]))
 
 
@@ -109,7 +106,7 @@ def _whom_models_follow(results: Results) -> Iterator[Finding]:
     rows = results.titled(best_annotators(results))
     if rows.empty:
         return
-    question = "Does a model follow an annotator better than the aggregate of all annotators?"
+    question = "Does a model follow some annotator better than it follows the aggregate?"
     if not rows["is_tested"].any():
         yield Finding(f"{question} That {UNTESTABLE}: {'; '.join(rows['undefined'].unique())}.")
         return
@@ -125,15 +122,15 @@ def _whom_models_follow(results: Results) -> Iterator[Finding]:
     )
     table = [
         {"Model": row["model"], "Dataset": row["dataset"], "Prompt": _spelt_out(row["mode"])}
-        | {"Whom": row["annotator"] if row["is_better"] else "nobody" if row["is_tested"] else UNTESTABLE}
+        | {"Followed better": row["annotator"] if row["is_better"] else "nobody" if row["is_tested"] else UNTESTABLE}
         | {"Largest lead": f"{row['difference']:z.2f}" if row["is_tested"] else MISSING}
         | {"95% interval": _interval(row) if row["is_tested"] else MISSING}
         for _, row in rows.iterrows()
     ]
     if (better := every["is_better"].sum()) > 1:
-        answer += f" That is the largest of {better} such leads, which the table “follows” lists."
+        answer += f" That is the largest of {better} such leads, which tables/follows.md lists."
     if untested := every["p"].isna().sum():
-        answer += f" {untested} of {len(every)} leads cannot be tested; the table “follows” says why."
+        answer += f" {untested} of {len(every)} leads cannot be tested; tables/follows.md says why."
     yield Finding(f"{question} {answer}", as_table(table, ["Model", "Dataset", "Prompt"]) if len(rows) > 1 else ())
 
 
@@ -142,20 +139,18 @@ def _interval(row: pd.Series) -> str:
 
 
 def _claims(results: Results) -> Iterator[Finding]:
+    start = "Chochlakis et al. (2025) claim five trends. "
     for mode, rows in stated_claims(results).groupby("mode", sort=False):
-        start = f"With {SPELT_OUT[mode]}, of the five trends that Chochlakis et al. claim,"
-        tested, reasons = rows.dropna(subset="p"), rows["undefined"].value_counts(sort=False)
-        if tested.empty and len(reasons) == 1:
-            yield Finding(f"{start} none can be tested: {reasons.index[0]}.")
-            continue
-        held = (tested["verdict"] == HOLDS).sum()
-        outcome = f", and {held or 'none'} {'hold' if held > 1 else 'holds'}" if len(tested) else ""
-        text = f"{start} {len(tested) or 'none'} can be tested{outcome}."
-        text += "".join(f" {count} {UNTESTABLE}: {reason}." for reason, count in reasons.items())
+        tested, reasons = rows.dropna(subset="p"), "; ".join(rows["undefined"].dropna().unique())
+        held, untested = (tested["verdict"] == HOLDS).sum(), len(rows) - len(tested)
+        outcome = f"{held or 'none'} of {len(tested)} tested {'hold' if held > 1 else 'holds'}."
+        if tested.empty:
+            outcome = f"none can be tested: {reasons}."
+        elif untested:
+            outcome += f" The other{f' {untested}' if untested > 1 else ''} {UNTESTABLE}: {reasons}."
         table = [[row.claim, row.verdict, f"{row.r:z.2f}", p_value(row.p)] for row in tested.itertuples()]
-        if table:
-            text += f" Here {ACROSS_HALVES}."
-        yield Finding(text, table and [["Claim", "Verdict", "r", "p"], *table])
+        yield Finding(f"{start}With {SPELT_OUT[mode]}, {outcome}", table and [["Claim", "Verdict", "r", "p"], *table])
+        start = ""
 
 
 def _learners(results: Results) -> Iterator[Finding]:
@@ -163,18 +158,23 @@ def _learners(results: Results) -> Iterator[Finding]:
     for (model, dataset), learnt in rows[rows["group"] == EVERYONE].groupby(["model", "dataset"], sort=False):
         people = learnt.loc[learnt["is_annotator"], "perspective"].nunique()
         means = mean_of_annotators(learnt, ["metric", "title", "informative"]) if people else learnt
-        whom = f"with {'the one annotator' if people == 1 else f'{people:,} annotators'}, learnt from their labels,"
-        whom = whom if people else "with the labels"
+        whom = "the one annotator" if people == 1 else f"each of {people:,} annotators" if people else "the labels"
         metric = metric_name(means["metric"].iloc[0])
         beside = [[SCORE_HEADINGS[key], number(means[key].iloc[0], ".2f")] for key in ("base_rate", "people")]
         table = [*_score_table(means), *(row for row in beside if row[1] != MISSING)]
-        yield Finding(f"For {model} on {dataset}, {metric} {whom} is:", table)
+        yield Finding(
+            f"For {model} on {dataset}, after learning {whom} from the training rows, {metric} on other texts is:",
+            table,
+        )
     if rows.empty or runs(results).empty:
         return
     both = results.titled(side_by_side(results).dropna(subset="rows"))
     for (model, dataset, mode), compared in both.groupby(SETTING, sort=False):
         means = mean_of_annotators(compared, ["metric", "title", "informative"])
-        yield Finding(f"On the texts that {model} saw with {_spelt_out(mode)} on {dataset}:", _score_table(means))
+        yield Finding(
+            f"Prompting and learning side by side, on the texts of {dataset} that {model} saw with {_spelt_out(mode)}:",
+            _score_table(means),
+        )
 
 
 def _stand_ins(results: Results) -> Iterator[Finding | str]:

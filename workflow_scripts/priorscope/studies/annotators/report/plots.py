@@ -149,7 +149,10 @@ def _by_share_replaced(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.pivot_table("value", "seed", 100 * rows["replaced"])
 
 
-@output("Krippendorff's alpha between each two perspectives, over the texts that a group shares. Chance is 0.")
+@output(
+    "Krippendorff's alpha between each two perspectives, over the texts that a group shares. Chance is 0.",
+    is_of_cells=False,
+)
 def agreement(results: Results) -> Figure:
     pairs = results.titled(results["agreement"]).replace(dict.fromkeys(["first", "second"], PERSPECTIVE_TITLES))
     cells = pairs.groupby(["dataset", "group"], sort=False)

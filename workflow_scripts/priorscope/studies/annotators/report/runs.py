@@ -4,8 +4,8 @@ import pandas as pd
 
 from priorscope.config.experiments import UNCALIBRATED
 from priorscope.data.annotations import AGGREGATE
+from priorscope.report.finding import most_rows
 from priorscope.report.results import Results
-from priorscope.studies.annotators.claims import CLAIMS
 from priorscope.studies.annotators.correlations import is_informative, of_base_rates, points
 from priorscope.studies.annotators.headline import PANEL, with_headline
 
@@ -29,7 +29,14 @@ QUANTITIES = {
     "improvement": "the relative improvement",
     "gain": "the gain over the prior",
 }
-ACROSS_HALVES = "r is across halves of the texts, and so usually lower than a figure's"  # of a claim
+# The claims in words, by their x and y.
+CLAIM_TITLES = {
+    ("agreement", "prior"): "Annotators nearer the aggregate are further from the prior",
+    ("prior", "posterior"): "Annotators nearer the prior are followed better",
+    ("prior", "improvement"): "Annotators nearer the prior give a smaller gain",
+    ("agreement", "posterior"): "Annotators nearer the aggregate are followed less well",
+    ("agreement", "improvement"): "Annotators nearer the aggregate give a smaller gain",
+}
 MEAN = "mean of annotators"  # in place of a perspective
 MODE_TITLES = {("icl", "generate"): "ICL", ("icl", "score"): "scored ICL", ("cot", "generate"): "CoT"}
 # What figures show for each scale, the headline first. Scored label sets get average precision too.
@@ -92,6 +99,25 @@ def _note_constant_models(results: Results, rows: pd.DataFrame) -> None:
         results.note(f"One answer to every text, so nothing follows from their scores: {'; '.join(named)}.")
 
 
+def note_sizes(results: Results) -> None:
+    """Note the shots, seeds and texts."""
+    metrics = results["metrics"].dropna(subset="rows")
+    prompted, learnt = metrics[metrics["shots"] > 0], metrics[metrics["shots"] == 0]
+    shots = {
+        kind: " or ".join(map(str, each)) for kind, each in prompted.groupby("prompting")["shots"].unique().items()
+    }
+    if len(set(shots.values())) > 1:
+        results.note(f"Shots: {shots['icl']} with ICL, {shots['cot']} with CoT.")
+    elif shots:
+        results.note(f"Shots: {min(shots.values())}.")
+    results.note(f"Seeds: {len(results.description.experiment.seeds)}.")
+    texts = [f"{most_rows(prompted['rows'])} per group"] if len(prompted) else []
+    if len(learnt) and not (texts and learnt["rows"].max() <= prompted["rows"].max()):
+        texts.append(f"{most_rows(learnt['rows'])} for the methods that learn")
+    if texts:
+        results.note(f"Evaluation texts: {', and '.join(texts)}.")
+
+
 def trend_points(results: Results, **equal: str) -> pd.DataFrame:
     runs(results, replaced=False, calibrated=False, **equal)  # for its footnotes
     rows = points(results["metrics"], results["perspectives"], results.dataset_metrics)
@@ -128,10 +154,7 @@ def best_annotators(results: Results) -> pd.DataFrame:
 def stated_claims(results: Results) -> pd.DataFrame:
     """Return the rows of `claims`, with each `claim` in words, its `mode`, and the `outcome`: verdict and reason."""
     rows = results["claims"]
-    words = [
-        f"{QUANTITIES[row.y]} {'rises' if CLAIMS[row.x, row.y] > 0 else 'falls'} with {QUANTITIES[row.x]}".capitalize()
-        for row in rows.itertuples()
-    ]
+    words = [CLAIM_TITLES[row.x, row.y] for row in rows.itertuples()]
     modes = [MODE_TITLES[row.prompting, row.decoding] for row in rows.itertuples()]
     return rows.assign(claim=words, mode=modes, outcome=rows["verdict"] + (": " + rows["undefined"]).fillna(""))
 

@@ -81,7 +81,7 @@ def _ranks(found: pd.DataFrame) -> pd.DataFrame:
 
 @output(
     "Does the outcome rise or fall with the predictor, from annotator to annotator? There is one trend for each model "
-    "and dataset, and the cells count them. The verdicts are in the table `claims`."
+    "and dataset, and the entries count them. The verdicts are in the table `claims`."
 )
 def trends(results: Results) -> Table:
     fits = with_modes(results["correlations"])

@@ -18,7 +18,6 @@ from priorscope.studies.annotators.claims import CLAIMS, HOLDS, NOT_SEEN
 from priorscope.studies.annotators.correlations import TRENDS, in_figure, of_base_rates
 from priorscope.studies.annotators.headline import KAPPAS, PANEL
 from priorscope.studies.annotators.report.runs import (
-    ACROSS_HALVES,
     QUANTITIES,
     metric_name,
     stated_claims,
@@ -46,11 +45,11 @@ QUESTIONS = {
     "by_aggregate": "Does the model follow best those who are unlike the aggregate? A falling posterior says yes",
 }
 TREND = (
-    "Each marker is one annotator, or the aggregate, in one seed's run, and its similarity with the prior is its score "
+    "Each marker is one annotator, or the aggregate, with one seed, and its similarity with the prior is its score "
     "when the prompt has random labels. The grey line is fitted to the markers, and r is their correlation. A cross "
     "is an annotator's place for a predictor that knows only their labels' rates in training, so a slope that the "
     "crosses share is not the model's. The tables' base rates are higher, since they allow any constant answer. "
-    "A claim's verdict rests on the r of the table `claims`, which is across halves of the texts, and so usually lower."
+    "The verdicts are those of the table `claims`, whose stricter r is usually weaker."
 )
 IMPROVEMENT = "The relative improvement is how far the posterior lies above the prior, as a share of the prior."
 
@@ -75,7 +74,7 @@ def trends(results: Results, mode: str, figure: str, marked: bool) -> Figure:
     )
     fits = results.titled(_with_stars(results, verdicts)).set_index([*PANEL, "figure", "y"])
     if (rows.groupby(PANEL)[ys[0]].nunique() <= 1).all():
-        raise charts.NothingToDraw(f"No trend is defined: {QUANTITIES[ys[0]]} is the same in all of a model's runs.")
+        raise charts.NothingToDraw(f"No trend is defined: {QUANTITIES[ys[0]]} is the same in all of a model's cells.")
     models, settings = rows["model"].unique(), rows[["dataset", "shots"]].drop_duplicates().to_numpy().tolist()
     of_model = list(product([y for y in ys if y in AXIS_TITLES], settings))
     by_rows = len(models) > 1 and len(of_model) > 1
@@ -84,7 +83,7 @@ def trends(results: Results, mode: str, figure: str, marked: bool) -> Figure:
     height = 1.6 if columns == MOST_COLUMNS or len(models) > MOST_COLUMNS else 2.1
     plot, axes = charts.panels(len(cells), columns, height, narrow=True)
     constant = [key for key in ("model", "dataset", "mode") if rows[key].nunique() == 1]
-    results.note(f"{', '.join(rows[constant].iloc[0])}. A point is one seed's run.".removeprefix(". "))
+    results.note(f"{', '.join(rows[constant].iloc[0])}. A point is one perspective with one seed.".removeprefix(". "))
     looks = style.looks_for(rows.loc[rows["is_annotator"], "perspective"].unique())
     titles = {}
     for ax, (model, cell) in zip(axes, cells, strict=True):
@@ -118,7 +117,7 @@ def _with_stars(results: Results, verdicts: pd.DataFrame) -> pd.DataFrame:
     """Return the trends that these claims are about, with `star`: what a trend's star means, if it has one."""
     fits = results["correlations"].merge(verdicts[["prompting", "decoding", "x", "y", "verdict"]])
     if results.description.experiment.trend_test == "runs":  # type: ignore[union-attr]
-        starred, meaning = fits["p_runs"] < ALPHA, "p < 0.05 over runs, the paper's test, which rejects too often"
+        starred, meaning = fits["p_runs"] < ALPHA, "p < 0.05 by the paper's test over runs, which rejects too often"
     else:
         is_as_claimed = np.sign(fits["r"]) == [CLAIMS[pair] for pair in zip(fits["x"], fits["y"], strict=True)]
         starred = (fits["verdict"] == HOLDS) & is_as_claimed & fits["informative"]
@@ -177,9 +176,9 @@ def _fit(results: Results, axes: Axes, x: pd.Series, fit: Any) -> str:
 
 @output(
     "The five trends that Chochlakis et al. (2025) claim, each with one test over all models and datasets. "
-    f"{ACROSS_HALVES}: it is the correlation within groups of annotators, with x from one half and y from the "
-    "other, averaged over the ways to split the texts and seeds. p is one-sided, from permuting whole "
-    "annotators. A claim holds only if it also does so in the scores adjusted for chance."
+    "r is the correlation within groups of annotators. Its two quantities come from different halves of the texts, "
+    "so it is usually weaker than a figure's r. p is one-sided, from permuting whole annotators. A claim holds only "
+    "if it also does so in the scores adjusted for chance."
 )
 def claims(results: Results) -> pd.DataFrame:
     rows = stated_claims(results)
@@ -188,9 +187,9 @@ def claims(results: Results) -> pd.DataFrame:
 
 
 @output(
-    "Each trend's r and p: over runs, as in the paper; over whole annotators within their groups; and with the prior "
-    "and the improvement from different seeds and texts. No p allows for the others: the verdicts are in the table "
-    "`claims`. With few perspectives, even an r of 1 is not significant."
+    "Each trend's r and p: by the paper's test over runs, which takes each cell as a point; over whole annotators "
+    "within their groups; and split, with the prior and the improvement from different seeds and texts. No p allows "
+    "for the others: the verdicts are in the table `claims`. With few perspectives, even an r of 1 is not significant."
 )
 def correlations(results: Results) -> pd.DataFrame:
     fits = with_modes(results["correlations"])

@@ -68,8 +68,9 @@ def expectations(results: Results) -> Iterator[Finding]:
             behind = sum(_is_behind(results, rows) for rows in by_dataset.values())
             ahead = sum(_is_ahead(results, rows) for rows in by_dataset.values())
             yield Finding(
-                f"Against word counts (TF-IDF) or guessing, the best setting is behind on {behind} of "
-                f"{len(by_dataset)} datasets, and clearly ahead on {ahead or 'none'}. {_labels_seen(results, chosen)}"
+                "Against baselines with no language model (TF-IDF, or guessing), the best method and setting is "
+                f"behind on {behind or 'none'} of {len(by_dataset)} datasets, and clearly ahead on {ahead or 'none'}. "
+                f"{_labels_seen(results, chosen)}"
             )
         table = as_table([_expected_row(results, name, rows) for name, rows in by_dataset.items()], [MORE_ROWS])
         yield Finding(f"The {metric} to expect on new rows, beside those baselines:", table, is_detail=has_rival)

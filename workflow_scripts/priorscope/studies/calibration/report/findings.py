@@ -11,10 +11,10 @@ from priorscope.report.finding import Finding, as_table, most_rows
 from priorscope.report.printing import for_print
 from priorscope.report.results import Results
 from priorscope.stats.significance import ALPHA
-from priorscope.studies.calibration.report.emphasis import BEST
+from priorscope.studies.calibration.report.emphasis import ABOVE, BELOW
 from priorscope.studies.calibration.report.estimates import expectations
 from priorscope.studies.calibration.report.reliance import reliance_findings
-from priorscope.studies.calibration.report.runs import averaged, metric_title, note_scope, one_setting
+from priorscope.studies.calibration.report.runs import averaged, baselines, metric_title, note_scope, one_setting
 from priorscope.studies.calibration.report.tables import summary
 from priorscope.studies.calibration.selection import ALL, headline
 
@@ -50,21 +50,22 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
     winners, models = ({row[key] for row in rows} for key in ("Best method", "Model"))
     whose = f" for {min(models)}" if results.description.uses_model and len(models) == 1 else ""
     verdict = f"is {min(winners)}" if len(winners) == 1 else "varies"
-    text = f"The best method{whose} {verdict} ({_experiment_size(results)})."
+    text = f"The best method{whose} {verdict} ({_experiment_size(results, runs)})."
     if len(gains) and not shown:
         text += " No other method scores above the uncalibrated model."
         rows = [{key: value for key, value in row.items() if value != MISSING} for row in rows]
     elif len(gains):
         text += (
-            f" Its lead is over {results.method_titles[UNCALIBRATED]}, the uncalibrated model, and is significant "
-            f"if Holm's p, which allows for trying several methods, is under {ALPHA}."
+            f" Lead is its gain over {results.method_titles[UNCALIBRATED]}, the uncalibrated model. It is significant "
+            f"if Holm's p is under {ALPHA}; unlike the interval, that p allows for having tried several methods."
         )
     return Finding(text, as_table(rows, ["Model", "Labels", "Best method"]))
 
 
-def _experiment_size(results: Results) -> str:
+def _experiment_size(results: Results, runs: pd.DataFrame) -> str:
     experiment, each = results.description.experiment, f"{most_rows(results['metrics']['rows'])} rows"
-    return f"{counted(len(experiment.datasets), 'dataset')}, {counted(len(experiment.seeds), 'seed')} of {each}"
+    shots = f", {counted(runs['shots'].max(), 'shot')}" if results.description.uses_model else ""
+    return f"{counted(len(experiment.datasets), 'dataset')}, {counted(len(experiment.seeds), 'seed')} of {each}{shots}"
 
 
 def _gain(gains: pd.DataFrame) -> tuple[str, str, str, str]:
@@ -79,11 +80,10 @@ def _gain(gains: pd.DataFrame) -> tuple[str, str, str, str]:
 
 
 def _all_methods(results: Results) -> Finding:
-    made = summary.make(results.with_new_footnotes())
-    table = for_print(results, made, "")
-    text = f"{metric_title(results)} is 1 for perfect labels."
-    if len(results.description.experiment.seeds) > 1:
-        text += " ± is its standard deviation over seeds, which draw the examples."
+    table = for_print(results, summary.make(results.with_new_footnotes()), "")
+    spread = ", ± its standard deviation over seeds" if len(results.description.experiment.seeds) > 1 else ""
+    text = f"{metric_title(results)} of every method{spread}."
     if any(entry.mark for row in table.rows for entry in row):
-        text += made.legend.removeprefix(BEST)
+        baseline = results.method_titles[baselines(results)[0]]
+        text += f" {ABOVE} marks one that is significantly above {baseline}, and {BELOW} one below it."
     return Finding(text, [table.headings, *([entry.text + entry.mark for entry in row] for row in table.rows)])

@@ -36,6 +36,7 @@ def published(results: Results) -> pd.DataFrame:
     ours = ours.reset_index()
     ours["source"] = ours["model"].map(results.model_sources).astype("str")
     both = pd.read_csv(RECORD).merge(ours, on=["source", *SETTING])
+    results.note(f"Shots: {PAPER_SHOTS}.")
     results.note("The two are comparable only where all of the paper's datasets ran.")
     return pd.DataFrame(
         {

@@ -7,6 +7,7 @@ from priorscope.config.datasets import Dataset
 from priorscope.config.experiments import UNCALIBRATED, Calibration
 from priorscope.fewshot.answers import ORIGINAL_LABELS
 from priorscope.report.crosstabs import varying
+from priorscope.report.finding import most_rows
 from priorscope.report.results import Results
 from priorscope.studies.calibration.selection import complete, controls, headline
 
@@ -95,6 +96,16 @@ def few_panels(results: Results, frame: pd.DataFrame, most: int) -> pd.DataFrame
 def note_datasets(results: Results, runs: pd.DataFrame) -> None:
     titles = results.titled(runs)["dataset"].unique()
     results.note(f"Dataset: {titles[0]}." if len(titles) == 1 else f"Means over {len(titles)} datasets.")
+
+
+def note_sizes(results: Results) -> None:
+    """Note the shots, seeds and rows. Where the shots vary, each figure and table says which it shows."""
+    metrics = results["metrics"]
+    if results.description.uses_model and metrics["shots"].nunique() == 1:
+        results.note(f"Shots: {metrics['shots'].iloc[0]}.")
+    results.note(f"Seeds: {len(experiment_of(results).seeds)}.")
+    if len(rows := metrics["rows"].dropna()):
+        results.note(f"Evaluation rows: {most_rows(rows)} per dataset and seed.")
 
 
 def note_scope(results: Results, rows: pd.DataFrame) -> None:

@@ -1,0 +1,108 @@
+"""The words that findings and captions use, explained for a reader who knows neither paper."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from priorscope.report.finding import WIDTH
+
+
+class Term(NamedTuple):
+    name: str
+    meaning: str
+    pattern: str  # where a text uses it
+
+    def lines(self) -> list[str]:
+        return textwrap.wrap(f"{self.name}: {self.meaning}", WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+SHARED = [
+    Term("Shots", "the labelled examples in a prompt, also called demonstrations.", "shot|demonstration"),
+    Term("Seed", "one random draw of those examples.", "seed"),
+    Term("Setting", "one way to ask a model: its wording, shots and the like.", "setting"),
+    Term("Cell", "one model, dataset, setting and seed.", r"\bcell"),
+    Term("F1", "1 for perfect labels. Macro-F1 averages the classes, and micro-F1 pools them.", "F1"),
+    Term("TF-IDF", "a classifier on word counts. Majority always gives the commonest class.", "TF-IDF|Majority"),
+]
+OF_STUDY = {
+    "calibration": [
+        Term(
+            "Calibration",
+            "a model leans towards some labels whatever the text says. That leaning is its prior. Original is the "
+            "model's own answer; a calibration method estimates the prior and removes it (Jang et al., 2024).",
+            "calibrated|prior|Original",
+        ),
+        Term(
+            "Data it uses",
+            "what a method needs beside the model: nothing, the demonstrations, the test inputs (the unlabelled texts) "
+            "or training labels. The report describes each method.",
+            "Data it uses",
+        ),
+        Term(
+            "Original labels",
+            "the prompt calls the classes by their own names. With numbers, symbols or permuted names in their place, "
+            "the model has only the demonstrations to learn from.",
+            "(original|as|permuted) labels",
+        ),
+        Term(
+            "Lead over chance",
+            "a score less that of the same answers dealt out to the rows at random.",
+            "(over|above|beat) chance",
+        ),
+    ],
+    "annotators": [
+        Term(
+            "Aggregate",
+            "the annotators' majority vote. It and each annotator are the perspectives.",
+            "aggregate|perspective",
+        ),
+        Term(
+            "Following",
+            "the model is shown one perspective's labels, and scored against its labels for other texts. An "
+            "annotator's lead is that score less the aggregate's, both adjusted so that chance is 0.",
+            "follow",
+        ),
+        Term(
+            "Prior",
+            "what the model answers when its examples have random labels. With the real labels, it is the posterior. "
+            "The gain, or improvement, is how far the posterior scores above the prior.",
+            "prior|posterior",
+        ),
+        Term(
+            "Prompts",
+            "the model writes its answer (generated labels, or ICL), or its probability for each answer is read "
+            "(scored labels), or it writes its reasons first (chain of thought, or CoT).",
+            "(generated|scored) labels|chain of thought|ICL|CoT",
+        ),
+        Term(
+            "Ignoring the text",
+            "the score of knowing only how often each label occurs, which is its base rate.",
+            "ignoring|base rate",
+        ),
+        Term("Other annotators", "what a person's colleagues score on that person's labels.", "other annotators"),
+        Term("Kappa", "agreement, where 0 is chance and 1 is perfect.", "kappa"),
+        Term("Average precision", "1 if all texts with a label are ranked above those without it.", "precision"),
+        Term("Jaccard", "the overlap of two sets of labels, from 0 to 1.", "jaccard"),
+        Term(
+            "r",
+            "a claim's correlation over annotators. The claim holds if p < 0.05; “not seen” does not refute it.",
+            "Verdict",
+        ),
+        Term(
+            "Advantage",
+            "how often a model agrees with the other annotators at least as well as the one it would replace.",
+            "advantage",
+        ),
+    ],
+}
+
+
+def terms_of(studies: Iterable[str]) -> list[Term]:
+    return SHARED + [term for study in dict.fromkeys(studies) for term in OF_STUDY[study]]
+
+
+def used_in(text: str, study: str) -> list[Term]:
+    """Return the terms that a text about this study uses."""
+    text = " ".join(text.split())
+    return [term for term in terms_of([study]) if re.search(term.pattern, text, re.IGNORECASE)]
