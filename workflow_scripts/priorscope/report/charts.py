@@ -3,7 +3,8 @@
 import math
 import textwrap
 from collections.abc import Hashable, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -12,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
@@ -21,8 +23,8 @@ from priorscope.report.style import CHARACTERS_PER_INCH_POINT, CURRENT, PLAIN, L
 SMALL = 0.833  # the size of tick labels, as a share of the font size
 NARROW = 0.55  # one column of a paper, as a share of the full width
 SHORTEST_LINE = 12  # characters
-HANDLE_WIDTH = 6  # characters, of a legend entry's marker and the space around it
 MOST_TICK_LINES = 3
+TICK_ROOM = 0.25  # inches below a panel, that its height allows for
 LONGEST_NAME = 32  # characters on an axis
 LUMINANCE, DARK = (0.3, 0.6, 0.1), 0.33  # the weights of red, green and blue; and below what a bar is dark
 
@@ -139,13 +141,20 @@ def name_ticks(axes: Axes, names: list[str], inches: float | None = None) -> Non
         axes.set_xticks(range(len(names)), ["\n".join(lines) for lines in wrapped])
         depth = 1.2 * size / 72 * max(map(len, wrapped), default=1)
     else:
-        longest, points = character * (max(map(len, names)) + 1), spacing * 72
-        angle = 35 if points > 2 * size and longest < inches else 90  # a long slanted name would squeeze its panel
+        longest, points = _length(names), spacing * 72
+        angle = (
+            35 if points > 2 * size and longest < 0.7 * inches else 90
+        )  # a long slanted name would squeeze its panel
         anchor: Any = {"ha": "right", "va": "top" if angle < 90 else "center", "rotation_mode": "anchor"}
         axes.set_xticks(range(len(names)), names, rotation=angle, size=min(size, 0.9 * points), **anchor)
         depth = longest * math.sin(math.radians(angle))
     if spec.is_first_col():
-        figure.set_figheight(figure.get_figheight() + max(0, depth - 0.25))
+        figure.set_figheight(figure.get_figheight() + max(0, depth - TICK_ROOM))
+
+
+def _length(names: list[str]) -> float:
+    """Estimate the inches of the longest of these tick labels."""
+    return (max(map(len, names)) + 1) * SMALL * float(mpl.rcParams["font.size"]) / CHARACTERS_PER_INCH_POINT
 
 
 def shortened(name: str) -> str:
@@ -167,6 +176,19 @@ def drop_repeated_xlabels(axes: Sequence[Axes]) -> None:
     for upper, lower in zip(axes, axes[spec.get_gridspec().ncols :], strict=False):
         if upper.get_xlabel() == lower.get_xlabel():
             upper.set_xlabel("")
+
+
+def drop_repeated_ticks(figure: Figure) -> None:
+    """Remove upright x tick labels, with the height that they took, where the whole row below repeats them."""
+    rows: dict[int, list[Axes]] = {}
+    for axes in figure.axes:
+        rows.setdefault(cast(SubplotSpec, axes.get_subplotspec()).rowspan.start, []).append(axes)
+    for upper, lower in pairwise(rows.values()):
+        above, below = ([[label.get_text() for label in ax.get_xticklabels()] for ax in row] for row in (upper, lower))
+        if above == below and upper[0].get_xticklabels()[0].get_rotation() == 90:
+            figure.set_figheight(figure.get_figheight() - max(0, _length(above[0]) - TICK_ROOM))
+            for axes in upper:
+                axes.tick_params(labelbottom=False)
 
 
 def one_line_title(axes: Axes, text: str) -> None:
@@ -211,19 +233,13 @@ def legend(figure: Figure) -> Figure:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    if entries:
-        room = figure.get_figwidth() * CHARACTERS_PER_INCH_POINT / mpl.rcParams["font.size"]
-        fitting = (rows for rows in range(1, len(entries)) if _legend_width(list(entries), rows) <= room)
-        rows = next(fitting, len(entries))
-        figure.set_figheight(figure.get_figheight() + 0.16 * (rows - 1))
-        columns = -(-len(entries) // rows)
-        figure.legend(
+    for rows in range(1, len(entries) + 1):  # as few as fit
+        columns = math.ceil(len(entries) / rows)
+        box = figure.legend(
             entries.values(), entries, loc="outside upper center", ncols=columns, columnspacing=1.2, handlelength=1.3
         )
+        if columns == 1 or box.get_window_extent().width <= figure.bbox.width:
+            figure.set_figheight(figure.get_figheight() + 0.16 * (rows - 1))
+            break
+        box.remove()
     return figure
-
-
-def _legend_width(labels: list[str], rows: int) -> int:
-    """Return the width, in characters, of a legend with this many rows."""
-    columns = np.array_split(np.array([len(label) for label in labels]), math.ceil(len(labels) / rows))
-    return sum(int(column.max()) + HANDLE_WIDTH for column in columns)

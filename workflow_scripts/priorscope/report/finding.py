@@ -3,6 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 import pandas as pd
 from tabulate import tabulate
@@ -17,9 +19,24 @@ class Finding:
     is_detail: bool = False  # for the report, and `summary --details`
 
     def lines(self) -> list[str]:
-        rows = tabulate(self.table[1:], self.table[0], "plain", disable_numparse=True) if self.table else ""
         sentences = textwrap.wrap(self.text, WIDTH, break_long_words=False, break_on_hyphens=False)
-        return [*sentences, *(f"  {row}" for row in rows.splitlines())]
+        return [*sentences, *(_table_lines(self.table) if self.table else ())]
+
+
+def _table_lines(table: Sequence[Sequence[str]]) -> list[str]:
+    """Lay a table out for a terminal. If it is too wide, its models become subheadings."""
+    lines = _aligned(table, indent=2)
+    if max(map(len, lines)) <= WIDTH or table[0][0] != "Model":
+        return lines
+    lines, models = _aligned([row[1:] for row in table], indent=4), [row[0] for row in table[1:]]
+    grouped = lines[: -len(models)]
+    for model, own in groupby(zip(models, lines[-len(models) :], strict=True), itemgetter(0)):
+        grouped += [f"  {model}", *(line for _, line in own)]
+    return grouped
+
+
+def _aligned(table: Sequence[Sequence[str]], indent: int) -> list[str]:
+    return [" " * indent + line for line in tabulate(table[1:], table[0], "plain", disable_numparse=True).splitlines()]
 
 
 def most_rows(counts: pd.Series) -> str:

@@ -28,7 +28,7 @@ from priorscope.report.terms import terms_of
 
 log = logging.getLogger(__name__)
 
-MOST_TABLE_ROWS = 2000  # on the page, which is enough for both papers; a table's files have all
+MOST_ROWS, FIRST_ROWS = 1000, 100  # the page shows only the start of a longer table; its files have all
 LIBRARIES = ("priorscope", "snakemake", "numpy", "pandas", "scipy", "scikit-learn", "matplotlib")
 
 
@@ -60,7 +60,6 @@ def render(chapters: Mapping[str, Chapter], settings: ReportSettings) -> str:
         studies=studies,
         terms=terms_of(studies),
         config=yaml.safe_dump(_without_empty(config), sort_keys=False, allow_unicode=True, default_flow_style=None),
-        most_rows=MOST_TABLE_ROWS,
         script=Path(__file__).with_suffix(".js").read_text(encoding="utf-8"),
         versions={"Python": platform.python_version(), **_versions()},
     )
@@ -79,7 +78,7 @@ def _template_values(name: str, chapter: Chapter) -> dict[str, object]:
         "findings": [{"text": each.text, "table": each.table and _finding_table(each)} for each in chapter.findings],
         "methods": _explained_methods(results),
         "figures": figures,
-        "tables": {table: _with_naming_columns(printed) for table, printed in chapter.tables.items()},
+        "tables": {table: _on_page(printed) for table, printed in chapter.tables.items()},
         "explorer": chapter.explorer,
         "warnings": [*results.notices, *results.footer.notes, *demux_notes],
         "models": results.footer.models,
@@ -93,11 +92,13 @@ def _template_values(name: str, chapter: Chapter) -> dict[str, object]:
 def _finding_table(finding: Finding) -> dict[str, object]:
     headings, *rows = finding.table
     entries = [list(map(TableEntry, row)) for row in rows]
-    return _with_naming_columns(PrintedTable(list(headings), entries, len(headings), ""))
+    return _on_page(PrintedTable(list(headings), entries, len(headings), ""))
 
 
-def _with_naming_columns(table: PrintedTable) -> dict[str, object]:
-    return vars(table) | {"naming": naming_columns([[entry.text for entry in row] for row in table.rows], table.keys)}
+def _on_page(table: PrintedTable) -> dict[str, object]:
+    rows = table.rows if len(table.rows) <= MOST_ROWS else table.rows[:FIRST_ROWS]
+    naming = naming_columns([[entry.text for entry in row] for row in table.rows], table.keys)
+    return vars(table) | {"rows": rows, "row_count": len(table.rows), "naming": naming}
 
 
 def _explained_methods(results: Results) -> dict[str, str]:

@@ -90,9 +90,10 @@ OF_STUDY = {
             "Verdict",
         ),
         Term(
-            "Advantage",
-            "how often a model agrees with the other annotators at least as well as the one it would replace.",
-            "advantage",
+            "Standing in",
+            "a model passes if it can replace at least half of the annotators, by agreeing with the rest about as well "
+            "as they do. Its advantage is how often it does at least as well (Calderon et al., 2025).",
+            "stand in",
         ),
     ],
 }

@@ -83,13 +83,14 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
         behind_people += shown["value"] < shown["people"]
         behind_base_rates += shown["value"] < shown["base_rate"]
     models, datasets = (posteriors[key].unique() for key in ("model", "dataset"))
-    who, whose = models[0] if len(models) == 1 else "the model", "" if len(datasets) > 1 else f" of “{datasets[0]}”"
+    who, it = (f"{models[0]} scores", "it") if len(models) == 1 else ("the models score", "a model")
+    whose = "" if len(datasets) > 1 else f" of “{datasets[0]}”"
     behind = [
         f"below {rival}" + ("" if count == len(rows) else f" in {count} of {len(rows)} settings")
         for rival, count in (("other annotators", behind_people), ("ignoring the text", behind_base_rates))
         if count
     ]
-    verdict = f"scores {', and '.join(behind)}" if behind else "scores as follows"
+    verdict = ", and ".join(behind) or "as follows"
     prompt = f" with {rows[0]['Prompt']}" if posteriors["mode"].nunique() == 1 else ""
     question = "How well does a model match each annotator's labels, on average?"
     text = f"{question} On {most_rows(posteriors['rows'])} texts{whose}{prompt}, {who} {verdict}."
@@ -97,7 +98,7 @@ def _agreement(posteriors: pd.DataFrame) -> Finding:
     answered = posteriors[(posteriors["metric"] != "average_precision") & (posteriors["rows"] > 1)]
     if constant := (answered["answers"] == 1).sum():
         which = "" if len(answered) == len(posteriors) else " not scored by average precision"
-        text += f" In {constant:,} of the {len(answered):,} cells{which}, it gave one answer to every text."
+        text += f" In {constant:,} of the {len(answered):,} cells{which}, {it} gave one answer to every text."
     return Finding(text, as_table(rows, ["Model", "Dataset", "Prompt"]))
 
 
@@ -143,11 +144,11 @@ def _claims(results: Results) -> Iterator[Finding]:
     for mode, rows in stated_claims(results).groupby("mode", sort=False):
         tested, reasons = rows.dropna(subset="p"), "; ".join(rows["undefined"].dropna().unique())
         held, untested = (tested["verdict"] == HOLDS).sum(), len(rows) - len(tested)
-        outcome = f"{held or 'none'} of {len(tested)} tested {'hold' if held > 1 else 'holds'}."
+        outcome = f"{len(tested)} can be tested, and {held or 'none'} {'hold' if held > 1 else 'holds'}."
         if tested.empty:
             outcome = f"none can be tested: {reasons}."
         elif untested:
-            outcome += f" The other{f' {untested}' if untested > 1 else ''} {UNTESTABLE}: {reasons}."
+            outcome += f" The other{f' {untested}' if untested > 1 else ''} cannot: {reasons}."
         table = [[row.claim, row.verdict, f"{row.r:z.2f}", p_value(row.p)] for row in tested.itertuples()]
         yield Finding(f"{start}With {SPELT_OUT[mode]}, {outcome}", table and [["Claim", "Verdict", "r", "p"], *table])
         start = ""

@@ -27,6 +27,7 @@ LEAD = (
     "the texts, the seeds and all the comparisons."
 )
 MOST_IN_NARROW_PANELS = 4  # perspectives
+NAMES_WIDTH = 0.6  # inches, that the rows' names take from a panel
 
 
 @output(f"Does a model follow an annotator better than the aggregate? Yes, where a line lies above 0. {LEAD}")
@@ -40,7 +41,9 @@ def follows(results: Results) -> Figure:
     for ax, ((dataset, mode), panel) in zip(axes, cells, strict=True):
         _intervals(ax, panel, looks)
         ax.set(title=f"{dataset}, {mode}", ylabel=f"Lead over the aggregate\n({metric_name(panel['metric'].iloc[0])})")
-    results.note("Lines are 95% intervals that hold together. A filled marker is followed better than the aggregate.")
+        ax.set_xlabel("Annotator")
+    charts.drop_repeated_xlabels(axes)
+    results.note("Lines are 95% intervals. A filled marker is an annotator who is followed better than the aggregate.")
     if reasons:
         results.note(f"A lead without a line cannot be tested: {reasons}.")
     return charts.legend(figure)
@@ -79,11 +82,14 @@ def cross_scores(results: Results) -> Figure:
         names = sorted(panel["scored_against"].unique(), key=AGGREGATE.__eq__)
         table = panel.pivot_table("adjusted_score", "prompted_with", "scored_against").loc[names, names]
         texts = table.map(lambda score: number(score, "z.2f"))
-        heatmaps.draw(ax, table, texts, charts.panel_inches(ax), cmap="Blues", vmin=0, vmax=1)
+        width, height = charts.panel_inches(ax)
+        heatmaps.draw(ax, table, texts, (width - NAMES_WIDTH, height), cmap="Blues", vmin=0, vmax=1)
         first = panel.iloc[0]
         title = f"{', '.join(first[named])}\n{first['mode']}, {metric_name(ADJUSTED[first['metric']])}"
-        ax.set(title=title.strip(), xlabel="Scored against")
+        ax.set_title(title.strip(), size="small")
+        ax.set_xlabel("Scored against")
         charts.outer_ylabel(ax, "Prompted with")
+    charts.drop_repeated_xlabels(axes)
     heatmaps.colour_bar(figure, axes[0].images[0], axes, "Score")
     return figure
 

@@ -9,6 +9,7 @@ from matplotlib.ticker import ScalarFormatter
 from priorscope.data.annotations import AGGREGATE
 from priorscope.report import charts, style
 from priorscope.report.crosstabs import cross
+from priorscope.report.finding import most_rows
 from priorscope.report.outputs import SPREAD, output
 from priorscope.report.results import Results
 from priorscope.stats.agreement import DIGITS
@@ -73,10 +74,11 @@ def learnt_table(results: Results) -> pd.DataFrame:
     return with_references(cross(rows, keys, "title", "value"), rows, keys)
 
 
-@output(f"{EACH_ANNOTATOR} {LINES}")
+@output(f"{EACH_ANNOTATOR} {LINES}", is_of_cells=False)
 def each_annotator(results: Results) -> Figure:
     rows, looks = results.titled(learnt_runs(results)), _looks(results)
     rows = rows[rows["group"] == EVERYONE]
+    results.note(f"Evaluation texts: {most_rows(rows['texts'])} per perspective.")
     if together := has_many_models(results, rows):
         rows = mean_of_annotators(rows, ["model", "dataset", "metric", "title", "stage", "seed"])
     cells = list(rows.groupby(["dataset"] if together else ["model", "dataset"], sort=False))
@@ -93,7 +95,7 @@ def each_annotator(results: Results) -> Figure:
     return charts.legend(figure)
 
 
-@output(f"{EACH_ANNOTATOR} The mean is weighted by texts.")
+@output(f"{EACH_ANNOTATOR} The mean is weighted by texts.", is_of_cells=False)
 def each_annotator_table(results: Results) -> pd.DataFrame:
     rows = learnt_runs(results)
     rows = rows[rows["group"] == EVERYONE]

@@ -56,6 +56,7 @@ def baselines(results: Results) -> Figure:
         ax.set_title(dataset)
     if rows.groupby(["dataset", "mode"])["group"].nunique().groupby("dataset").nunique().max() > 1:
         results.note("Means are over groups, and CoT ran only on those that have chains.")
+    charts.drop_repeated_ticks(figure)
     return charts.legend(figure)
 
 
@@ -79,7 +80,7 @@ def best_annotator(results: Results) -> Figure:
     rows = rows.assign(kind=np.where(rows["is_annotator"], "annotator", "aggregate"))
     looks = {
         "aggregate": ("Aggregate, same texts", style.GREY, "o"),
-        "annotator": ("The annotator named, else their mean", style.SKY, "o"),
+        "annotator": ("The named annotator, or the mean of all", style.SKY, "o"),
     }
     cells, columns = rows.groupby(["dataset", "mode"], sort=False), len(SET_METRICS) + (rows["scale"] == "sets").any()
     figure, axes = charts.panels(len(cells) * columns, columns, 1.7)
@@ -96,6 +97,7 @@ def best_annotator(results: Results) -> Figure:
     whom = "A named annotator" if len(best) else "No annotator"
     verdict = f"{whom} is shown to be followed better than the aggregate. The test uses a row's first metric."
     results.note(why_no_lead_is_tested(results) or verdict)
+    charts.drop_repeated_ticks(figure)
     return charts.legend(figure)
 
 

@@ -100,18 +100,11 @@ def _note_constant_models(results: Results, rows: pd.DataFrame) -> None:
 
 
 def note_sizes(results: Results) -> None:
-    """Note the shots, seeds and texts."""
+    """Note the seeds and texts. The shots are in each `mode`."""
     metrics = results["metrics"].dropna(subset="rows")
     prompted, learnt = metrics[metrics["shots"] > 0], metrics[metrics["shots"] == 0]
-    shots = {
-        kind: " or ".join(map(str, each)) for kind, each in prompted.groupby("prompting")["shots"].unique().items()
-    }
-    if len(set(shots.values())) > 1:
-        results.note(f"Shots: {shots['icl']} with ICL, {shots['cot']} with CoT.")
-    elif shots:
-        results.note(f"Shots: {min(shots.values())}.")
     results.note(f"Seeds: {len(results.description.experiment.seeds)}.")
-    texts = [f"{most_rows(prompted['rows'])} per group"] if len(prompted) else []
+    texts = [f"{most_rows(prompted['rows'])} per group of annotators"] if len(prompted) else []
     if len(learnt) and not (texts and learnt["rows"].max() <= prompted["rows"].max()):
         texts.append(f"{most_rows(learnt['rows'])} for the methods that learn")
     if texts:

@@ -86,6 +86,8 @@ def trends(results: Results, mode: str, figure: str, marked: bool) -> Figure:
     results.note(f"{', '.join(rows[constant].iloc[0])}. A point is one perspective with one seed.".removeprefix(". "))
     looks = style.looks_for(rows.loc[rows["is_annotator"], "perspective"].unique())
     titles = {}
+    for title, colour, marker in looks.values() if marked else ():  # so that the legend has the annotators first
+        axes[0].plot([], [], marker, color=colour, label=title)
     for ax, (model, cell) in zip(axes, cells, strict=True):
         y, (dataset, shots) = cell or ("", ("", 0))
         panel = rows[(rows[["model", "dataset", "shots"]] == [model, dataset, shots]).all(axis=1)]
@@ -182,6 +184,7 @@ def _fit(results: Results, axes: Axes, x: pd.Series, fit: Any) -> str:
 )
 def claims(results: Results) -> pd.DataFrame:
     rows = stated_claims(results)
+    results.note(f"Prompts: {', '.join(with_modes(results['correlations'])['mode'].unique())}.")
     table = rows[["mode", "claim"]].assign(r=rows["r"].map(_coefficient), p=rows["p"].map(p_value))
     return table.assign(**{"smallest possible p": rows["p_smallest"].map(p_value), "verdict": rows["outcome"]})
 

@@ -27,9 +27,9 @@ def findings(results: Results) -> Iterator[Finding | str]:
     )
     if len(runs):
         yield _best_methods(results, runs, gains)
-    yield from results.footnotes[len(results.notices) :]  # such as which set of demonstrations this is
-    if len(runs):
         yield _all_methods(results)
+    else:
+        yield from _notes(results)
     yield from expectations(results)
 
 
@@ -59,7 +59,12 @@ def _best_methods(results: Results, runs: pd.DataFrame, gains: pd.DataFrame) -> 
             f" Lead is its gain over {results.method_titles[UNCALIBRATED]}, the uncalibrated model. It is significant "
             f"if Holm's p is under {ALPHA}; unlike the interval, that p allows for having tried several methods."
         )
-    return Finding(text, as_table(rows, ["Model", "Labels", "Best method"]))
+    return Finding(" ".join([text, *_notes(results)]), as_table(rows, ["Model", "Labels", "Best method"]))
+
+
+def _notes(results: Results) -> list[str]:
+    """Return the footnotes, such as which set of demonstrations this is, but for those that are said elsewhere."""
+    return [note for note in results.footnotes[len(results.notices) :] if not note.startswith("Shots: ")]
 
 
 def _experiment_size(results: Results, runs: pd.DataFrame) -> str:

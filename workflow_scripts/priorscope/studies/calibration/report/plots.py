@@ -55,7 +55,7 @@ def by_axis(results: Results, axis: str) -> Figure:
     if axis == "demonstration_set":
         runs = runs[runs["shots"] > 0]
     if axis == "shots":
-        runs = runs.sort_values(axis)
+        runs = runs.sort_values(axis, kind="stable")
     return _by_label_space(results, runs, axis, columns=2, lines=axis == "shots", xlabel=AXES[axis].capitalize())
 
 

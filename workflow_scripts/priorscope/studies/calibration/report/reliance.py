@@ -197,7 +197,7 @@ def reliance_findings(results: Results) -> Iterator[str]:
             yield _order_effect(results, subject, draws)
     if any(rule.class_shares for rule in sets.values()):
         for subject, rows in _by_model(results, _named_classes(results, _shares(results)), "demonstration_set"):
-            yield _share_effect(subject, rows[rows["method"] == first_method(results)])
+            yield _share_effect(subject, results.titled(rows[rows["method"] == first_method(results)]))
 
 
 def _by_model(results: Results, runs: pd.DataFrame, free: str = "") -> Iterator[tuple[str, pd.DataFrame]]:

@@ -77,6 +77,8 @@ def distributions(results: Results) -> pd.DataFrame:
     """Return the first method's mean probabilities, with each class under its word."""
     frame = headline(results["distributions"])
     frame = frame[frame["method"] == first_method(results)]
+    if len(shots := frame.loc[frame["shots"] > 0, "shots"].unique()) == 1:  # or else the sets' names have them
+        results.note(f"Shots: {shots[0]}.")
     words = [results.footer.datasets[row.dataset].labels[row.label][0] for row in frame.itertuples()]
     return frame.assign(label=words, demonstrations=set_names(frame))
 
@@ -113,7 +115,7 @@ def note_scope(results: Results, rows: pd.DataFrame) -> None:
     for reason, count in rows["undefined"].value_counts().items():
         results.note(f"No interval{'' if count == len(rows) else f' for {count} of {len(rows)}'}: {reason}.")
     if results.description.has_learner and rows["undefined"].isna().any():
-        results.note("The interval of a method that learns speaks of these training rows only.")
+        results.note("For a method that learns, the interval does not allow for drawing other training rows.")
 
 
 def first_method(results: Results) -> str:
