@@ -25,7 +25,7 @@ def latex(table: PrintedTable, label: str, page_width: float = PAGE_WIDTH) -> st
     lines = ["% Needs booktabs. Inside a table environment of your own, this sets no float and no caption."]
     for number, tabulars in enumerate(layout.pages, 1):
         if number == 1:
-            caption = rf"\caption{{{_escaped(table.caption)}}}\label{{tab:{re.sub(r'[^A-Za-z0-9]+', '-', label)}}}"
+            caption = rf"\caption{{{_caption(table.caption)}}}\label{{tab:{re.sub(r'[^A-Za-z0-9]+', '-', label)}}}"
         else:
             caption = r"\addtocounter{table}{-1}\caption{Continued.}"
         flush = r"\clearpage" if number % MOST_WAITING_FLOATS == 0 else ""
@@ -40,6 +40,10 @@ def latex(table: PrintedTable, label: str, page_width: float = PAGE_WIDTH) -> st
     return "\n".join(lines) + "\n"
 
 
+def _caption(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"\\texttt{\1}", _escaped(text))
+
+
 def _tabular(tabular: Tabular) -> Iterator[str]:
     alignments = "l" * tabular.keys + "r" * (len(tabular.headings) - tabular.keys)
     yield rf"\begin{{tabular}}{{{alignments}}}"
@@ -47,8 +51,8 @@ def _tabular(tabular: Tabular) -> Iterator[str]:
     yield " & ".join(map(_heading, tabular.headings, alignments)) + r" \\"
     for section in tabular.sections:
         yield r"\midrule"
-        if section.title:
-            yield rf"\multicolumn{{{len(alignments)}}}{{l}}{{\textit{{{_escaped(section.title)}}}}} \\"
+        for line in section.title.splitlines():
+            yield rf"\multicolumn{{{len(alignments)}}}{{l}}{{\textit{{{_escaped(line)}}}}} \\"
         yield from _rows(section, tabular.keys)
     yield r"\bottomrule"
     yield r"\end{tabular}"
@@ -66,12 +70,17 @@ def _rows(section: RowGroup, keys: int) -> Iterator[str]:
 
 
 def _heading(lines: list[str], alignment: str) -> str:
-    text = r" \\ ".join(map(_escaped, lines))
-    return text if len(lines) == 1 else rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{text}\end{{tabular}}"
+    return _stacked(list(map(_escaped, lines)), "b", alignment)
+
+
+def _stacked(lines: list[str], anchor: str, alignment: str) -> str:
+    text = r" \\ ".join(lines)
+    return text if len(lines) == 1 else rf"\begin{{tabular}}[{anchor}]{{@{{}}{alignment}@{{}}}}{text}\end{{tabular}}"
 
 
 def _entry(entry: TableEntry) -> str:
-    text = "$-$" + _escaped(entry.text[1:]) if NEGATIVE.match(entry.text) else _escaped(entry.text)
+    lines = ["$-$" + _escaped(line[1:]) if NEGATIVE.match(line) else _escaped(line) for line in entry.text.split("\n")]
+    text = _stacked(lines, "t", "l")
     if entry.bold:
         text = rf"\textbf{{{text}}}"
     if entry.mark:  # it hangs in the padding, so that the numbers stay aligned
