@@ -1,8 +1,11 @@
 """One run of both studies with awkward names and every option: its files, figures, tables and report."""
 
+import base64
 import os
 import re
 import shutil
+import subprocess
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,6 +19,7 @@ from priorscope.config.plan import FigureStyle
 from priorscope.fewshot.methods import METHODS
 from priorscope.report import style
 from priorscope.report.description import ReportSettings
+from priorscope.report.page import MOST_ROWS
 from priorscope.report.picture import Picture
 from priorscope.report.printing import PrintedTables
 from priorscope.report.results import Results
@@ -38,8 +42,13 @@ CUT_TABLES = """
 const isCut = (box) => box.scrollWidth > box.clientWidth + 1;
 function scrolledToTheEnd(box) {
   box.scrollLeft = box.scrollWidth;
-  const name = [...box.querySelectorAll("th.key")].at(-1);
-  const pinned = name.getBoundingClientRect().x >= box.getBoundingClientRect().x - 1;
+  const keys = [...box.querySelectorAll("tbody tr:last-child .key")];
+  const { left, right } = box.getBoundingClientRect();
+  const seen = keys
+    .filter((key) => key.offsetWidth && key.getBoundingClientRect().left >= left - 1)
+    .filter((key) => key.getBoundingClientRect().right <= right - 100)
+    .map((key) => (box.matches(".stacked") ? key.dataset.within : "") + key.textContent);
+  const pinned = keys.every((key) => seen.join().includes(key.textContent));
   return pinned && !box.previousElementSibling.hidden ? "pinned, with a hint" : box.textContent.slice(0, 80);
 }
 const tables = [...document.querySelectorAll("details > .scroll")];
@@ -289,7 +298,7 @@ def test_users_text_stays_text_in_a_spreadsheet(run):
     assert f",'{DATA}," in (run.results[STUDY].folder / "metrics.csv").read_text()
 
 
-def report_with_a_skipped_run(folder):
+def report_with_skipped_cells(folder):
     """As if one model's prompts with permuted labels had been too long."""
     for path in (folder / STUDY / f"{name}.parquet" for name in ("confusions", "changes")):
         table = pq.read_table(path)
@@ -304,10 +313,8 @@ def report_with_a_skipped_run(folder):
     return out
 
 
-@pytest.mark.slow
-def test_the_report_in_a_browser(run, tmp_path):
+def chromium():
     from selenium import webdriver
-    from selenium.webdriver.support.select import Select
 
     browser, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
     if not (browser and driver):
@@ -324,8 +331,34 @@ def test_the_report_in_a_browser(run, tmp_path):
         options.add_argument(f"--{flag}")
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
-    alone = report_with_a_skipped_run(shutil.copytree(run.folder / "results", tmp_path / "results"))
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as page:
+    return webdriver.Chrome(options, webdriver.ChromeService(driver))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext, of poppler")
+def test_the_printed_report_has_every_number_of_every_table(run, tmp_path):
+    with chromium() as page:
+        page.get((run.folder / "results/report.html").as_uri())
+        (tmp_path / "report.pdf").write_bytes(base64.b64decode(page.execute_cdp_cmd("Page.printToPDF", {})["data"]))
+    printed = subprocess.run(["pdftotext", "report.pdf", "-"], cwd=tmp_path, capture_output=True, text=True).stdout
+    tables = [
+        table for path in run.folder.glob("results/*/tables.json") for table in PrintedTables.read(path).tables.values()
+    ]
+    entries = " ".join(
+        entry.text for table in tables if len(table.rows) <= MOST_ROWS for row in table.rows for entry in row
+    )
+    wanted, found = (Counter(re.findall(r"\d\.\d{3}", text)) for text in (entries, printed))
+    assert wanted.total() > 1000
+    assert not wanted - found
+    assert "with further columns" in printed
+
+
+@pytest.mark.slow
+def test_the_report_in_a_browser(run, tmp_path):
+    from selenium.webdriver.support.select import Select
+
+    alone = report_with_skipped_cells(shutil.copytree(run.folder / "results", tmp_path / "results"))
+    with chromium() as page:
         page.get(alone.as_uri())
         widths = page.execute_script("return [...document.images].map(image => image.naturalWidth)")
         names = [name for results in run.results.values() for name in outputs(results.description, "figure")]
@@ -343,7 +376,7 @@ def test_the_report_in_a_browser(run, tmp_path):
         models.select_by_visible_text("Rounded")
         assert all(part in view.text for part in ("· Rounded ·", "After: even", "(tie)", "a tie"))
         labels.select_by_visible_text("Permuted labels")
-        assert "This run was skipped." in view.text
+        assert "These cells were skipped." in view.text
         page.get("about:blank")
         page.back()
         chosen = [Select(menu).first_selected_option.text for menu in page.find_elements("tag name", "select")]
@@ -351,8 +384,10 @@ def test_the_report_in_a_browser(run, tmp_path):
         page.execute_script("document.querySelectorAll('details').forEach(details => details.open = true)")
         page.set_window_size(2400, 900)
         assert page.execute_async_script(CUT_TABLES) == []
-        page.set_window_size(800, 900)
-        assert set(page.execute_async_script(CUT_TABLES)) == {"pinned, with a hint"}
+        for width in (800, 390):
+            screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+            page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+            assert set(page.execute_async_script(CUT_TABLES)) == {"pinned, with a hint"}
         text = {name: page.find_element("id", name).text for name in ("findings", "warnings", "provenance")}
     assert all(part in text["findings"] for part in ("The best method ", "Rounded", MODEL))
     assert "gave no answer that could be parsed" in text["findings"]

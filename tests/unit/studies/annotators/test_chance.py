@@ -76,7 +76,7 @@ def test_a_model_that_reads_is_credited(run):
     assert (set(summary["metric"]), set(summary["base rates"])) == ({"Kappa"}, {"0.000"})
 
 
-def test_a_constant_run_is_called_that(run, monkeypatch):
+def test_a_constant_cell_is_called_that(run, monkeypatch):
     results = run["reads"]
     table = results["metrics"].copy()
     table.loc[table["perspective"] == "bob", ["answers", "kappa"]] = [1, 0.99]
@@ -85,7 +85,7 @@ def test_a_constant_run_is_called_that(run, monkeypatch):
         type(results), "__getitem__", lambda self, name: table if name == "metrics" else read(self, name)
     )
     text = " ".join(stated(results))
-    assert "In 2 of the 14 runs it gave one answer to every text" in text
+    assert "In 2 of the 14 cells, it gave one answer to every text" in text
 
 
 def test_a_score_below_base_rates_is_said(run, monkeypatch):

@@ -114,7 +114,7 @@ def test_one_seed_gives_a_reason_and_names_nobody(run):
     figure = drawn(results, "best_annotator")
     assert not named(figure.axes[0])
     assert "No lead can be tested: fewer than 2 seeds." in " ".join(figure.texts[-1].get_text().split())
-    assert "2 cannot be tested: fewer than 2 seeds." in " ".join(stated(results))
+    assert "The other 2 cannot: fewer than 2 seeds." in " ".join(stated(results))
 
 
 def test_too_little_data_is_not_blamed_on_the_model_and_nothing_is_ranked_or_counted(run):
@@ -137,6 +137,14 @@ def test_a_lead_below_0_is_called_worse(run):
 
 def test_the_summary_fits_a_terminal(run):
     assert max(len(line) for results in run.values() for each in findings(results) for line in each.lines()) <= 100
+
+
+def test_captions_give_the_shots_seeds_and_texts(run):
+    texts = read_frame(run["both"].folder / "predictions/voter.parquet")["example_id"].nunique()
+    for name in ("follows", "claims", "summary"):
+        caption = tabulate(run["both"], name)[1].caption
+        assert all(part in caption for part in ("8-shot ICL", "Seeds: 3.", f"texts: {texts} per group")), caption
+    assert "Seeds" not in drawn(run["both"], "agreement").texts[-1].get_text()  # which no model has a part in
 
 
 def test_cross_scores_are_scikit_learns_and_show_the_leaning(run):
@@ -184,15 +192,16 @@ def test_the_claims_have_one_verdict_in_the_summary_and_the_tables(run):
     table, text = tabulate(results, "claims")[0], " ".join(stated(results))
     assert table["verdict"].tolist() == results["claims"]["verdict"].tolist()
     assert all(f"{row.claim} {row.verdict} {row.r} {row.p}" in text for row in table.itertuples())
-    assert "r is across halves of the texts" in text
     published = tabulate(results, "published")[0].set_index("claim")["verdict"]
-    claim = "The posterior rises with similarity with the prior"
+    claim = "Annotators nearer the prior are followed better"
     assert published[claim] == table.set_index("claim").at[claim, "verdict"]
 
 
 def test_the_published_table_counts_falling_improvements_beside_the_claim_that_they_fall(run):
     results = run["reads"]
-    rows = tabulate(results, "published")[0].query("claim.str.startswith('Relative')").set_index("quantity")
+    rows = (
+        tabulate(results, "published")[0].query("claim.str.endswith('prior give a smaller gain')").set_index("quantity")
+    )
     [r] = results["correlations"].query("x == 'prior' and y == 'improvement'")["r"]
     assert rows.loc["negative trends", ["published", "here"]].tolist() == ["–", f"{int(r < 0)} of 1"]
     assert "positive and significant trends, against the claim" in rows.index

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from priorscope.config.plan import FigureStyle, load_plan
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.methods import LABEL_FIRST_METHODS, METHODS
 from priorscope.report import style
+from priorscope.report.latex import latex
 from priorscope.stats.stand_in import FEWEST_ITEMS
 from priorscope.studies.calibration.breakdown import divided_prior
 from priorscope.studies.calibration.report.explorer import explorer_data
@@ -120,8 +122,11 @@ def test_print_has_titles_bold_and_marks_and_the_csv_has_none(results):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")
-def test_every_table_fits_a_two_column_page_alone_or_in_a_float_of_the_users(results, tmp_path):
-    tables = [rf"\input{{{path}}}" for path in results.folder.glob("tables/*.tex")]
+@pytest.mark.parametrize("width", [None, 229])  # the second is this class's column, in points
+def test_every_table_fits_a_two_column_page_alone_or_in_a_float_of_the_users(results, tmp_path, width):
+    paths = list(results.folder.glob("tables/*.tex"))
+    tables = [latex(tabulate(results, path.stem)[1], path.stem, width) if width else path.read_text() for path in paths]
+    assert ("table*" in "".join(tables)) == (width is None)
     nested = rf"\begin{{table*}}\caption{{Mine}}{tables[0]}\end{{table*}}"
     body = "\n".join([r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}Text", *tables, nested])
     (tmp_path / "paper.tex").write_text(body + r"\end{document}")
@@ -183,6 +188,34 @@ def test_names_colours_and_order_move_together(results):
         results["metrics"].query("method == 'original'")["macro_f1"].mean()
     )
     assert "Big" not in str(tabulate(results, "summary")[1])
+
+
+def test_a_formula_in_a_title_or_a_name_is_written_out(results):
+    methods = results.description.methods
+    methods = methods | {"mine": methods["mine"].model_copy(update={"title": r"Ours ($\alpha_1$)"})}
+    results = replace(results, description=results.description.model_copy(update={"methods": methods}))
+    assert {"Ours (α₁)", "F₁", "β"} <= texts(drawn(results, "by_model", names={"Macro-F1": "$F_1$", "b": r"$\beta$"}))
+    assert r"Ours (\ensuremath{\alpha}\ensuremath{{}_{1}})" in latex(tabulate(results, "summary")[1], "")
+
+
+def test_figures_and_captions_give_the_shots_seeds_and_rows(results):
+    sizes = "Shots: 2. Seeds: 5. Evaluation rows: 40 per dataset and seed."
+    assert sizes in tabulate(results, "summary")[1].caption
+    assert sizes in " ".join(drawn(results, "methods").texts[-1].get_text().split())
+
+
+@pytest.mark.parametrize("colours", [{}, {"mine": "black"}])
+def test_no_bar_hides_its_error_bar(results, colours):
+    [axes] = drawn(results, "by_model", colours=colours).axes
+    [bars] = [bars for bars in axes.containers if bars.get_label() == "Ours"]
+    [errors] = bars.errorbar.lines[2]
+    contrast = np.abs(np.subtract(bars[0].get_facecolor(), errors.get_color()[0])).max()
+    assert (contrast > 0.5, bool(errors.get_path_effects())) == (not colours, bool(colours))
+
+
+def test_a_legend_stays_within_the_figure(results):
+    figure = drawn(results, "methods", width=3.25, names={"original": "W" * 12, "batch": "M" * 12})
+    assert figure.legends[0].get_window_extent().width <= figure.bbox.width
 
 
 def test_reordered_classes_keep_their_counts(results):
