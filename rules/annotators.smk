@@ -1,5 +1,5 @@
 rule annotators_metrics:
-    """Score every run against its perspective's labels, and the perspectives against each other."""
+    """Score every cell against its perspective's labels, and the perspectives against each other."""
     input:
         predictions=predictions_files,
         samples="results/{experiment}/samples.parquet",

@@ -1,5 +1,5 @@
 rule calibration_metrics:
-    """Macro-F1, accuracy and diagnostics for every run."""
+    """Macro-F1, accuracy and diagnostics for every cell and method."""
     input:
         predictions=predictions_files,
         samples="results/{experiment}/samples.parquet",

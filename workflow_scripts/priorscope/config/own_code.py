@@ -58,7 +58,7 @@ class OwnMethod(OwnFunction):
     sees: Literal["nothing", "demonstrations", "test inputs"] = "test inputs"
     """Or `nothing`, `demonstrations`; shown in tables."""
     title: str = ""
-    """Its name in figures and tables."""
+    r"""Its name in figures and tables. Any title may have symbols and indices in LaTeX, such as `$\alpha_1$`."""
 
     @field_validator("parameters")
     @classmethod
