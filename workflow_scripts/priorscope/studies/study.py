@@ -25,7 +25,7 @@ from priorscope.data.record import DatasetRecord
 from priorscope.studies.records import PredictedDataset, SampledDataset, SamplesFooter
 
 Known = TypeVar("Known", bound=DatasetRecord, covariant=True)
-Part = Literal["samples", "prompts", "predictions", "evaluation", "report.outputs", "report.findings"]
+Part = Literal["samples", "prompts", "predictions", "evaluation", "report.outputs", "report.findings", "report.runs"]
 
 # What figures and tables are made from.
 RESULT_FILES = {
