@@ -160,5 +160,5 @@ def _conclude(display: Display) -> None:
         with chdir(Invocation.latest.folder):
             lines = summary.summary_lines(Invocation.latest.plan) if summary.has_results(Invocation.latest.plan) else []
         if len(lines) > (room := MOST_LINES - display.lines - 1) and not sys.stdout.isatty():
-            lines[room - 2 : -1] = ["... `priorscope summary` prints the rest."]
+            lines = summary.shortened(lines, room)
         sys.stdout.writelines(f"{line}\n" for line in lines)

@@ -69,3 +69,17 @@ def summary_lines(plan: Plan, details: bool = False) -> list[str]:
     if REPORT.exists() and Currency(plan).is_current(REPORT):
         lines.append(f"Everything on one page: {REPORT}")
     return lines
+
+
+def shortened(lines: list[str], room: int) -> list[str]:
+    """Cut a summary to `room` lines, after a whole sentence or table. Its last line stays."""
+    ends = [
+        end
+        for end in range(1, room - 1)
+        if not lines[end].startswith(" ") and (lines[end - 1].startswith(" ") or lines[end - 1].endswith("."))
+    ]
+    return [
+        *lines[: max(ends, default=0)],
+        "... `priorscope summary` prints the rest, and explains the terms.",
+        lines[-1],
+    ]

@@ -6,6 +6,7 @@ predictions       predict_runs(experiment, wording, methods, samples, scores): o
 evaluation        evaluate_runs(predictions, samples): the metrics
 report.outputs    list_figures(experiment, description), and list_tables likewise
 report.findings   findings(results): the sentences and small tables of the summary
+report.runs       note_sizes(results): a footnote on the shots, seeds and rows of a figure or table
 """
 
 from collections.abc import Iterable, Iterator
