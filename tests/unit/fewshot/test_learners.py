@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from priorscope.fewshot.crossfit import CalibratedFit
 from priorscope.fewshot.folds import assign_folds
-from priorscope.fewshot.learners import LEARNERS, Observations
+from priorscope.fewshot.learners import HASHED_NGRAMS, LEARNERS, Observations
 from priorscope.fewshot.regression import INVERSE_PENALTY
 from scipy.special import softmax
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import NearestCentroid
@@ -105,3 +105,12 @@ def test_folds_keep_equal_texts_together_and_spread_each_class():
     folds = assign_folds(keys, classes, 5)
     assert folds[50:].tolist() == folds[:10].tolist()
     assert sorted(folds[45:50]) == list(range(5))
+
+
+def test_character_ngrams_are_those_of_the_whole_texts():
+    texts = ["", "A a\tb\u00a0ΟΔΟΣ  İ\n", " ", "the cat, the hat", "x\0y x\0z", ""]
+    counting = HashingVectorizer(
+        analyzer="char_wb", ngram_range=(2, 5), n_features=HASHED_NGRAMS, alternate_sign=False, norm=None
+    )
+    for some in (texts, [""]):
+        assert (LEARNERS["tfidf"].features(Observations(some)).blocks[1] != counting.transform(some)).nnz == 0

@@ -98,12 +98,19 @@ def _nothing(observations: Observations) -> Features:
 
 def _ngram_counts(observations: Observations) -> Features:
     """Word 1-2-grams, and character 2-5-grams."""
+    from scipy.sparse import csr_matrix
     from sklearn.feature_extraction.text import HashingVectorizer
 
     counting = {"n_features": HASHED_NGRAMS, "alternate_sign": False, "norm": None}
     words = HashingVectorizer(ngram_range=(1, 2), **counting)
     characters = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5), **counting)
-    return Features(words.transform(observations.texts), characters.transform(observations.texts))
+    # No character n-gram crosses a space, so each distinct word is counted once, and a text adds up its words' rows.
+    split, numbers = [text.split() for text in observations.texts], {"": 0}
+    used = [numbers.setdefault(word, len(numbers)) for text in split for word in text]
+    by_word, starts = characters.transform(numbers)[used], np.cumsum([0, *map(len, split)])
+    by_text = csr_matrix((by_word.data, by_word.indices, by_word.indptr[starts]), (len(split), HASHED_NGRAMS))
+    by_text.sum_duplicates()
+    return Features(words.transform(observations.texts), by_text)
 
 
 def _log_odds(observations: Observations) -> Features:
