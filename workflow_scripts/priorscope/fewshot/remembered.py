@@ -1,4 +1,4 @@
-"""What fitted classifiers have answered, kept so that a repeated `predict` fits none of them again.
+"""What fitted classifiers have answered, kept so that a repeated `predict`, or another experiment, fits none again.
 
 An answer is found by a hash of the learner, its training data and the rows asked about, so it cannot be stale.
 """

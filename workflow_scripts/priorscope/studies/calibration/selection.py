@@ -33,7 +33,8 @@ def choosable(runs: pd.DataFrame) -> pd.DataFrame:
     """Keep each method's default variant, or else its first, at any lambda. These are what `predict` can repeat."""
     is_default = runs["variant"] == DEFAULT
     is_first = runs["variant"] == runs.groupby("method")["variant"].transform("first")
-    return runs[is_default | (is_first & ~runs["method"].isin(runs.loc[is_default, "method"]))]
+    with_default = runs.loc[is_default, "method"].unique()  # `isin` converts each of its texts in Python
+    return runs[is_default | (is_first & ~runs["method"].isin(with_default))]
 
 
 def controls(sets: Mapping[str, DemonstrationSet]) -> list[str]:
