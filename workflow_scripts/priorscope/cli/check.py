@@ -1,9 +1,10 @@
 """`priorscope check`: what a run would ask, and what that would cost. It writes no results and loads no weights."""
 
 import textwrap
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
@@ -21,7 +22,7 @@ from priorscope.config.experiments import DEFAULT, Ablation
 from priorscope.config.plan import Plan
 from priorscope.data.annotations import names_in
 from priorscope.data.record import DatasetRecord
-from priorscope.fewshot.methods import AnyMethod
+from priorscope.fewshot.methods import AnyMethod, Method
 from priorscope.fewshot.probes import KINDS, ablation_probe
 from priorscope.fewshot.prompt import ALL_QUERIES, LABEL_ALONE, LABEL_AND_TEXT, TEST, TRAIN, text_table
 from priorscope.studies.records import PromptedDataset
@@ -95,14 +96,13 @@ class Check:
     def _show_datasets(self, name: str) -> tuple[Grid, list[pa.Table]]:
         """Returns the prompts, and the texts for a sentence encoder."""
         plan, seeds = self.plan, seeds_to_count(self.plan, name)
-        tables, texts = [], []
+        methods, tables, texts = methods_of(plan, name).values(), [], []
         for dataset in map(self._read, plan.experiments[name].datasets):
             samples, prompts = draw_prompts(with_seeds(plan, name, seeds[dataset.name]), name, dataset)
             tables += prompts
             texts += [text_table(dataset.name, samples.frame)] if plan.encoders(name) else []
             record = PromptedDataset.of(samples.record, plan.datasets[dataset.name], prompts[0])
-            if "prototypical" in methods_of(plan, name).keys() - plan.methods.keys():
-                _require_row_per_class(prompts, dataset)
+            _require_enough_rows(methods, prompts, dataset)
             shown = _first_prompts(prompts, record, demands_of(plan, name).own_probes) if plan.needs_model(name) else []
             self._print_once("\n".join([*_describe_dataset(dataset, record), *shown]))
         scale = len(plan.experiments[name].seeds) / len(seeds[dataset.name])
@@ -242,16 +242,14 @@ def _describe_dataset(dataset: Rows[DatasetRecord], record: PromptedDataset) -> 
     return lines
 
 
-def _require_row_per_class(tables: list[pa.Table], dataset: Rows[DatasetRecord]) -> None:
-    """`prototypical` would otherwise fail only after the scoring."""
+def _require_enough_rows(methods: Iterable[AnyMethod], tables: list[pa.Table], dataset: Rows[DatasetRecord]) -> None:
+    """A method would otherwise fail only after the scoring."""
     classes = 2 if dataset.record.multilabel else len(dataset.record.labels)
-    for table in tables:
-        is_scored = pc.list_value_length(table["continuations"]).to_numpy() > 0
-        if 0 < (rows := np.sum(is_scored & (table["role"].to_numpy() == TEST))) < classes:
-            raise PriorscopeError(
-                f"`prototypical` needs at least one test row per class, and {dataset.name} has {rows} for {classes} "
-                "classes. Raise `eval_size`, or leave the method out."
-            )
+    for method, table in product(methods, tables):
+        if isinstance(method, Method) and method.rows_per_class:
+            is_scored = pc.list_value_length(table["continuations"]).to_numpy() > 0
+            if rows := np.sum(is_scored & (table["role"].to_numpy() == TEST)):
+                method.require_rows(rows, classes, dataset.name)
 
 
 def _first_prompts(tables: list[pa.Table], record: PromptedDataset, own_probes: Collection[str]) -> list[str]:

@@ -27,6 +27,7 @@ class Method:
     probes: tuple[str, ...] = ()
     parameters: tuple[Parameter, ...] = ()  # an experiment runs it once for each value that it lists of these
     evens_classes: bool = True  # it makes the classes about equally likely, whatever their true rates
+    rows_per_class: int = 0  # it needs at least so many test rows for each class
     label_first: bool = False  # its evidence is the text's probability given the label, not the reverse
     # Only a user's method has these: its rule for each combination of `parameters`, and the user's own probes.
     variants: Mapping[str, Rule] = field(default_factory=dict)
@@ -36,6 +37,7 @@ class Method:
 
     def probabilities(self, evidence: Evidence) -> Scores:
         """(test rows, classes), each row summing to 1."""
+        self.require_rows(*evidence.test.shape)
         scores = np.asarray(self.rule(evidence), dtype=float)
         if scores.shape != evidence.test.shape or not np.isfinite(scores).all():
             found = "NaN or infinity" if scores.shape == evidence.test.shape else f"the shape {scores.shape}"
@@ -45,6 +47,13 @@ class Method:
         if self.variants and np.all((scores > 0) & (scores < 1)) and np.allclose(scores.sum(axis=1), 1):
             raise PriorscopeError(f"The method {self.title!r} returns probabilities. Return their logarithms.")
         return np.exp(normalised(scores))
+
+    def require_rows(self, rows: int, classes: int, dataset: str = "the data") -> None:
+        if rows < (fewest := self.rows_per_class * classes):
+            raise PriorscopeError(
+                f"The method {self.title!r} needs at least {fewest} test rows, and {dataset} has {rows} for {classes} "
+                "classes. Give it more, as with `eval_size`, or leave it out."
+            )
 
 
 AnyMethod = Method | Learner
@@ -59,7 +68,12 @@ def takes_answers(method: AnyMethod) -> bool:
 
 
 def method(
-    title: str, sees: Sees, *probes: str, parameters: tuple[Parameter, ...] = (), evens_classes: bool = True
+    title: str,
+    sees: Sees,
+    *probes: str,
+    parameters: tuple[Parameter, ...] = (),
+    evens_classes: bool = True,
+    rows_per_class: int = 0,
 ) -> Callable[[Rule], Rule]:
     """Register a function as the method of its name, with the kinds of probe that it reads.
 
@@ -67,7 +81,7 @@ def method(
     """
 
     def register(rule: Rule) -> Rule:
-        METHODS[rule.__name__] = Method(rule, title, sees, probes, parameters, evens_classes)
+        METHODS[rule.__name__] = Method(rule, title, sees, probes, parameters, evens_classes, rows_per_class)
         return rule
 
     return register
@@ -143,7 +157,7 @@ def domain_pmi(evidence: Evidence) -> Scores:
     return evidence.test - evidence.prior("bare_cue")
 
 
-@method("Prototypical", "test inputs")
+@method("Prototypical", "test inputs", rows_per_class=1)
 def prototypical(evidence: Evidence) -> Scores:
     """A mixture with one Gaussian per class, fitted to the label words' log-probabilities (Han et al., 2023).
 
@@ -154,10 +168,7 @@ def prototypical(evidence: Evidence) -> Scores:
     from sklearn.mixture import GaussianMixture
 
     scores = normalised(evidence.test)
-    rows, classes = scores.shape
-    if rows < classes:
-        raise PriorscopeError(f"Prototypical calibration needs at least one test row per class: {classes}, not {rows}.")
-    mixture = GaussianMixture(classes, n_init=MIXTURE_STARTS, reg_covar=1e-4, random_state=0).fit(scores)
+    mixture = GaussianMixture(scores.shape[1], n_init=MIXTURE_STARTS, reg_covar=1e-4, random_state=0).fit(scores)
     _, components = linear_sum_assignment(mixture.means_.T, maximize=True)
     densities = [multivariate_normal.logpdf(scores, mixture.means_[c], mixture.covariances_[c]) for c in components]
     return np.column_stack(densities)
