@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 import yaml
 from priorscope import FewShotClassifier
-from priorscope.backends.requests import TURN
+from priorscope.backends.requests import TURN, Chat, Request
 from priorscope.cli.main import main
 from priorscope.common.errors import PriorscopeError
 from priorscope.config.experiments import ProbeKeys
@@ -32,6 +32,8 @@ CHAT += "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
 WORDS = {"words": [["bad"], ["very good"]], "listed": ["bad", "very good"]}
 SHOWN = (Demonstration("a\n\nLabel: x", (1,), "It is fine."), Demonstration("b", (0,), "It is not."))
 CELL = Cell(Template("Input: {text}\nLabel: {label}", "Say."), OneLabel(**WORDS), FixedDemonstrations(SHOWN), ())
+SETS = replace(CELL, answers=LabelSets(**WORDS, ending="\n", sets=[(), (0,), (1,)]))
+BARE = replace(CELL, template=Template("{text}\nLabel: {label}"))
 TURNS = ["Say.\n\nInput: a\n\nLabel: x\nLabel:", "very good", "Input: b\nLabel:", "bad"]
 
 
@@ -101,12 +103,26 @@ def test_a_system_prompt_alone_leaves_one_turn_and_has_its_own_store(tiny_model,
     np.testing.assert_allclose(all_four[-1].answer([request])[0].log_probabilities, expected, atol=1e-3)
 
 
-def test_a_label_set_ends_with_the_turn(tiny_model, tmp_path):
-    source = with_template(tiny_model, tmp_path / "model")
-    cell = replace(CELL, answers=LabelSets(**WORDS, ending="\n", sets=[(), (0,), (1,)]))
-    [reply] = service_for(source, tmp_path, chat_turns=True).answer(cell.requests(["q"]))
-    expected = plain(source, messages([*TURNS, "Input: q\nLabel:"]), ["none</s>", "bad</s>", "very good</s>"])
+@pytest.mark.parametrize("key", ["chat_turns", "chat_template"])
+def test_a_label_set_ends_with_the_turn(key, tiny_model, tmp_path):
+    source, [request] = with_template(tiny_model, tmp_path / "model"), SETS.requests(["q"])
+    [reply] = service_for(source, tmp_path, **{key: True}).answer([request])
+    turns = [*TURNS, "Input: q\nLabel:"] if key == "chat_turns" else [request.context.rstrip()]
+    expected = plain(source, messages(turns), ["none</s>", "bad</s>", "very good</s>"])
     np.testing.assert_allclose(reply.log_probabilities, expected, atol=1e-3)
+
+
+def test_without_a_chat_a_label_set_keeps_its_line_break_and_its_key():
+    [request] = SETS.requests(["q"])
+    released = Request(request.prefix, request.query, ("none\n", "bad\n", "very good\n"))
+    assert request.for_model(None, bool).key() == released.key()
+
+
+@pytest.mark.parametrize("chat_turns", [False, True])
+def test_the_channels_label_goes_on_to_its_text_in_a_chat(chat_turns):
+    with_text, alone = (each.request.for_model(Chat(None, chat_turns), bool) for each in channel_prompts(BARE, ["q"]))
+    assert (with_text.continuations, alone.continuations) == (("bad\nq", "very good\nq"), ("bad\n", "very good\n"))
+    assert with_text.ending == alone.ending == "\n"
 
 
 @pytest.mark.parametrize(("block", "ending"), [('{text}\n{"label": "{label}"}', '"}'), ("{text}: {label}", "</s>")])

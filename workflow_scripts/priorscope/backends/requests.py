@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 LINE_END, END_OF_TURN = "\n", "<end of turn>"  # the second stands for what a chat template puts after a reply
 AS_TEXT = "\ufdd0"  # a noncharacter. It stands before a tag of the template's where the data happens to spell one
 TURN = "\ufdd1"  # another. It parts the turns of a request that is `in_turns`
-WHOLE_TURN = "<whole turn>"  # as `END_OF_TURN`, but scored after any labels
+# The continuations are whole answers with their line break. A chat model ends its turn in place of that.
+WHOLE_TURN = "<whole turn>"
 NOT_LISTED = -9999.0  # what OpenAI and vLLM give as the log-probability of a token that is too unlikely to report
 CHARACTERS_PER_TOKEN = 4  # roughly, in English
 MOST_REMEMBERED = 50_000  # replies, so that each is counted once
@@ -63,20 +64,26 @@ class Request:
 
     @property
     def depends_on_model(self) -> bool:
-        return bool(self.markup) or one_starts_another(self.continuations)
+        return bool(self.markup) or self.ending == WHOLE_TURN or one_starts_another(self.continuations)
 
-    def for_model(self, is_chat: bool, is_special: Callable[[str], bool]) -> "Request":
+    def for_model(self, chat: "Chat | None", is_special: Callable[[str], bool]) -> "Request":
         """Return the request as one model reads it, so that its key has only what changes that model's reply."""
-        if not self.depends_on_model:
-            return self
-        texts = [self.prefix, self.query, *self.continuations]
-        markup = tuple(filter(is_special, self.markup))
-        for tag in set(self.markup) - set(markup):
+        request = chat.read(self) if chat else self
+        if not request.depends_on_model:
+            return request
+        texts, ending = [request.prefix, request.query, *request.continuations], request.ending
+        markup = tuple(filter(is_special, request.markup))
+        for tag in set(request.markup) - set(markup):
             texts = [text.replace(AS_TEXT + tag, tag) for text in texts]
-        ends_turn = is_chat and self.ending != WHOLE_TURN and one_starts_another(self.continuations)
-        ending = END_OF_TURN if ends_turn else self.ending
+        prefix, query, *continuations = texts
+        if ending == WHOLE_TURN and chat:
+            continuations = [each.rstrip() for each in continuations]
+        elif ending == WHOLE_TURN:
+            ending = LINE_END
+        elif chat and one_starts_another(request.continuations):
+            ending = END_OF_TURN
         return replace(
-            self, prefix=texts[0], query=texts[1], continuations=tuple(texts[2:]), ending=ending, markup=markup
+            request, prefix=prefix, query=query, continuations=tuple(continuations), ending=ending, markup=markup
         )
 
     def in_turns(self) -> "Request":
@@ -84,9 +91,6 @@ class Request:
         if self.turns is None:
             return self
         changed = replace(self, prefix=_parted(self.prefix, self.turns), query=_plain(self.query), turns=None)
-        if self.continuations and all(each.endswith(LINE_END) for each in self.continuations):
-            # The demonstrations' answers end with their turn, and not with a line break.
-            return replace(changed, continuations=tuple(map(str.rstrip, self.continuations)), ending=WHOLE_TURN)
         answers = (self.prefix[start:end] for start, end in zip(self.turns[::3], self.turns[1::3], strict=True))
         if self.ending != LINE_END and any(self.ending in answer for answer in answers):  # as in `10"}`
             return replace(

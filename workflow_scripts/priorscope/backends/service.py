@@ -17,7 +17,7 @@ from priorscope.backends.hosted.ledger import spent_on
 from priorscope.backends.local.backend import is_variant
 from priorscope.backends.local.machine import may_use_gpu
 from priorscope.backends.local.pinning import is_at_hand
-from priorscope.backends.requests import STATE_DEPTHS, Gaps, Reply, Request, States
+from priorscope.backends.requests import STATE_DEPTHS, Chat, Gaps, Reply, Request, States
 from priorscope.backends.store.replies import OverflowStore, StateStore, Store
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import digest
@@ -154,8 +154,11 @@ class Service:
 
     def as_read(self, request: Request) -> Request:
         """Return the request as this model reads it, which is how it is stored."""
-        request = request.in_turns() if self.model.chat_turns else request
-        return request.for_model(self.model.is_chat, self._is_special)
+        return request.for_model(self._chat, self._is_special)
+
+    @cached_property
+    def _chat(self) -> Chat | None:
+        return Chat(**self.model.chat_keys) if self.model.is_chat else None
 
     def _is_special(self, tag: str) -> bool:
         """The store has a mark for each special token that it was asked with, for a machine without the tokenizer."""

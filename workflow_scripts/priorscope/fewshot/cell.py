@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from priorscope.backends.requests import LINE_END, Request, one_starts_another
+from priorscope.backends.requests import LINE_END, WHOLE_TURN, Request, one_starts_another
 from priorscope.config.experiments import GENERATE, SCORE, Decoding
 from priorscope.fewshot.answers import AnswerSpace
 from priorscope.fewshot.demonstrations import Demonstration, Demonstrations
@@ -57,7 +57,10 @@ class Cell:
     def to_score(
         self, prefix: Prefix, query: str, continuations: tuple[str, ...], wants_states: bool = False
     ) -> Request:
-        ending = self.template.label_end if one_starts_another(continuations) else LINE_END
+        if self.answers.ending:
+            ending = WHOLE_TURN
+        else:
+            ending = self.template.label_end if one_starts_another(continuations) else LINE_END
         return self._request(prefix, query, continuations=continuations, wants_states=wants_states, ending=ending)
 
     def to_generate(self, texts: Sequence[str], stop: tuple[str, ...], tokens: int) -> list[Request]:

@@ -107,8 +107,7 @@ class Encoder:
                 yield encoded
 
     def as_read(self, request: Request) -> Request:
-        request = self.chat.chat.read(request) if self.chat else request
-        return request.for_model(bool(self.chat), self.special.__contains__)
+        return request.for_model(self.chat.chat if self.chat else None, self.special.__contains__)
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
