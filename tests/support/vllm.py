@@ -21,6 +21,7 @@ class Vllm:
 
     def __call__(self, request, body):
         routes = {"/v1/models": self.models, "/tokenize": self.tokenize, "/v1/completions": self.complete}
+        routes["/v1/chat/completions"] = self.chat
         with self.lock:
             if request.path not in routes:
                 return reply({"detail": "Not Found"}, 404)
@@ -39,9 +40,16 @@ class Vllm:
             tokens = self.tokenizer.apply_chat_template(body["messages"], return_dict=False, **options)
         return reply({"count": len(tokens), "max_model_len": 2048, "tokens": tokens})
 
+    def chat(self, body):
+        """Only as far as counting a prompt's tokens needs."""
+        tokens = self.tokenizer.apply_chat_template(body["messages"], add_generation_prompt=True, return_dict=False)
+        choice = {"index": 0, "message": {"content": "a"}, "finish_reason": "stop"}
+        return reply({"choices": [choice], "usage": {"prompt_tokens": len(tokens), "completion_tokens": 1}})
+
     @torch.inference_mode()
     def complete(self, body):
         prompt, wanted = body["prompt"], body.get("logprob_token_ids", [])
+        prompt = self.tokenizer(prompt).input_ids if isinstance(prompt, str) else prompt
         if wanted and body.get("logprobs") is None:
             return rejection("when using `logprob_token_ids`, `logprobs` must be set.")
         if len(wanted) > MOST_IDS:

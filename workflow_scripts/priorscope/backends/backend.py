@@ -57,7 +57,7 @@ class Responder(Protocol):
         return {}
 
     def is_special(self, tag: str) -> bool:
-        """Whether it is one of the tokenizer's special tokens. A server decides that itself."""
+        """Whether it is one of the tokenizer's special tokens. A server is sent two short requests to find out."""
         return False
 
     def as_sent(self, request: Request) -> str:

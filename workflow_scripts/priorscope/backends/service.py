@@ -12,6 +12,7 @@ import numpy as np
 
 from priorscope.backends.backend import Overflow, Pin, Responder
 from priorscope.backends.choice import backend_for, require_scorable
+from priorscope.backends.hosted import special
 from priorscope.backends.hosted.backend import stored_as
 from priorscope.backends.hosted.ledger import spent_on
 from priorscope.backends.local.backend import is_variant
@@ -154,7 +155,10 @@ class Service:
 
     def as_read(self, request: Request) -> Request:
         """Return the request as this model reads it, which is how it is stored."""
-        return request.for_model(self._chat, self._is_special)
+        if not self.model.api:
+            return request.for_model(self._chat, self._is_special)
+        request = special.with_breaks(self._chat.read(request) if self._chat else request, self._is_special)
+        return request.for_model(self._chat, lambda tag: False)  # a server finds the template's tags by itself
 
     @cached_property
     def _chat(self) -> Chat | None:
@@ -169,6 +173,26 @@ class Service:
                     self._special[tag] = self.responder.is_special(tag)
         return self._special[tag]
 
+    def find_special_tokens(self, requests: Sequence[Request]) -> None:
+        """Ask a server about each new tag in the data, and mark its answer in the store.
+
+        If all replies are stored, the server may be gone. It is then asked only about tags like `<|im_end|>`.
+        """
+        tags = sorted(special.tags_in_data(requests)) if self.model.api else []
+        new = [tag for tag in tags if not self._is_special(tag) and not self.store.has_mark(_mark_of(tag, False))]
+        if not new:
+            return
+        must_send = bool(self.prepare(requests).missing())
+        try:
+            for tag in new if must_send else filter(special.is_unmistakable, new):
+                self.store.try_writing()
+                self._special[tag] = self.responder.is_special(tag)
+                self.store.mark(_mark_of(tag, self._special[tag]))
+        except PriorscopeError as error:
+            if must_send:
+                raise
+            log.warning("The stored replies may have read %s in the data as a special token. %s", tag, error)
+
     def prepare(self, requests: Sequence[Request]) -> "Batch":
         require_scorable(self.model, requests)
         requests = [self.as_read(request) for request in requests]
@@ -178,6 +202,7 @@ class Service:
         return Batch(self, requests, keys, self.store.lookup(set(keys)), with_states)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
+        self.find_special_tokens(requests)
         batch = self.prepare(requests)
         batch.complete()
         self.gaps.count(batch.replies)
@@ -199,8 +224,8 @@ class Service:
         return [batch.replies[key] for key in keys], table.array
 
 
-def _mark_of(tag: str) -> str:
-    return f"token-{digest(tag)}"
+def _mark_of(tag: str, is_special: bool = True) -> str:
+    return f"{'token' if is_special else 'text'}-{digest(tag)}"
 
 
 class StateTable:

@@ -35,6 +35,7 @@ def answer_prompts(
     `may_compute` is False in a job that was given no room for a model, because its replies were all stored.
     """
     table, requests = split_requests(prompts)
+    service.find_special_tokens(requests)
     batch, source = service.prepare(requests), service.model.source
     too_long = known = batch.known_too_long()
     if batch.missing(skipped_rows(table["cell"], too_long, source, "skip")[0]):

@@ -24,6 +24,10 @@ NO_LOG_PROBABILITIES = (
 NO_TOKENS = (
     "`scoring: token_ids` needs vLLM's /tokenize and, for a model without a chat template, `endpoint: completions`."
 )
+SPECIAL_TOKEN = (
+    "Take it out of the data, or use a model that can be sent it as text: a local one, or vLLM with "
+    "`scoring: token_ids` and, to generate, `endpoint: completions`."
+)
 OPENAI_SCORES = "OpenAI's reasoning models give log-probabilities only with `parameters: {reasoning_effort: none}`."
 
 REFUSING_WORDS = re.compile("unsupported|not supported|deprecated")

@@ -12,13 +12,13 @@ import re
 from collections import Counter, deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from priorscope.backends.backend import Responder
-from priorscope.backends.hosted import advice, echo, top
+from priorscope.backends.hosted import advice, echo, special, top
 from priorscope.backends.hosted.connection import TOKEN_LIMITS, Connection, RefusedError, Shared
 from priorscope.backends.hosted.ledger import Ledger, ServedNames
 from priorscope.backends.hosted.responses import Response
@@ -56,6 +56,9 @@ class HostedModel(Responder):
         characters = sum(len(prompt) for request in requests for prompt in self._prompts(request))
         return characters // CHARACTERS_PER_TOKEN
 
+    def is_special(self, tag: str) -> bool:
+        return special.is_one_token(tag, self._count_tokens)
+
     def as_sent(self, request: Request) -> str:
         context = self.chat.read(request).joined()[0].replace(AS_TEXT, "")
         return "\n".join(f"[{each['role']}] {each['content']}" for each in self.chat.messages(self.chat.turns(context)))
@@ -64,6 +67,10 @@ class HostedModel(Responder):
         """After a failure or an interrupt nothing more is sent, but the replies under way are yielded first."""
         if self.api.scoring == "none" and any(request.continuations for request in requests):
             raise PriorscopeError(f"{self.source} gives no log-probabilities, so {advice.GENERATE}.")
+        for request in requests:
+            if not self._can_send_tokens(request):
+                for text in (request.query, request.prefix, *request.continuations):
+                    special.refuse_breaks(text, self.source, advice.SPECIAL_TOKEN)
         # Requests that start alike go together, for a server that caches what they share.
         waiting = deque(sorted(range(len(requests)), key=lambda index: (requests[index].prefix, requests[index].query)))
         uses = Counter(request.prefix for request in requests)
@@ -107,10 +114,26 @@ class HostedModel(Responder):
         if failures:
             raise failures[0]
         if waiting:
-            raise PriorscopeError(
-                f"{self.source}: the next request could exceed `api.token_cap` ({self.api.token_cap:,}), with "
-                f"{len(waiting):,} left. What was answered is stored: raise the cap, or run again to go on."
-            )
+            raise self._over_the_cap(f", with {len(waiting):,} left")
+
+    def _over_the_cap(self, left: str = "") -> PriorscopeError:
+        return PriorscopeError(
+            f"{self.source}: the next request could exceed `api.token_cap` ({self.api.token_cap:,}){left}. "
+            "What was answered is stored: raise the cap, or run again to go on."
+        )
+
+    def _count_tokens(self, prompt: str) -> int:
+        """Return how many tokens the server says that it has read, or 0 if it does not say."""
+        if self.ledger.total + self._most_tokens(Request("", prompt)) > self.api.token_cap:
+            raise self._over_the_cap()
+        self.connection.stopping.clear()
+        with suppress(RefusedError):
+            return self.connection.send(prompt, _fewest_tokens(self.api)).prompt_tokens or 0
+        return 0
+
+    def _can_send_tokens(self, request: Request) -> bool:
+        """Only the chat route parts a model's thinking from its answer, and it takes no tokens."""
+        return self.api.scoring == "token_ids" and (bool(request.continuations) or self.api.endpoint != "chat")
 
     def _prompts(self, request: Request) -> list[str]:
         """The texts that a request sends, over all its calls."""
@@ -136,7 +159,8 @@ class HostedModel(Responder):
             prompt = Shared(request.prefix, context.removeprefix(request.prefix))
         try:
             if not labels:
-                return self._generate(prompt, request)
+                as_tokens = special.BREAK in context and self._can_send_tokens(request)
+                return self._generate(self.token_scorer.context(context) if as_tokens else prompt, request)
             if self.api.scoring == "top":
                 return self._score_first_tokens(prompt, labels)
             if self.api.scoring == "token_ids":
@@ -147,7 +171,7 @@ class HostedModel(Responder):
                 return Reply((-math.log(len(labels)),) * len(labels), refused=True)
             return Reply(text="", finished=False, refused=True)
 
-    def _generate(self, prompt: str | Shared, request: Request) -> Reply:
+    def _generate(self, prompt: str | Shared | list[int], request: Request) -> Reply:
         """A chat server is sent no `stop`, which would fire inside the thinking, and which Anthropic refuses."""
         stop: JsonValue = None if self.api.endpoint == "chat" else [*request.stop] or None
         response = self._ask(prompt, max(request.max_new_tokens, _fewest_tokens(self.api)), stop=stop)
@@ -175,11 +199,12 @@ class HostedModel(Responder):
             echoes = self._echoes(context, labels)
         return echo.score_labels(echoes, labels)
 
-    def _ask(self, prompt: str | Shared, max_tokens: int, **options: JsonValue) -> Response:
+    def _ask(self, prompt: str | Shared | list[int], max_tokens: int, **options: JsonValue) -> Response:
         response = self.connection.send(prompt, max_tokens, **options)
         if response.choices[0].is_refused:
             raise RefusedError
-        self.truncation.require_whole("".join(prompt), response.prompt_tokens)
+        if not isinstance(prompt, list):
+            self.truncation.require_whole("".join(prompt), response.prompt_tokens)
         return response
 
     def _echoes(self, context: str, labels: Sequence[str]) -> list[echo.Echo]:

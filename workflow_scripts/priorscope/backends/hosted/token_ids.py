@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from priorscope.backends.hosted.connection import Connection
+from priorscope.backends.hosted.special import BREAK, without_breaks
 from priorscope.backends.local.encoding import Joiner, Tokens
 from priorscope.backends.requests import NOT_LISTED, Reply, Request
 from priorscope.common.errors import PriorscopeError
@@ -25,7 +26,7 @@ class TokenScorer:
         self.joiner = Joiner(self._wholes)
 
     def score(self, request: Request) -> Reply:
-        encoded = self.joiner.with_tails(request, np.array(self._context(request.joined()[0]), np.int32))
+        encoded = self.joiner.with_tails(request, np.array(self.context(request.joined()[0]), np.int32))
         labels = [tuple(tail.tolist()) for tail in encoded.tails]
         # Sorted, each call's prompt extends an earlier one's.
         starts = sorted({label[:end] for label in labels for end in range(len(label))})
@@ -36,6 +37,12 @@ class TokenScorer:
                 found = self._next([*encoded.context.tolist(), *start], following[first : first + MOST_IDS])
                 scores |= {(*start, token): score for token, score in found.items()}
         return Reply(tuple(math.fsum(scores[label[: end + 1]] for end in range(len(label))) for label in labels))
+
+    def context(self, text: str) -> list[int]:
+        """Return a prompt's tokens, in which a special token that the data spells is text."""
+        if self.api.endpoint == "chat":
+            return self._mended(self._chat(self.connection.chat.turns(text), add_generation_prompt=True), text)
+        return self._mended(self.connection.tokenise(prompt=text), text)
 
     def _next(self, prompt: list[int], tokens: list[int]) -> dict[int, float]:
         options: dict[str, JsonValue] = {"logprob_token_ids": [*tokens], "return_tokens_as_token_ids": True}
@@ -48,18 +55,24 @@ class TokenScorer:
             raise PriorscopeError(IMPOSSIBLE)
         return found
 
-    def _context(self, text: str) -> list[int]:
-        if self.api.endpoint == "chat":
-            return self._chat(self.connection.chat.turns(text), add_generation_prompt=True)
-        return self.connection.tokenise(prompt=text)
+    def _bare(self, text: str) -> list[int]:
+        return self.connection.tokenise(prompt=text, add_special_tokens=False)
+
+    def _mended(self, tokens: list[int], text: str) -> list[int]:
+        return without_breaks(tokens, self._break, text, self.connection.source) if BREAK in text else tokens
+
+    @cached_property
+    def _break(self) -> list[int]:
+        """The tokens of a `BREAK` after a letter."""
+        return self._bare("a" + BREAK)[len(self._bare("a")) :]
 
     def _wholes(self, request: Request, ended: bool) -> list[Tokens]:
         text, labels = request.joined()
         if self.api.endpoint == "chat":
-            context, ending = self._context(text), self._end_of_turn if ended else []
-            replies = (self.connection.tokenise(prompt=label.lstrip(" "), add_special_tokens=False) for label in labels)
+            context, ending = self.context(text), self._end_of_turn if ended else []
+            replies = (self._mended(self._bare(label.lstrip(" ")), label) for label in labels)
             return [np.array(context + reply + ending, np.int32) for reply in replies]
-        return [np.array(self._context(text + label + request.ending * ended), np.int32) for label in labels]
+        return [np.array(self.context(text + label + request.ending * ended), np.int32) for label in labels]
 
     @cached_property
     def _end_of_turn(self) -> list[int]:
