@@ -121,5 +121,5 @@ def test_such_replies_are_counted_and_found_without_the_tokenizer(chat_model, tm
     replies = service.answer(requests[:1])
     shutil.rmtree(chat_model)
     elsewhere = Service(service.model, service.pin, service.cache_dir)
-    assert StoredKeys.of(elsewhere).missing(RequestKeys.of([(table, requests)])).tolist() == [False, True]
+    assert StoredKeys.of(elsewhere).missing(RequestKeys.of([table])).tolist() == [False, True]
     assert elsewhere.answer([replace(requests[0], wants_states=False)]) == replies

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import cycle, islice, pairwise
@@ -58,6 +58,15 @@ class Request:
     def key(self) -> bytes:
         rule = _rule(self.continuations, self.stop, self.max_new_tokens, self.ending, self.markup)
         return hashlib.sha256(f"{rule}\n{self.context}".encode()).digest()[:16]
+
+    def keys_with(self, queries: Iterable[str]) -> Iterator[bytes]:
+        """Yield its `key` with each of these queries in place of its own. The prefix is hashed only once."""
+        rule = _rule(self.continuations, self.stop, self.max_new_tokens, self.ending, self.markup)
+        start = hashlib.sha256(f"{rule}\n{self.prefix}".encode())
+        for query in queries:
+            whole = start.copy()
+            whole.update(query.encode())
+            yield whole.digest()[:16]
 
     def states_key(self) -> bytes:
         return hashlib.sha256(self.key() + str(len(self.prefix)).encode()).digest()[:16]

@@ -17,7 +17,6 @@ from priorscope.backends.choice import require_scorable
 from priorscope.backends.local.counting import without_torch
 from priorscope.backends.requests import CHARACTERS_PER_TOKEN
 from priorscope.cli.status import command, going_on
-from priorscope.common.errors import PriorscopeError
 from priorscope.config.experiments import DEFAULT, Ablation
 from priorscope.config.plan import Plan
 from priorscope.data.annotations import names_in
@@ -106,7 +105,7 @@ class Check:
             shown = _first_prompts(prompts, record, demands_of(plan, name).own_probes) if plan.needs_model(name) else []
             self._print_once("\n".join([*_describe_dataset(dataset, record), *shown]))
         scale = len(plan.experiments[name].seeds) / len(seeds[dataset.name])
-        return Grid.of(tables, scale, plan.has_chat_turns), texts
+        return Grid.of(tables, scale, plan.may_change_any_request), texts
 
     def _show_model(self, name: str, cost: ModelCost, grid: Grid) -> JobCost:
         adapted = f" ({cost.model.full_source})" if cost.model.adapter else ""

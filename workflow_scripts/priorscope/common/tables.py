@@ -100,11 +100,13 @@ def as_records(frame: pd.DataFrame) -> Any:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-def row_groups(path: Path) -> Iterator[pa.Table]:
-    """A large file, a piece at a time."""
+def row_groups(path: Path, columns: list[str] | None = None, together: int = 1) -> Iterator[pa.Table]:
+    """A large file, a piece at a time. A piece has `together` row groups."""
     with _opened(path) as stream:
         file = pq.ParquetFile(stream, page_checksum_verification=True)
-        yield from map(file.read_row_group, range(file.num_row_groups))
+        numbers = range(file.num_row_groups)
+        for start in numbers[::together]:
+            yield file.read_row_groups(numbers[start : start + together], columns)
 
 
 def column_names(path: Path) -> list[str]:

@@ -138,8 +138,9 @@ class Plan:
         return {name: model for name, each in self.of_study(Calibration).items() if (model := each.retrieving_model)}
 
     @property
-    def has_chat_turns(self) -> bool:
-        return any(model.chat_turns for model in self.models.values())
+    def may_change_any_request(self) -> bool:
+        """Whether some model has `chat_turns`, or is a server, for which the data's special tokens are marked."""
+        return any(model.chat_turns or model.api for model in self.models.values())
 
     @property
     def demux(self) -> dict[str, Demux]:

@@ -1,7 +1,8 @@
 """Prompts: their roles, their rows in `prompts.parquet`, and their limits. A prompt that is too long is never cut."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from priorscope.backends.backend import Overflow
-from priorscope.backends.requests import Request
+from priorscope.backends.requests import TURN, Request
 from priorscope.common.errors import PriorscopeError, counted, quoted
 from priorscope.common.records import Keys
 from priorscope.common.seeding import seed_for
@@ -104,6 +105,21 @@ def split_requests(tables: Iterable[pa.Table]) -> tuple[pa.Table, list[Request]]
             requests.append(Request(prefixes[at], query, *asked, turns[at]))
         rows.append(table.drop_columns([*(name for name in REQUEST.names if name != "continuations"), "shard_key"]))
     return pa.concat_tables(rows), requests
+
+
+def stretches(table: pa.Table) -> Iterator[tuple[Request, list[str]]]:
+    """Yield each stretch of rows whose requests differ only in the query: its first request, and all its queries."""
+    starts = np.arange(len(table)) == 0
+    for name in set(REQUEST.names) - {"query", "turns"}:  # the turns follow from the prefix
+        column = table[name].combine_chunks()
+        if pa.types.is_dictionary(column.type):
+            column = column.indices
+        elif pa.types.is_list(column.type):
+            column = pc.binary_join(column, TURN)
+        starts[1:] |= pc.not_equal(column[1:], column[:-1]).to_numpy(zero_copy_only=False)
+    firsts, queries = split_requests([table.filter(starts)])[1], table["query"].to_pylist()
+    for first, (start, end) in zip(firsts, pairwise([*np.flatnonzero(starts), len(table)]), strict=True):
+        yield first, queries[start:end]
 
 
 def in_shard(shard_keys: NDArray[np.uint64], shard: str) -> NDArray[np.bool_]:

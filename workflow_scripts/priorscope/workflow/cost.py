@@ -71,9 +71,9 @@ class Grid:
     _samples: dict[bytes, TokenSample] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, tables: list[pa.Table], scale: float, in_turns: bool = False) -> Self:
+    def of(cls, tables: list[pa.Table], scale: float, all_by_model: bool = False) -> Self:
         table, requests = split_requests(tables)
-        return cls(table, requests, RequestKeys.of([(pa.concat_tables(tables), requests)], in_turns), scale)
+        return cls(table, requests, RequestKeys.of([pa.concat_tables(tables)], all_by_model), scale)
 
     @cached_property
     def lengths(self) -> np.ndarray:

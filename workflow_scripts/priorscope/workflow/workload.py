@@ -3,7 +3,7 @@
 It loads no model and writes nothing. A key is cut to 64 bits here, which is ample for counting.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,7 +21,7 @@ from priorscope.backends.store.folder import ModelFolder
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import row_groups
 from priorscope.config.plan import Plan
-from priorscope.fewshot.prompt import in_shard, split_requests, text_table
+from priorscope.fewshot.prompt import REQUEST, in_shard, stretches, text_table
 from priorscope.workflow.currency import Currency
 from priorscope.workflow.layout import Layout, pin_path
 from priorscope.workflow.project import draw_prompts, open_model, read_dataset
@@ -29,10 +29,20 @@ from priorscope.workflow.project import draw_prompts, open_model, read_dataset
 ShortKeys = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
 NO_STATES = bytes(16)
+CELLS_AT_ONCE = 50  # each is a row group of the prompts file
 
 
 def short_keys(keys: Iterable[bytes]) -> ShortKeys:
     return np.frombuffer(b"".join(keys), np.uint64)[::2].copy()
+
+
+def are_among(keys: ShortKeys, ordered: ShortKeys) -> Mask:
+    """`np.isin` for a second array that is sorted, and several times as fast."""
+    found = np.zeros(len(keys), bool)
+    if len(ordered):
+        order = np.argsort(keys)
+        found[order] = ordered.take(np.searchsorted(ordered, keys[order]), mode="clip") == keys[order]
+    return found
 
 
 def _states_keys(requests: Iterable[Request]) -> ShortKeys:
@@ -50,20 +60,19 @@ class RequestKeys:
     by_model: dict[int, Request]  # the rows whose keys depend on the model, which are usually none
 
     @classmethod
-    def of(cls, parts: Iterable[tuple[pa.Table, Sequence[Request]]], in_turns: bool = False) -> Self:
-        """Return the keys of these tables of prompts, each given with its requests.
-
-        With `in_turns`, some model has `chat_turns`, and so other keys for all rows.
-        """
-        keys: list[ShortKeys] = []
+    def of(cls, prompts: Iterable[pa.Table], all_by_model: bool = False) -> Self:
+        """Return the keys of these tables of prompts. With `all_by_model`, any row's key may depend on the model."""
+        keys, states_keys, tables, row = [short_keys([])], [short_keys([])], [], 0
         by_model: dict[int, Request] = {}
-        states_keys, tables = [], []
-        for table, requests in parts:
-            numbered = enumerate(requests, sum(map(len, keys)))
-            by_model |= {row: each for row, each in numbered if in_turns or each.depends_on_model}
-            keys.append(short_keys(request.key() for request in requests))
-            states_keys.append(_states_keys(requests))
+        for table in prompts:
             tables.append(table.select(["cell", "shard_key"]))
+            for first, queries in stretches(table):
+                requests: Iterable[Request] = (replace(first, query=query) for query in queries)
+                if all_by_model or first.depends_on_model:
+                    by_model.update(enumerate(requests := list(requests), row))
+                keys.append(short_keys(first.keys_with(queries)))
+                states_keys.append(_states_keys(requests) if first.wants_states else np.zeros_like(keys[-1]))
+                row += len(queries)
         whole = pa.concat_tables(tables)
         cells = pc.dictionary_encode(whole["cell"].combine_chunks()).indices.to_numpy()
         return cls(np.concatenate(keys), np.concatenate(states_keys), cells, whole["shard_key"].to_numpy(), by_model)
@@ -96,7 +105,7 @@ class RequestKeys:
 
 @dataclass(frozen=True)
 class StoredKeys:
-    """The keys that the store has for one model."""
+    """The keys that the store has for one model, sorted."""
 
     replies: ShortKeys = field(default_factory=lambda: short_keys([]))
     states: ShortKeys = field(default_factory=lambda: short_keys([]))
@@ -106,20 +115,21 @@ class StoredKeys:
     @classmethod
     def of(cls, service: Service) -> Self:
         def read(store: ModelFolder) -> ShortKeys:
-            return np.concatenate([short_keys([]), *map(short_keys, store.rows.all_keys())])
+            files = (np.frombuffer(keys.buffers()[1], np.uint64, 2 * len(keys))[::2] for keys in store.rows.all_keys())
+            return np.sort(np.concatenate([short_keys([]), *files]))
 
         replies, states, overflows = map(read, service.stores)
         return cls(replies, states, overflows, service)
 
     def skipped(self, requests: RequestKeys) -> Mask:
         """Return the rows of the cells in which a job has found a prompt that is too long."""
-        return requests.in_cells_of(np.isin(requests.as_read_by(self.service).keys, self.overflows))
+        return requests.in_cells_of(are_among(requests.as_read_by(self.service).keys, self.overflows))
 
     def missing(self, requests: RequestKeys) -> Mask:
         """Return the rows that have yet to be computed."""
         requests = requests.as_read_by(self.service)
-        has_states = (requests.states_keys == 0) | np.isin(requests.states_keys, self.states)
-        return np.asarray(~(np.isin(requests.keys, self.replies) & has_states) & ~self.skipped(requests))
+        has_states = (requests.states_keys == 0) | are_among(requests.states_keys, self.states)
+        return np.asarray(~(are_among(requests.keys, self.replies) & has_states) & ~self.skipped(requests))
 
 
 @dataclass
@@ -134,8 +144,7 @@ class Workload:
         """Return what an experiment asks a model, or None if finding out takes a download or a sentence encoder."""
         path = Layout(self.plan).requests_of(name, model)
         if path not in self._keys and (tables := self._prompts(name, model, path)):
-            parts = ((table, split_requests([table])[1]) for table in tables)
-            self._keys[path] = RequestKeys.of(parts, self.plan.has_chat_turns)
+            self._keys[path] = RequestKeys.of(tables, self.plan.may_change_any_request)
         return self._keys.get(path)
 
     def service(self, model: str) -> Service | None:
@@ -147,6 +156,8 @@ class Workload:
     def must_compute(self, name: str, model: str, shard: str) -> bool:
         """Whether a scoring job, for a shard such as `1-of-4`, has a request that is not stored. In doubt it has."""
         job = name, model, shard
+        if self.plan.models[model].api:  # it needs no room, and the server's special tokens may change some keys
+            return True
         if job not in self._must_compute:
             with suppress(PriorscopeError, OSError):  # the job will meet it too, and report it
                 service = self.service(model)
@@ -160,7 +171,7 @@ class Workload:
         """Return the prompts from their file if that is current, and otherwise draw them here."""
         plan, is_encoder = self.plan, self.plan.models[model].is_encoder
         if path.exists() and Currency(plan).is_current(path):
-            return row_groups(path)
+            return row_groups(path, [*REQUEST.names, "cell", "shard_key"], CELLS_AT_ONCE)
         datasets = plan.experiments[name].datasets
         files = [file.local_path(plan.cache_dir) for each in datasets for file in plan.datasets[each].all_files()]
         if name in plan.retrievers or not all(path.exists() for path in files):

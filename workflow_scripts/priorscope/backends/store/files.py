@@ -70,13 +70,13 @@ class KeyedFiles:
                 rows += pq.read_metadata(path).num_rows
         return rows
 
-    def all_keys(self) -> Iterator[list[bytes]]:
+    def all_keys(self) -> Iterator[pa.Array]:
         """Of the valid rows, a file at a time. It uses no index, and leaves a damaged file where it is."""
         needed = self.schema if self.is_valid is not every_row else pa.schema([self.schema.field("key")])
         for path in self._each_path():
             with suppress(pa.ArrowException, OSError, KeyError), _open(path) as file:
                 table = replace(self, schema=needed)._read_groups(file, range(file.num_row_groups))
-                yield table["key"].filter(self.is_valid(table)).to_pylist()
+                yield table["key"].filter(self.is_valid(table)).combine_chunks()
 
     def size(self) -> int:
         """Bytes on disk."""
