@@ -11,15 +11,18 @@ validation:
 nav:
   - README.md
   - Tutorials: [tutorials/study.md, tutorials/finding.md]
-  - How to:
-      [own-method.md, labelling.md, findings.md, annotators.md, files.md, own-data.md, running.md, clusters.md, models.md, servers.md]
-  - Methods and evidence: [methods.md, datasets.md, results.md, performance.md]
+  - The two studies: [methods.md, own-method.md, annotators.md, figures.md]
+  - Running them: [running.md, clusters.md, models.md, servers.md, datasets.md]
+  - Your own texts: [own-data.md, files.md, labelling.md, findings.md]
+  - Evidence: [results.md, performance.md]
   - Reference:
       - reference/commands.md
       - reference/config.md
       - Python API: reference/api.md
+      - reference/outputs.md
+      - reference/formats.md
+      - reference/models.md
       - Built-in datasets: reference/datasets.md
+      - reference/departures.md
       - reference/limits.md
-      - outputs.md
-      - upgrading.md
-      - architecture.md
+  - The code: [architecture.md]

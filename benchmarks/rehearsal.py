@@ -32,7 +32,7 @@ sys.path.append(str(ROOT / "tests"))
 from support.server import serving  # noqa: E402
 from support.slurm import OPTIONS, one_node_slurm  # noqa: E402
 
-# The two tables of docs/outputs.md.
+# The two tables of docs/reference/outputs.md.
 TRENDS = ["icl_similarity", "icl_by_prior", "cot_by_prior", "icl_by_aggregate", "cot_by_aggregate"]
 TARGETS = {
     "calibration": {
