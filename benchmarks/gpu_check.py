@@ -2,7 +2,12 @@
 
 A tiny random model of each architecture is saved, and loaded as a job loads it, in each type and quantisation. Its
 scores, states and generation are compared with plain forward passes. A model of Llama 2 7B's shape is timed.
-On a CPU it does all that in miniature.
+On a card with under 23 GB free, that model has fewer layers. It needs only PyTorch, transformers, accelerate, pydantic,
+pyarrow and, to quantise, bitsandbytes.
+
+On a CPU it takes three models and a small stand-in for the large one. With `--models all`, all 30 pass there in each
+type: within 5e-6 in float32, 0.003 in float16 and 0.05 in bfloat16. So do 29 in 8 bits and 23 in 4; transformers itself
+cannot run the others so on a CPU.
 """
 
 import os

@@ -2,6 +2,15 @@
 
 vllm serve HuggingFaceTB/SmolLM2-135M --host 127.0.0.1 --dtype float32 --enable-prompt-tokens-details
 python benchmarks/served.py http://127.0.0.1:8000/v1
+
+With vLLM 0.32 on a CPU, in blocks of 32 tokens:
+
+    scoring     labels                 requests   largest difference   tokens computed, over the engine's
+    token_ids   one token              557        1.6e-5               1.21
+    token_ids   three and six tokens   557        2.9e-5               4.04
+    echo        one token              20         1.1e-5               14.1, and about 22 for the whole workload
+
+Each further token of a label takes another call, in which vLLM computes the prompt's last, unfinished block again.
 """
 
 import argparse

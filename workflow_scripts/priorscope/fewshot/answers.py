@@ -129,6 +129,8 @@ class OneLabel(AnswerSpace):
 
 @dataclass(frozen=True, kw_only=True)
 class LabelSets(AnswerSpace):
+    """Any set of labels. The scored sets are normalised together, and a label gets the sum of those that have it."""
+
     sets: Sequence[Answer]  # those worth scoring: the empty set, each single label and some larger ones
 
     @property

@@ -112,7 +112,8 @@ def domain_test(evidence: Evidence) -> Scores:
 def in_context(evidence: Evidence) -> Scores:
     """The label words' probabilities, divided by those for held-out and shuffled demonstrations (Jang et al., 2024).
 
-    These are the paper's equations 1 to 4.
+    These are the paper's equations 1 to 4. With K demonstrations, and P₋ᵢ the model after all but the i-th, the prior
+    is (1/K) Σᵢ λ P₋ᵢ(y | xᵢ) + (1 - λ) P₋ᵢ(y | xᵢ with its words shuffled).
     """
     weights = {"held_out": evidence.lambda_, "shuffled": 1 - evidence.lambda_}
     terms = [np.log(weight) + evidence.prior(kind) for kind, weight in weights.items() if weight]
@@ -147,7 +148,8 @@ def domain_pmi(evidence: Evidence) -> Scores:
 def prototypical(evidence: Evidence) -> Scores:
     """A mixture with one Gaussian per class, fitted to the label words' log-probabilities (Han et al., 2023).
 
-    The Gaussians are matched to the labels by the best assignment of their means.
+    The likeliest of ten starts is kept. The Gaussians are matched to the labels by the best assignment of their means,
+    and a row gets the label of the densest.
     """
     from scipy.optimize import linear_sum_assignment
     from scipy.stats import multivariate_normal
@@ -167,8 +169,9 @@ def prototypical(evidence: Evidence) -> Scores:
 def supervised(evidence: Evidence) -> Scores:
     """The label words' log-odds, with a slope and an offset per class fitted to held-out demonstrations.
 
-    After Gundem et al. (2025, withdrawn). Classes weigh equally, and the penalty pulls towards slope 1 and offset 0. A
-    slope may turn negative.
+    After Gundem et al. (2025, arXiv:2505.23783, withdrawn in January 2026). Six random halves of the demonstrations
+    each predict the other half. On those centred log-odds m it fits softmax(w ⊙ m + b), with classes weighted equally
+    and a penalty of 0.01 (‖w - 1‖² + ‖b‖²), and applies that to the full prompt's scores. A slope may turn negative.
     """
     from scipy.optimize import minimize
 

@@ -223,6 +223,7 @@ def can_run(method: AnyMethod, cell: Cell) -> bool:
 
 
 def _weighted_by_rates(probabilities: Scores, classes: Classes) -> Scores:
+    """Weight each class by its count among the demonstrations plus a half, and normalise again."""
     weighted = probabilities * (np.bincount(classes, minlength=probabilities.shape[1]) + PSEUDO_COUNT)
     result: Scores = weighted / weighted.sum(axis=1, keepdims=True)
     return result

@@ -42,7 +42,12 @@ class WordIndex:
 
 
 class VectorIndex:
-    """The cosine between a sentence encoder's vectors."""
+    """The cosine between a sentence encoder's vectors, computed on the CPU.
+
+    The encoder's files for sentence-transformers give the pooling, the prompt and the length of the windows in which a
+    whole text is read. Without them it is the mean, no prompt and 512 tokens. A prompt that only a model's card names,
+    as e5-small-v2's does, and a final dense layer are not applied.
+    """
 
     def __init__(self, source: str, texts: Sequence[str]) -> None:
         from priorscope.backends.local.embedding import Reading, SentenceEncoder
@@ -78,7 +83,7 @@ def index_of(retriever: str, texts: tuple[str, ...]) -> WordIndex | VectorIndex:
 
 @dataclass(frozen=True)
 class NearestDemonstrations:
-    """A query's `count` most similar training rows, with the most similar last.
+    """A query's `count` most similar training rows, with the most similar last. The seed plays no part.
 
     A query that is itself a training text gets no row of its own fold. Equal texts share a fold, so that rules out
     the row itself and its repeats.

@@ -1,7 +1,12 @@
 """Intervals for a score that varies with the seed and with the evaluation rows, which seeds may share.
 
 The variance of its mean over S seeds is s² / S + c. s² is the sample variance over seeds. c is the covariance between
-two seeds that comes from their common rows, which no number of seeds averages away. docs/methods.md has the method.
+two seeds that comes from their common rows, which no number of seeds averages away. It is the mean, over pairs
+of seeds, of the summed products of each row's jackknife influences, and at least 0. Equal texts, or the rows of a
+cluster, count as one row.
+
+The variances of independent parts, such as datasets, add up. The interval is Student's, with Satterthwaite's degrees of
+freedom. It is cautious with two seeds of few rows. benchmarks/comparisons.py measures how often it errs.
 """
 
 from dataclasses import dataclass

@@ -1,5 +1,6 @@
 # Datasets with each annotator's own labels. Many of their texts are offensive.
 
+# The aggregate is the official label set.
 goemotions:
   title: GoEmotions
   loader: goemotions
@@ -190,6 +191,7 @@ varierr_nli:
   citation: "Weber-Genzel et al. (2024), labelled by four annotators; from LeWiDi (Leonardelli et al., 2025)"
   licence: not stated
 
+# The text is the user's last turn, and the labels are any abuse and its seven types.
 convabuse:
   title: ConvAbuse
   loader: convabuse
@@ -216,6 +218,7 @@ convabuse:
   citation: "Cercas Curry, Abercrombie and Rieser (2021), labelled by eight annotators"
   licence: CC BY 4.0
 
+# An emotion counts at any intensity. The aggregate is the official one.
 brighter_ron:
   title: BRIGHTER Romanian
   loader: brighter

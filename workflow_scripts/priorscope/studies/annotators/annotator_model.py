@@ -2,6 +2,8 @@
 
 A learner is cross-fitted to each aggregate and to each of the busiest annotators. Their out-of-fold scores are then
 mixed into every annotator's probabilities (mixing.py), so that even one with a few labels gets predictions.
+The label is the class with the highest probability divided by the square root of its rate, which suits kappa. On a
+scale it is the median.
 """
 
 from collections.abc import Sequence

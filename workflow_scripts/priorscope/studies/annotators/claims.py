@@ -6,6 +6,9 @@ permuted within their groups, in the same way in every panel and split. Three th
 - x and y are scored on the same labels, so x is taken from every other text and y from the rest.
 - An improvement contains the prior, so where x is the prior, the two also come from different seeds.
 - Scores rise with how many labels an annotator uses, so the trend must also hold in the scores adjusted for chance.
+
+Only panels whose answers beat chance enter. p is one-sided, and the largest of these tests'. One permutation serves
+every model, so more models add no annotators, and `p_smallest` is the lowest p that the annotators allow.
 """
 
 from functools import cache, partial

@@ -101,7 +101,11 @@ def _measure(truth: Bits, answers: Answers, scale: Scale) -> dict[str, float]:
 
 
 def _add_disagreements(runs: list[tuple[dict[str, float], Bits, Bits]], scale: Scale) -> None:
-    """To each run's metrics, from its true and predicted labels: the two sums of which a pooled kappa is made."""
+    """To each run's metrics, from its true and predicted labels: the two sums of which a pooled kappa is made.
+
+    Other metrics are averaged over annotators, weighted by their texts. Kappa's observed and chance disagreement are
+    summed over all judgements before they are divided, so a perfect predictor gets 1 even with one text an annotator.
+    """
     rows, truth, predicted = zip(*runs, strict=True)
     run_of = np.repeat(np.arange(len(runs)), list(map(len, truth)))
     parts = disagreement(np.vstack(truth), np.vstack(predicted), scale, run_of)

@@ -1,4 +1,10 @@
-"""Does a model follow an annotator better than the aggregate? The rows of `follows` and of `cross_scores`."""
+"""Does a model follow an annotator better than the aggregate? The rows of `follows` and of `cross_scores`.
+
+An annotator's lead is the model's score when it is shown their labels and judged by them, less the same for the
+aggregate. Both are adjusted for chance (adjusted.py). The variance is that over seeds, pooled over a group's
+perspectives, plus that over the shared texts, from a jackknife (stats/many_to_one.py). Bonferroni's adjustment makes
+the intervals hold together for all of an experiment's models and annotators.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,10 @@
 """What a score is read against: a predictor that knows only base rates, and the other annotators.
 
 A prior is compared with the aggregate's rates, since it is shown those labels. For one label's F1, the reference gives
-that label to every text. The control of trends is not raised to the best constant answer's score.
+that label to every text.
+
+With at least `FEWEST_TEXTS` texts, "Base rates alone" is the better of that predictor and the best constant answer on
+those texts. The trends' control, "Training rates alone", is the predictor by itself.
 """
 
 from collections.abc import Iterator, Mapping

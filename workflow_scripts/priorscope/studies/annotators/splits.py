@@ -1,7 +1,7 @@
 """Correlations over annotators whose x and y share no text and, where that is asked for, no seed.
 
 Either half of the texts may give x, and so may any half of the seeds. The r of one such split is largely luck, so the
-statistic is the mean over the splits.
+statistic is the mean over the splits: 12 with three seeds, and with over seven seeds a fixed sample of at most 140.
 
 The splits are not independent, and permuting must keep what ties them, or p is too small. An annotator's x is alike in
 both halves, which permuting y against x keeps. A half's x and y share its noise, which permuting one half against the

@@ -1,4 +1,10 @@
-"""Is a difference real? Each pair's interval over seeds and rows, and its verdict after Holm's adjustment."""
+"""Is a difference real? Each pair's interval over seeds and rows, and its verdict after Holm's adjustment.
+
+A seed draws the same rows for both sides of a pair. stats/crossed.py gives the interval, which is cut at ±1. Datasets
+count as independent unless they share over 5% of their texts, and one with a skipped cell is left out of every mean.
+Holm's adjustment runs over a setting's pairs of methods: once for the means over all datasets, once for categories and
+once for single datasets.
+"""
 
 from collections.abc import Mapping, Sequence
 

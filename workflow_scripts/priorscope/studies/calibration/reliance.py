@@ -25,6 +25,11 @@ def measure_reliance(
     slope_beyond_chance   that of the lead over chance
     lead                  the lead over chance with right labels
     kept                  the share of it that is left when the labels say nothing about their texts
+
+    Chance is the score of the same predictions assigned to the rows at random. A model that follows only how often
+    each class is shown has a slope, but none beyond chance. Labels say nothing when they are `random`, which is left
+    out of the slopes, or else when (C - 1) / C of them are wrong for C classes, which is interpolated. The interval of
+    `kept` is by the delta method, and there is none unless `lead` is significant and at least `SMALLEST_LEAD`.
     """
     points = by_noise(complete(headline(metrics))[KEYS].drop_duplicates(), experiment.demonstrations)
     if points.empty:
