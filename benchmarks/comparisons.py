@@ -4,7 +4,8 @@
 
 Each replicate simulates two methods, and goes through `compare`. Beside it stands a paired t-test over seeds.
 docs/results/comparison-rates.csv has the figures of `rates`. In 400 replicates of `slopes`, the intervals of slopes and
-of the share kept held the truth 93.8% to 97.0% of the time.
+of the share kept held the truth 93.8% to 97.0% of the time. All comparisons of `calibration-paper` take 43 CPU seconds
+and 0.5 GB (`scale.py comparisons`).
 """
 
 import argparse

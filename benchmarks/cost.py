@@ -2,7 +2,8 @@
 
     PRIORSCOPE_MIRROR=copies python benchmarks/cost.py [paper] [small] [default]
 
-`paper` counts with GPT-2's tokenizer for every model, since their own are gated or large downloads.
+`paper` counts with GPT-2's tokenizer for every model, since their own are gated or large downloads. On two AMD
+EPYC cores it takes 40 s and 0.9 GB.
 `small` and `default` run a config from an empty folder. They want a machine that does nothing else.
 """
 
