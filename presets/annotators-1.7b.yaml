@@ -4,10 +4,17 @@ models:
   smollm2-135m-instruct: {dtype: bfloat16}
   smollm2-1.7b-instruct: {dtype: bfloat16}
 experiments:
-  generated_icl:
+  generated_icl: &icl
     study: annotators
     models: [smollm2-135m-instruct, smollm2-1.7b-instruct]
     datasets: [mfrc_sample, hs_brexit]
+    groups: {mfrc_sample: [[00, 01, 03]]} # the group that has chains
     shots: [45]
     seeds: [0, 1] # two, so that a trend can be fitted on disjoint seeds
-    eval_size: 60
+    eval_size: 40
+  chains:
+    <<: *icl
+    models: [smollm2-135m-instruct]
+    datasets: [mfrc_sample]
+    prompting: [icl, cot]
+    chain_tokens: 80

@@ -3,21 +3,61 @@
 models:
   smollm2-135m-instruct: {dtype: bfloat16}
   smollm2-1.7b-instruct: {dtype: bfloat16}
+  135m-turns:
+    {source: HuggingFaceTB/SmolLM2-135M-Instruct, dtype: bfloat16, chat_turns: true, title: SmolLM2 135M in chat turns}
+  1.7b-turns:
+    {source: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16, chat_turns: true, title: SmolLM2 1.7B in chat turns}
 experiments:
-  claims: &claims # three datasets of each category, with short texts
+  claims: &claims # datasets with short texts, from all three categories
     study: calibration
     models: [smollm2-135m-instruct, smollm2-1.7b-instruct]
-    datasets: [sst2, trec, financial_phrasebank, sick, wnli, rte, tweet_eval_hate, tweet_eval_irony, ethos_binary]
-    seeds: [0, 1, 2]
-    eval_size: 100
-    label_spaces: [original, numbers, permuted]
+    datasets: [poem_sentiment, trec, sick, tweet_eval_irony]
+    seeds: [0, 1, 2, 3]
+    eval_size: 20
+    label_spaces: [original, numbers]
     methods: [original, contextual, domain_demo, domain_test, in_context, batch]
     lambdas: [0, 0.25, 0.5, 0.75, 1]
-  noise: # how much each model relies on its prior
+  relabelled: &pair
     <<: *claims
-    datasets: [sst2, trec, financial_phrasebank]
-    label_spaces: [original]
-    methods: [original, contextual, in_context, batch]
+    datasets: [poem_sentiment, trec] # the shortest texts
+    label_spaces: [permuted, symbols]
+    methods: [original, in_context]
     lambdas: [0.5]
+  shots:
+    <<: *pair
+    label_spaces: [original]
+    shots: [8, 16]
+  turns:
+    <<: *pair
+    models: [135m-turns, 1.7b-turns]
+    label_spaces: [original]
+  noise: # how much each model relies on its prior
+    <<: *pair
+    label_spaces: [original]
+    methods: [original, batch]
     demonstrations:
-      noisy: {label_noise: [0, 0.5, 1]}
+      noisy: {label_noise: [0, 1, random]}
+  wide: # the small model alone can afford more datasets and seeds
+    <<: *claims
+    models: [smollm2-135m-instruct]
+    datasets: [poem_sentiment, trec, sst2, sick, wnli, tweet_eval_irony, ethos_binary, hate_speech18]
+    seeds: [0, 1, 2, 3, 4]
+    label_spaces: [original, numbers, permuted, symbols]
+  ablations:
+    <<: *claims
+    models: [smollm2-135m-instruct]
+    label_spaces: [original]
+    methods: [original, in_context]
+    lambdas: [0, 0.5, 1]
+    shuffles: [1, 5, 10]
+    ablations: [content_free, random_words]
+  shortcut:
+    study: calibration
+    models: [smollm2-135m-instruct]
+    datasets: [agnews]
+    seeds: [0, 1, 2, 3]
+    eval_size: 20
+    shots: [4]
+    methods: [original]
+    eval_selection: balanced
+    demonstrations: {business: {like: 3}, sports: {like: 2}, world: {like: 1}, technology: {like: 4}}
