@@ -55,7 +55,9 @@ def encoder(source):
 
 
 @pytest.mark.parametrize("helps", [False, True])
-def test_ridge_is_scikit_learns_and_takes_the_optional_features_that_help(helps):
+@pytest.mark.parametrize(("inverted", "tolerance"), [(70, 1e-8), (40, 5e-3)], ids=["few rows", "many rows"])
+def test_ridge_is_scikit_learns_and_takes_the_optional_features_that_help(helps, inverted, tolerance, monkeypatch):
+    monkeypatch.setattr(regression, "MOST_ROWS_FOR_INVERSE", inverted)
     random = np.random.default_rng(0)
     classes = random.choice(3, 90, p=[0.6, 0.3, 0.1])
     informative, noise = random.normal(np.eye(3)[classes], 0.3), random.normal(size=(90, 30))
@@ -65,7 +67,7 @@ def test_ridge_is_scikit_learns_and_takes_the_optional_features_that_help(helps)
     expected = Ridge(3).fit(joined[:70], np.eye(3)[classes[:70]], weights).predict(joined[70:])
     classify = regression.ridge_regression(features[:70], csr_matrix(optional[:70]), classes[:70])
     scores = classify(features[70:], csr_matrix(optional[70:]))
-    np.testing.assert_allclose(scores / regression.LOG_ODDS_PER_UNIT, expected, atol=1e-8)
+    np.testing.assert_allclose(scores / regression.LOG_ODDS_PER_UNIT, expected, atol=tolerance)
 
 
 def write_reviews(
