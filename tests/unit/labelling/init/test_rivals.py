@@ -46,6 +46,29 @@ def test_init_asks_where_a_rival_changes_the_result(columns, offered, tmp_path, 
     assert not offered or offered in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("labels", "asks"),
+    [
+        (["tax", 0, "jobs", "tax"] * 10, True),
+        ([1, 2, 2, 1] * 5 + [0] * 20, True),
+        ([0, 0, 1, 0, 0, 0, 0, 2, 0, 0] * 4, True),
+        ([0, 1, 2, 0] * 10, False),
+        ([2] * 10 + [1] * 10 + [0] * 20, False),
+        ([0, 0, 0, 0, 1] * 8, False),
+        ([1, 2, 0, ""] * 5 + [0] * 20, False),
+    ],
+    ids=["among words", "the end", "most rows", "a class like any", "sorted", "two classes", "blanks are the gaps"],
+)
+def test_init_asks_whether_0_means_not_coded(labels, asks, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"text": TEXTS, "label": labels}).to_csv("d.csv", index=False)
+    assert main(["init", "d.csv"]) == asks
+    if asks:
+        assert "What does '0' mean" in capsys.readouterr().err
+        assert main(["init", "d.csv", "--missing", "0"]) == 0
+        assert f"{40 - labels.count(0)} rows, one class each" in capsys.readouterr().out
+
+
 def test_estimate_asks_about_a_code_that_the_model_never_gives():
     rows = pd.DataFrame({"person": ["1", "2", "99", ""] * 20, "model": ["1", "2"] * 40})
     with pytest.raises(PriorscopeError, match="What does '99' mean"):

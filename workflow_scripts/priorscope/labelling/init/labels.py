@@ -21,6 +21,8 @@ from priorscope.labelling.init.table import Table
 from priorscope.labelling.questions import Option, Question, missing_codes, missing_question, names
 
 MOST_CELLS = 5000  # distinct ones, that are looked at
+MOST_ZEROS = 0.75  # as a share of the rows, for 0 to be a class without asking
+FEWEST_AT_END = 10
 
 
 @dataclass
@@ -38,7 +40,7 @@ class LabelReader:
         """Read one column, or those of several annotators one below the other."""
         is_wide = len(cells.columns) > 1
         labels = pd.concat(dict(cells.items())) if is_wide else self._unwrapped(cells.iloc[:, 0])
-        missing = self._missing(labels.unique()[:MOST_CELLS])
+        missing = self._missing(labels.unique()[:MOST_CELLS], also=["0"] * _zero_may_be_no_label(labels))
         labels = labels[~labels.isin(match_names(labels.unique(), missing))]
         separator = self._separator(labels.unique()[:MOST_CELLS])
         is_set = bool(separator) or self._are_sets(labels)
@@ -213,6 +215,20 @@ class LabelReader:
         same |= {f"{name}.": other for name, other in undotted.items()}
         self.entry.add_to_files(recode=same)
         return list(dict.fromkeys(same.get(name, name) for name in found))
+
+
+def _zero_may_be_no_label(labels: pd.Series) -> bool:
+    """Whether 0 stands among words or, where no cell is empty, fills most rows or the end of an unsorted file."""
+    is_zero = labels.isin(match_names(labels.unique()[:MOST_CELLS], ["0"])).to_numpy()
+    others = labels[~is_zero & (labels != "").to_numpy()]
+    if not is_zero.any() or others.nunique() < 2:
+        return False
+    if not any(NUMBER.match(cell.strip()) for cell in others.unique()[:MOST_CELLS]):
+        return True
+    end, are_sorted = int(is_zero[::-1].argmin()), (others != others.shift()).sum() == others.nunique()
+    chance_of_end = ((is_zero[: len(labels) - end].sum() + 1) / (len(labels) - end + 2)) ** end
+    fills_end = end >= FEWEST_AT_END and chance_of_end < 1e-4 and not are_sorted
+    return bool(not (labels == "").any() and (fills_end or is_zero.mean() > MOST_ZEROS))
 
 
 def _heads_blocks(labels: pd.Series) -> bool:
