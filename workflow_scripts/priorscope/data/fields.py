@@ -19,6 +19,7 @@ FIELD = re.compile(r"(\{\{|\}\}|\{[^{}]+\})")  # splitting on it gives text, fie
 ESCAPED_BRACES = {"{{": "{", "}}": "}"}
 MOST_LABELS = 500
 COPY_OF = "copy_of"  # a column, where there are near copies: the `key` that stands for a text and its copies
+TOO_LONG = "too_long"  # a column, where the rows over `max_characters` are kept: none is a demonstration
 TWO_CLASSES = 'Two classes are needed. If an empty cell is the other, set the file\'s `recode: {"": "no"}`.'
 
 Words = dict[str, list[str]]  # the value in the file: its words, the first of which is shown

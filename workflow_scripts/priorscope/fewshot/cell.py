@@ -22,6 +22,7 @@ class Cell:
     demonstrations: Demonstrations
     purpose: tuple[object, ...]  # what its random probes are seeded from, such as the dataset and the seed
     decoding: Decoding = SCORE
+    most_characters: int | None = None  # of a query; a longer one is abridged
 
     @property
     def retrieves(self) -> bool:
@@ -42,9 +43,10 @@ class Cell:
 
     def contexts(self, texts: Sequence[str]) -> list[tuple[Prefix, str]]:
         """Each text's prefix and query. Equal prefixes are one string in memory."""
-        check_texts(texts, self.dataset)
+        shown = [abridged(text, self.most_characters) for text in texts]
+        check_texts(shown, self.dataset)
         prefix = cache(self.prefix)
-        pairs = zip(self.demonstrations.for_queries(texts), texts, strict=True)
+        pairs = zip(self.demonstrations.for_queries(texts), shown, strict=True)
         return [(prefix(demonstrations), self.template.query(text)) for demonstrations, text in pairs]
 
     def requests(self, texts: Sequence[str], wants_states: bool = False) -> list[Request]:
@@ -65,3 +67,8 @@ class Cell:
 
     def _request(self, prefix: Prefix, query: str, **asked: Any) -> Request:
         return Request(prefix.text, query, markup=self.template.markup, turns=prefix.turns, **asked)
+
+
+def abridged(text: str, most: int | None) -> str:
+    """Return a long text's start and end, which have `most` characters together. The end may hold the question."""
+    return text if not most or len(text) <= most else f"{text[: most // 2]} ... {text[most // 2 - most :]}"

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from priorscope.fewshot.cell import Cell
+from priorscope.fewshot.cell import Cell, abridged
 from priorscope.fewshot.evidence import Scores
 from priorscope.fewshot.prompt import LABEL_ALONE, LABEL_AND_TEXT, Prompt
 
@@ -19,7 +19,7 @@ def channel_prompts(cell: Cell, texts: Sequence[str]) -> Iterator[Prompt]:
     turned = replace(cell, template=cell.template.label_first())
     after_label, _, after_text = turned.template.block.partition("{label}")[2].partition("{text}")
     for row, (text, (prefix, cue)) in enumerate(zip(texts, turned.contexts(texts), strict=True)):
-        with_text = after_label + cell.template.as_text(text) + after_text
+        with_text = after_label + cell.template.as_text(abridged(text, cell.most_characters)) + after_text
         # A space before the text is part of its first token.
         for role, rest in ((LABEL_AND_TEXT, with_text), (LABEL_ALONE, after_label.rstrip(" "))):
             continuations = tuple(word + rest for word in cell.answers.continuations)

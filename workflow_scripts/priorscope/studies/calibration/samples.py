@@ -25,6 +25,7 @@ from priorscope.config.experiments import (
     label_called,
 )
 from priorscope.data import sampling
+from priorscope.data.fields import TOO_LONG
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.demonstrations import wrong_count
 from priorscope.fewshot.training import near_copy_notes, training_rows, units
@@ -45,6 +46,7 @@ def draw_samples(experiment: Calibration, dataset: Rows[DatasetRecord], learns: 
     train, test = sampling.pools(frame)
     if learns or experiment.uses_training_rows:
         training = training_rows(frame, experiment.fit_size, fold_count, name)
+    showable = train[~train[TOO_LONG]] if TOO_LONG in train else train
     parts, cells, drawn = [], [], []
     for seed in experiment.seeds:
         if cross_validated:
@@ -54,7 +56,7 @@ def draw_samples(experiment: Calibration, dataset: Rows[DatasetRecord], learns: 
             queries = queries.assign(fold=(units(queries) % fold_count).astype(int))
         parts.append(queries.assign(seed=seed, part="query", **NO_CELL))
         for set_name, shots, rows in _demonstration_sets(
-            experiment, name, train, dataset.record, seed, cross_validated
+            experiment, name, showable, dataset.record, seed, cross_validated
         ):
             cells.append(DrawnCell(seed=seed, shots=shots, demonstration_set=set_name))
             drawn.append(rows)
