@@ -22,7 +22,7 @@ NEXT = "Next: `priorscope predict FILE` labels a file, and `priorscope run` comp
 UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")  # JSON lets these stand, and YAML does not
 COMMENTS = {
     "labels": "to show the model other words, map each value to one: {neg: Negative}",
-    "max_characters": "longer texts leave no room in the model's context",
+    "max_characters": "longer texts leave no room in a prompt: `run` leaves them out, and `predict` abridges them",
     "instruction": "or a chat model would explain; say here what the task is",
     "seed_name": "random draws do not depend on the file's name, and equal those from Python",
     "methods": "`predict` chooses among them",

@@ -42,6 +42,7 @@ def _summary(labelled: Labelled, destination: Destination) -> Iterator[str]:
     record, findings = labelled.record, labelled.findings
     if not (record and findings):
         return
+    yield from (f"Warning: {warning}" for warning in record.warnings)
     yield record.gist
     if record.learns and record.labelled_rows > record.training_rows + record.demonstrations:
         yield record.use_of_labels
@@ -53,6 +54,5 @@ def _summary(labelled: Labelled, destination: Destination) -> Iterator[str]:
         yield differences_tested(findings)
         yield from clearest_difference(findings)
         files[1:1] = [".by.csv", ".differences.csv"]
-    yield from (f"Warning: {warning}" for warning in record.warnings)
     page, *others, last = map(destination.companion, [".html", *files])
     yield f"Open {page} for the rows to check and more. See also {', '.join(map(str, others))} and {last}."

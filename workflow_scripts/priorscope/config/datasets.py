@@ -156,7 +156,8 @@ class DatasetSource(Section):
     """Leave out each file's rows after the last filled label cell. For a half-coded sheet in which an empty cell is a
     class or the empty set."""
     max_characters: PositiveInt | None = None
-    """Leave out longer texts."""
+    """A run leaves out longer texts. `predict` keeps their labels and learns from them, but none is a demonstration,
+    and the language model reads only their start and end."""
     first_of_each_text: bool = False
     """Leave out repeats within a split. Not with annotators."""
     blank_texts: Literal["error", "drop", "keep"] = "error"

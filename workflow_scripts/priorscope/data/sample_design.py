@@ -79,8 +79,14 @@ def with_design(frame: pd.DataFrame, dataset: DatasetSource) -> pd.DataFrame:
 
 
 def _clusters(frame: pd.DataFrame, dataset: DatasetSource) -> np.ndarray:
-    """Return each row's cluster. A row that names none is in one with its equal texts, and perhaps its near copies."""
+    """Return each row's cluster. A row that names none is in one with its equal texts, and perhaps its near copies.
+
+    A review names none, so it joins the cluster of a labelled copy, whose label it would otherwise give away.
+    """
     clusters = np.array(frame.get(COPY_OF, frame["key"]))
     names = frame[CLUSTER].fillna("").map(cell_text).to_numpy() if dataset.cluster else np.full(len(frame), "")
-    clusters[names != ""] = hash_all(names[names != ""])
+    is_named, is_review = names != "", (frame["split"] == REVIEWED).to_numpy()
+    of_text = dict(zip(clusters[is_named].tolist(), (named := hash_all(names[is_named])).tolist(), strict=True))
+    clusters[is_review] = [of_text.get(key, key) for key in clusters[is_review].tolist()]
+    clusters[is_named] = named
     return clusters

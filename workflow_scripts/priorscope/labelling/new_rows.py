@@ -38,7 +38,7 @@ ARROW_TYPES = {
 
 @dataclass(frozen=True)
 class Chunk:
-    columns: pa.Table  # the file's own columns, as they were; names may repeat or be blank
+    columns: pa.Table  # the file's own columns; names may repeat or be blank
     texts: list[str]  # the dataset's `text`, filled in for each row; blank where its columns are
     rows: list[int]  # each row's number in the file, for messages
     formatted: FormattedCells  # a workbook's numbers and dates

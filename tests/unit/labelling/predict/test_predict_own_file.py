@@ -17,21 +17,15 @@ import yaml
 from priorscope.backends.requests import Reply
 from priorscope.cli.main import main
 from priorscope.common import files
-from priorscope.config.plan import resolve_dataset
-from priorscope.data.loading import load_dataset
-from priorscope.data.sampling import pools
 from priorscope.labelling import new_rows
 from priorscope.labelling.init import starter
 from priorscope.labelling.predict.new_texts import find_labelled
 from sklearn.metrics import f1_score
 from support import scripted
+from support.data import retweets, words
 from support.steps import run_steps
 
 MODEL = "scripted/m"
-
-
-def words(random, count=6):
-    return " ".join("".join(random.choice(list("bcdfhjklmnpqrstvwxz"), 5)) for _ in range(count))
 
 
 def reviews(count, seed=0, noise=0.15):
@@ -234,6 +228,97 @@ def test_rows_beyond_fit_size_enter_the_shares(command, monkeypatch):
     pd.testing.assert_frame_equal(pd.read_csv("new-labelled.csv"), whole)
 
 
+@pytest.mark.parametrize("after_a_run", [False, True])
+def test_predict_learns_from_more_rows_than_a_run(command, after_a_run):
+    new_file(reviews(5, 1))
+    config = configure(reviews(1100), methods=["majority", "tfidf"], seeds=[0], shots=0, folds=2)
+    if after_a_run:
+        run_steps(config)
+        assert set(pd.read_csv("results/e/estimates.csv")["training_rows"]) == {1000}
+    command("predict new.csv")
+    assert (record()["training_rows"], record()["expected"]["rows"], record()["expected"]["settings"]) == (
+        1100,
+        1100,
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "after_a_run", "keys"),
+    [("blend", False, {}), ("blend", True, {}), ("original", True, {}), ("readout", False, {"multilabel": True})],
+)
+def test_long_labelled_rows_only_stay_out_of_prompts(command, monkeypatch, method, after_a_run, keys):
+    asked = []
+    monkeypatch.setattr(scripted.Scripted, "too_long", lambda self, requests: asked.extend(requests) or {})
+    rows = reviews(80, noise=0)
+    is_long = rows.index % 4 == 0
+    rows.loc[is_long, "text"] = "endless " * 40 + rows["text"]
+    rows.loc[is_long, "label"] = rows["label"].map({"pos": "neg", "neg": "pos"})  # which no classifier would give
+    rows.loc[60:, "label"] = ""
+    study = {"study": "annotators", "prompting": []} if keys else {}
+    config = configure(rows, {"max_characters": 60, "drop_labels": [""], **keys}, methods=[method], **study)
+    if keys:
+        del config["experiments"]["e"]["selection"]
+        Path("config.yaml").write_text(yaml.safe_dump(config))
+    if after_a_run:
+        run_steps(config)
+    command("predict d.csv")
+    result = pd.read_csv("d-labelled.csv")[:60]
+    assert (set(result["labelled_by"]), result["predicted_label"].tolist()) == ({"you"}, rows["label"][:60].tolist())
+    assert record("d")["sample_rows"] == 60
+    assert record("d")["training_rows"] == {"original": 0, "blend": 58, "readout": 60}[method]  # less the 2 shots
+    prompts = [request for request in asked if request.continuations]
+    assert not any("endless" in request.prefix for request in prompts)
+    assert 60 < max(len(request.query) for request in prompts) < 90
+
+
+def test_a_sampled_row_stays_in_the_sample_when_its_text_is_reviewed(command):
+    rows = reviews(40, noise=0)
+    pd.concat([rows, rows[:10], reviews(20, 1)]).pipe(new_file)
+    rows[:10].assign(label=rows["label"].mask(rows.index == 0, {"pos": "neg", "neg": "pos"}[rows["label"][0]])).to_csv(
+        "checked.csv"
+    )
+    configure(rows, {"reviewed": "checked.csv"})
+    assert "A review disagrees with your first label for 1 labelled row" in command("predict new.csv")
+    result = pd.read_csv("new-labelled.csv")
+    assert result["labelled_by"].tolist() == ["you"] * 40 + ["reviewed"] * 10 + ["model"] * 20
+    assert (result["label"] != result["truth"])[:50].tolist() == [row == 40 for row in range(50)]
+    assert record()["sample_rows"] == 40
+
+
+def test_classes_that_are_too_rare_or_never_right_are_named_first(command):
+    rows = reviews(90, noise=0)
+    rows.loc[:6, ["text", "label"]] = [[f"{number * 7919} poor", "rare"] for number in range(7)]
+    configure(rows, methods=["hidden"], shots=6)
+    new_file(reviews(20, 1))
+    printed = command("predict new.csv --method majority")
+    few, missed = record()["warnings"][:2]
+    assert "1 class has under 10 labelled rows, too few to learn or test well: 'rare' (7)." in few
+    assert "examples took 2 of those rows" in few
+    assert "no row of 2 classes right (F1 0)" in missed
+    for text in (printed, Path("new-labelled.html").read_text()):
+        assert text.index("under 10 labelled rows") < text.index("(F1 0)") < text.index("Expect macro-F1")
+
+
+def test_the_record_has_no_text_and_no_path_of_this_machine(command, tmp_path, monkeypatch):
+    rows = reviews(30).replace({"label": {"pos": "/r/news"}})
+    new_file(reviews(5, 1))
+    config = configure(rows, {"train": str(tmp_path / "d.csv"), "labels": ["neg", "/r/news"]})
+    (project := tmp_path / "project").mkdir()
+    (project / "mine.py").write_text("def same(evidence):\n    return evidence.test\n")
+    config["methods"] = {"mine": {"function": f"{project}/mine.py:same"}}
+    config["experiments"]["e"]["methods"].append("mine")
+    (project / "config.yaml").write_text(yaml.safe_dump(config))
+    monkeypatch.chdir(project)
+    command(f"predict {tmp_path}/new.csv --out {project}/new-labelled.csv --configfile {project}/config.yaml")
+    saved, page = (Path(f"new-labelled.{suffix}").read_text() for suffix in ("json", "html"))
+    assert [sum(text in file for text in rows["text"]) for file in (saved, page)] == [0, 2]
+    assert str(tmp_path) not in saved
+    assert "[labelled text 2]" in record()["prompt"]
+    assert record()["command"].startswith("priorscope predict new.csv --out=new-labelled.csv --configfile=config.yaml")
+    assert "/r/news" in record()["config"]["datasets"]["d"]["labels"]
+
+
 def test_only_an_unchanged_file_of_ours_is_replaced(command):
     configure(reviews(20))
     new_file(reviews(5, 1))
@@ -292,14 +377,6 @@ def test_a_fitted_classifier_can_be_pickled_without_its_model():
     np.testing.assert_array_equal(pickle.loads(stored).predict_proba(["so good", "poor"]), probabilities)
 
 
-def retweets(seed):
-    """Five near copies of each text, whose label nothing in it tells."""
-    random = np.random.default_rng(seed)
-    originals = [(words(random, 12), random.choice(["a", "b"]), f"{seed}-{number}") for number in range(20)]
-    rows = [(f"RT {words(random, 1)} {text}", label, name) for text, label, name in originals for _ in range(5)]
-    return pd.DataFrame(rows, columns=["text", "label", "original"])
-
-
 @pytest.mark.parametrize("keys", [{}, {"near_copies": "warn"}, {"cluster": "original"}])
 def test_near_copies_flatter_unless_they_are_grouped(command, keys):
     configure(retweets(0), keys, methods=["tfidf"], seeds=[0])
@@ -314,21 +391,6 @@ def test_near_copies_flatter_unless_they_are_grouped(command, keys):
         assert "in 20 clusters" in Path("new-labelled.html").read_text()
     else:
         assert level["low"] > 0.85
-
-
-@pytest.mark.parametrize("keys", [{}, {"split": "stratified"}, {"test": "test.csv"}])
-def test_no_near_copy_of_an_evaluated_row_is_learnt_from(tmp_path, monkeypatch, keys):
-    monkeypatch.chdir(tmp_path)
-    rows = retweets(0)
-    rows.to_csv("d.csv")
-    pd.concat([rows[:25:5].assign(text="fwd " + rows["text"]), retweets(1)]).to_csv("test.csv")
-    keys = keys | {"test_fraction": 0.1} if "split" in keys else keys
-    frame, record = load_dataset(resolve_dataset("d", {"train": "d.csv", **keys}), "cache")
-    train, test = (set(pool["text"].map(lambda text: " ".join(text.split()[-12:]))) for pool in pools(frame))
-    assert (len(train) > 5, train & test) == (True, set())
-    assert any("nearly repeat others" in note for note in record.notes)
-    _, warned = load_dataset(resolve_dataset("d", {"train": "d.csv", **keys, "near_copies": "warn"}), "cache")
-    assert any("nearly repeat an evaluated one" in note for note in warned.notes)
 
 
 def test_sampling_probabilities_weigh_the_shares_and_the_quality(command):
@@ -400,14 +462,16 @@ def test_a_file_of_repeats_is_no_sample_of_distinct_texts(command):
 @pytest.mark.parametrize(
     ("new", "places"),
     [
-        ([("", 1, ""), ("", 1, "b"), ("", 1, "a"), ("", 2, ""), ("", 2, "")], [-1, 1, 0, 2, -1]),  # by text and label
+        ([("", 1, ""), ("", 1, "b"), ("", 1, "a"), ("", 2, ""), ("", 2, "")], [-1, 1, 0, 2, 4]),  # by text and label
         ([("y", 1, ""), ("x", 1, ""), ("z", 9, "")], [1, 0, 2]),  # by id, also where a text was mended
         ([("x", 7, ""), ("y", 8, ""), ("z", 1, "")], [-1, -1, 0]),  # another file's ids mean other texts
         ([("", 3, ""), ("", 3, "")], [3, 3]),  # a review holds for every copy
+        ([("", 2, ""), ("", 2, "")], [2, 4]),  # but for a sampled row
     ],
 )
 def test_which_rows_are_labelled_already(new, places):
     columns = ["example_id", "key", "cell"]
     labelled = pd.DataFrame([("x", 1, "a"), ("y", 1, "b"), ("z", 2, "a"), ("r", 3, "b")], columns=columns)
-    found = find_labelled(labelled.assign(split=["train"] * 3 + ["reviewed"]), pd.DataFrame(new, columns=columns))
+    labelled.loc[4] = ("s", 2, "b")
+    found = find_labelled(labelled.assign(split=["train"] * 3 + ["reviewed"] * 2), pd.DataFrame(new, columns=columns))
     assert found.tolist() == places

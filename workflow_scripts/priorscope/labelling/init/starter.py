@@ -3,9 +3,9 @@
 import heapq
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ from priorscope.data.record import DatasetRecord
 from priorscope.data.sample_design import PROBABILITY
 from priorscope.data.sampling import pools
 from priorscope.data.sanity import refuse_foreign_test_labels
+from priorscope.fewshot.cell import abridged
 from priorscope.fewshot.generation import INSTRUCTION
 from priorscope.fewshot.prompt import split_requests
 from priorscope.fewshot.registry import Decoded, decoded_methods, find_methods
@@ -65,7 +66,11 @@ ALWAYS_FITS = 1800  # bytes; no tokenizer is loaded for shorter prompts
 LONGEST_REQUESTS = 200  # by bytes; only these are tokenized
 LONGEST_PROBE = 100_000  # characters
 MOST_LEFT_OUT = 0.2  # the share of texts that `max_characters` may leave out
+MOST_ABRIDGED = 20  # of those, that are tried in a prompt
 
+LONG_ROWS_ARE_KEPT = (
+    "Only `priorscope run` leaves out the long rows. `predict` keeps them, and abridges them in prompts."
+)
 NO_LEARNER_READS_ANSWERS = (
     "For label sets or several annotators, no method of `predict` reads generated answers. "
     "It will label without the language model, which only `priorscope run` studies."
@@ -127,8 +132,11 @@ def starter_config(
     for name, each in ((model_name, model), (encoder_name, resolve_encoder(encoder_name, entries.get(encoder_name)))):
         if name and name not in entries and each.dtype == "auto" and not each.api:
             entries[name] = {"dtype": "fast"}
+    longest: list[str] = []
     if model_name and (limit := character_limit(model, starter.rows.frame, starter.cache_dir)):
         entry.dataset["max_characters"] = limit
+        longest = [abridged(text, limit) for text in texts[texts.str.len() > limit].iloc[:MOST_ABRIDGED]]
+        notes.append(LONG_ROWS_ARE_KEPT)
         dataset = starter.load()
     groups = group_keys(starter.rows.frame) if entry.names_annotators else None
     if entry.names_annotators and groups is None and not starter.rows.frame.duplicated(["split", "example_id"]).any():
@@ -151,7 +159,7 @@ def starter_config(
         if model.api and dataset.instruction is None:
             entry.dataset["instruction"] = INSTRUCTION
     starter.experiment |= keys
-    while model_name and not prompts_fit(load_plan(starter.config()), rows):
+    while model_name and not prompts_fit(load_plan(starter.config()), rows, longest):
         shots = max(starter.experiment.get("shots", [0]))
         if shots <= 1:
             raise PriorscopeError(
@@ -278,11 +286,13 @@ def character_limit(model: Model, frame: pd.DataFrame, cache_dir: str) -> int | 
     return limit
 
 
-def prompts_fit(plan: Plan, dataset: Rows[DatasetRecord]) -> bool:
-    """Whether the prompts of the plan's one experiment fit the model. They are built as `check` builds them."""
+def prompts_fit(plan: Plan, dataset: Rows[DatasetRecord], more_texts: Sequence[str]) -> bool:
+    """Whether the prompts of the plan's one experiment fit the model, also with `more_texts` as queries."""
     [(name, experiment)] = plan.experiments.items()
     _, tables = draw_prompts(plan, name, dataset)
     _, requests = split_requests(tables)
+    shortest = {request.prefix: request for request in sorted(requests, key=lambda request: -len(request.query))}
+    requests += [replace(request, query=text + request.query) for request in shortest.values() for text in more_texts]
     return _overflow(plan.models[experiment.models[0]], requests, plan.cache_dir) is None
 
 

@@ -1,7 +1,7 @@
 """The chooser and the labeller for annotators or label sets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -142,6 +142,7 @@ class AnnotatorChooser(Chooser[Annotators, AnnotatorLabeller]):
             learner, self.experiment, lambda: self.open_model(str(setting["model"])), self.open_encoder
         )
         predictor = make_predictor(self.plan.datasets[self.dataset.name], self.samples, *opened)
+        predictor = replace(predictor, cell=replace(predictor.cell, most_characters=self.most_characters))
         labelled, annotations = self._labelled
         truth = to_bits(labelled["label"], len(record.labels))
         return AnnotatorLabeller(setting, predictor, record, labelled, truth, self.options.likeliest, annotations)
@@ -174,7 +175,7 @@ class AnnotatorChooser(Chooser[Annotators, AnnotatorLabeller]):
     def samples(self) -> Rows[SampledDataset]:
         """The learners' texts, with no groups to prompt."""
         only_learning = self.experiment.model_copy(update={"prompting": [], "aggregates": []})
-        return draw_samples(only_learning, self.dataset, learns=True)
+        return draw_samples(only_learning, self.drawn_from, learns=True)
 
     @cached_property
     def _labelled(self) -> tuple[pd.DataFrame, pd.DataFrame]:

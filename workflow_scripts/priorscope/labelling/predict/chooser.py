@@ -18,10 +18,13 @@ from priorscope.common.records import Keys
 from priorscope.common.tables import read_footer, read_frame
 from priorscope.config.experiments import BLEND, EMBEDDING, ENGLISH_ENCODER
 from priorscope.config.plan import NO_MODEL, Plan, Study, resolve_encoder, resolve_model
+from priorscope.data.fields import TOO_LONG
 from priorscope.data.record import DatasetRecord
+from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.models import LiveModel
 from priorscope.labelling.predict.labeller import Labeller
+from priorscope.labelling.predict.long_texts import without_long_rows
 from priorscope.labelling.predict.record import PredictOptions
 from priorscope.report.footers import MetricsFooter
 from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement
@@ -32,6 +35,8 @@ from priorscope.workflow.layout import Layout
 from priorscope.workflow.project import is_finished, open_model
 
 log = logging.getLogger(__name__)
+
+MOST_LEARNT = 20_000  # labelled rows, unless `fit_size` is set. Its default suits a run, which scores each many times
 
 Fitted = TypeVar("Fitted", bound=Labeller)
 
@@ -62,8 +67,9 @@ class FinishedRun(NamedTuple):
 class Chooser(ABC, Generic[Study, Fitted]):
     """Picks the best of some `settings`: a finished run's or, if it has none that the flags allow, the learners.
 
-    Either way, the expected quality comes from the very settings that were compared. A subclass says which settings
-    its study has, and how each is fitted and scored.
+    If the run's best is a learner that was spared some labelled rows, the learners are compared again on all of them,
+    with that run's model and prompt. Either way, the expected quality comes from the very settings that were compared.
+    A subclass says which settings its study has, and how each is fitted and scored.
     """
 
     plan: Plan
@@ -77,9 +83,11 @@ class Chooser(ABC, Generic[Study, Fitted]):
     def __post_init__(self) -> None:
         self.services: dict[str, Service] = {}  # of all models that were opened
         self._labellers: dict[frozenset[object], Fitted] = {}
-        if self.run and (
-            found := self.run_settings(read_frame(self.run.results["metrics"], dataset=self.dataset.name))
-        ):
+        found = self.run and self.run_settings(read_frame(self.run.results["metrics"], dataset=self.dataset.name))
+        if found and found[0]["method"] in self.learners and self._has_more_rows_than_a_run():
+            self.flags = {key: value for key, value in found[0].items() if key != "method"} | self.flags
+            found = None
+        if self.run and found:
             best, compared = found
             self._contenders = [best]  # those that may yet be picked
             self.settings = compared if self.run.predictions else [best]
@@ -169,7 +177,28 @@ class Chooser(ABC, Generic[Study, Fitted]):
 
     @property
     def experiment(self) -> Study:
-        return cast(Study, self.plan.experiments[self.name])
+        stated = cast(Study, self.plan.experiments[self.name])
+        if self.run or "fit_size" in stated.model_fields_set:
+            return stated
+        return stated.model_copy(update={"fit_size": MOST_LEARNT})
+
+    @property
+    def drawn_from(self) -> Rows[DatasetRecord]:
+        """The rows that may be learnt from and evaluated: all, or those that the run had."""
+        return without_long_rows(self.dataset) if self.run else self.dataset
+
+    @cached_property
+    def most_characters(self) -> int | None:
+        """How much of a text a prompt shows. A run's texts are shown whole, also where several columns make one."""
+        frame, limit = without_long_rows(self.dataset).frame, self.plan.datasets[self.dataset.name].max_characters
+        return limit and max(limit, int(frame.loc[frame["split"] != REVIEWED, "text"].str.len().max()))
+
+    def _has_more_rows_than_a_run(self) -> bool:
+        frame, experiment = self.dataset.frame, self.plan.experiments[self.name]
+        learns_from_all = experiment.folds and not self.dataset.record.has_evaluation_files
+        texts = frame.loc[frame["split"].isin(["train", "test"] if learns_from_all else ["train"]), "example_id"]
+        is_cut = "fit_size" not in experiment.model_fields_set and texts.nunique() > experiment.fit_size
+        return is_cut or (TOO_LONG in frame and bool(frame[TOO_LONG].any()))
 
     @property
     def predictions(self) -> Mapping[str, Path]:

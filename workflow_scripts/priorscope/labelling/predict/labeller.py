@@ -20,6 +20,7 @@ from priorscope.common.records import Keys
 from priorscope.config.experiments import DEFAULT
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.crossfit import NO_FOLD, Prediction
+from priorscope.fewshot.demonstrations import FixedDemonstrations
 from priorscope.fewshot.evidence import Scores, decide
 from priorscope.fewshot.folds import are_demonstrations
 from priorscope.fewshot.learners import Learner, Reads
@@ -79,6 +80,17 @@ class Labeller(ABC):
         keys = [key for key in self.setting if has_lambda or key != "lambda"] if self.service else ["method"]
         stated = [f"{key} {self.setting[key]}" for key in keys if self.setting[key] != DEFAULT]
         return ", ".join([*stated, *(each for each in list(self.predictor.method.variants)[:1] if each != DEFAULT)])
+
+    def prompt(self, with_texts: bool) -> str:
+        """Return a prompt, if the model is asked any. Without texts, each demonstration's is a placeholder."""
+        if not self.service:
+            return ""
+        cell = self.predictor.cell
+        if not with_texts:
+            numbered = enumerate(cell.demonstrations.for_queries(["…"])[0], 1)
+            shown = tuple(each._replace(text=f"[labelled text {number}]") for number, each in numbered)
+            cell = replace(cell, demonstrations=FixedDemonstrations(shown))
+        return cell.requests(["…"])[0].context
 
     def too_long(self, texts: Sequence[str]) -> tuple[int, str] | None:
         """The first text whose prompt the model cannot read, and the problem."""

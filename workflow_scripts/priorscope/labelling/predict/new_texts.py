@@ -68,7 +68,8 @@ def find_labelled(labelled: pd.DataFrame, new: pd.DataFrame) -> Places:
     """Each new row's place in `labelled`, or `UNMATCHED`. Both have `example_id`, `key` and the label's `cell`.
 
     A sampled row is found once: by its id, or else by its text, where a copy with its label or with any comes first.
-    A review holds for every copy of its text, and a later one overrules an earlier.
+    A review holds for every other copy of its text, and a later one overrules an earlier. A sampled row stays as it is,
+    since the rows that are reviewed are the hard ones, and the sample would be too easy without them.
     """
     places, sampled = np.full(len(new), UNMATCHED), labelled[labelled["split"] != REVIEWED]
     candidates = new[
@@ -84,7 +85,8 @@ def find_labelled(labelled: pd.DataFrame, new: pd.DataFrame) -> Places:
         places[pairs["new"]] = pairs["labelled"]
     reviews = labelled[labelled["split"] == REVIEWED].drop_duplicates("key", keep="last")
     found = pd.Index(reviews["key"]).get_indexer(new["key"])
-    places[found >= 0] = reviews.index[found[found >= 0]]
+    is_reviewed = (found >= 0) & (places == UNMATCHED)
+    places[is_reviewed] = reviews.index[found[is_reviewed]]
     return places
 
 

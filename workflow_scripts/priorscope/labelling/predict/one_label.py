@@ -22,6 +22,7 @@ from priorscope.config.experiments import (
     UNCALIBRATED,
     Calibration,
 )
+from priorscope.data.record import DatasetRecord
 from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.crossfit import Prediction
 from priorscope.fewshot.evidence import Scores, decide
@@ -34,6 +35,7 @@ from priorscope.fewshot.registry import GENERATED_SUFFIX, find_methods
 from priorscope.fewshot.training import labelled_texts, make_training, rows_to_learn
 from priorscope.labelling.predict.chooser import Chooser
 from priorscope.labelling.predict.labeller import Labeller, Predicted
+from priorscope.labelling.predict.long_texts import without_long_rows
 from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, Places
 from priorscope.stats.agreement import Bits
 from priorscope.stats.quality import CurvePoint, Expectation
@@ -52,6 +54,7 @@ from priorscope.studies.calibration.selection import (
     main_shuffles,
     mean_curve,
 )
+from priorscope.studies.study import Rows
 
 
 @dataclass(frozen=True)
@@ -135,11 +138,12 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         grid |= {"lambdas": setting["lambda"], "shuffles": main_shuffles(experiment.shuffles)}
         one_cell, method = validated(Calibration, experiment.pick() | grid, ""), self._method(str(setting["method"]))
         [seed], [shots], [lambda_] = one_cell.seeds, one_cell.shots, one_cell.lambdas
-        samples = draw_samples(one_cell, self.dataset, learns=True)
+        samples = draw_samples(one_cell, self.drawn_from, learns=True)
         drawn = {cell.demonstration_set: cell for cell in samples.record.cells}
         set_name = one_of("demonstration-set", setting["demonstration_set"] if shots else DEFAULT, drawn)
         setting = {key: setting[key] for key in CHOICES} | {"lambda": lambda_} | dict(drawn[set_name])
         cell = make_cell(CellKeys.model_validate(setting | {"dataset": self.dataset.name}), wording, samples)
+        cell = replace(cell, most_characters=self.most_characters)
         if SCORE not in experiment.decoding or self._is_generated(str(setting["method"])):
             cell = replace(cell, decoding=GENERATE)
         aside = set_aside(samples, seed, cell)
@@ -197,6 +201,11 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         return [CurvePoint.model_validate(point) for point in points]
 
     @property
+    def drawn_from(self) -> Rows[DatasetRecord]:
+        """With retrieval no long row is learnt from, since it could then be a demonstration."""
+        return without_long_rows(self.dataset) if self.experiment.retrieves else super().drawn_from
+
+    @property
     def cross_validated(self) -> bool:
         return self._evaluator.samples.record.cross_validated
 
@@ -220,7 +229,7 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
     def _evaluator(self) -> Evaluator:
         """The evaluation rows of the experiment's seeds, and of the one that a flag names."""
         seeds = list(dict.fromkeys([*self.experiment.seeds, (self._first | self.flags)["seed"]]))
-        return Evaluator(self.experiment.model_copy(update={"seeds": seeds}), self.dataset)
+        return Evaluator(self.experiment.model_copy(update={"seeds": seeds}), self.drawn_from)
 
     @property
     def _has_reviews(self) -> bool:

@@ -1,14 +1,23 @@
-"""`X.json`: what `predict` did, with all that is needed to repeat it. `X.html` shows the same to people."""
+"""`X.json`: what `predict` did, with all that is needed to repeat it. `X.html` shows the same to people.
 
+People deposit this file, so it has none of their texts, and no path of their machine.
+"""
+
+import os
+import shlex
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, JsonValue, field_validator
 
+from priorscope.common.files import to_json
 from priorscope.common.records import Details, Keys, Record
 from priorscope.config.base import Section, Several
 from priorscope.stats.agreement import Scale
 from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement, Level
 from priorscope.stats.shares import Assumption
+
+FIELDS_WITH_PATHS = ("input", "output", "setting", "model", "encoder", "data_files", "config")
 
 
 class PredictOptions(Section):
@@ -62,7 +71,8 @@ class Labelling(Record):
     decide: str
     model: Details
     encoder: Details
-    prompt: str  # what stands before each text
+    prompt: str  # with a placeholder for each text
+    prompt_with_texts: str = Field(exclude=True)  # for the page alone
     labels: dict[str, list[str]]
     scale: Scale
     data_files: dict[str, str]  # the labelled data: each file's sha256
@@ -84,6 +94,14 @@ class Labelling(Record):
     coverage: float
     rows_with_one_plausible_label: int
     warnings: list[str]
+
+    def to_json(self) -> str:
+        fields = self.model_dump(mode="json")
+        fields |= {key: _portable(fields[key]) for key in FIELDS_WITH_PATHS}
+        for path in self.data_files:
+            fields["warnings"] = [warning.replace(path, str(_portable(path))) for warning in fields["warnings"]]
+        words = (word.partition("=") if word.startswith("--") else ("", "", word) for word in shlex.split(self.command))
+        return to_json(fields | {"command": shlex.join(f"{flag}{sign}{_portable(rest)}" for flag, sign, rest in words)})
 
     @property
     def use_of_labels(self) -> str:
@@ -109,3 +127,19 @@ class Labelling(Record):
         elif not self.learns:
             verdict += f" They learnt from the labelled rows, and the model saw {self.setting['shots']} of them."
         return f"Expect macro-F1 {expected.macro_f1} on texts like the labelled ones. {verdict}"
+
+
+def _portable(value: JsonValue) -> JsonValue:
+    """Replace each absolute path by one from the working folder or, if it lies elsewhere, by the file's name."""
+    if isinstance(value, dict):
+        return {str(_portable(key)): _portable(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_portable, value))
+    if not isinstance(value, str):
+        return value
+    path = Path(value)
+    # A label such as /r/news is no path, and an own method's file is followed by a function's name.
+    if path.is_absolute() and any(map(os.path.exists, (value, value.rpartition(":")[0]))):
+        return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else path.name
+    source, plus, adapter = value.partition(" + ")
+    return f"{_portable(source)} + {_portable(adapter)}" if plus else value
