@@ -18,6 +18,7 @@ from priorscope.fewshot.folds import are_demonstrations
 from priorscope.fewshot.training import near_copy_notes
 from priorscope.labelling.init.language import language_notes
 from priorscope.labelling.output import MODEL
+from priorscope.labelling.predict.caveats import overruled_reviews, weak_classes
 from priorscope.labelling.predict.chooser import AnyChooser
 from priorscope.labelling.predict.labeller import Labeller
 from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, Places
@@ -139,7 +140,8 @@ def assess(
         decide=options.decide,
         model=labeller.service.provenance() if labeller.service else {},
         encoder=labeller.encoder.provenance() if labeller.encoder else {},
-        prompt=predictor.cell.requests(["…"])[0].context if labeller.service else "",
+        prompt=labeller.prompt(with_texts=False),
+        prompt_with_texts=labeller.prompt(with_texts=True),
         labels=dataset.labels,
         scale=dataset.scale,
         data_files=dataset.files,
@@ -165,7 +167,7 @@ def assess(
         shares=[ClassShare(**row) for row in as_records(findings.shares)],
         coverage=options.coverage,
         rows_with_one_plausible_label=with_one_plausible_label,
-        warnings=warnings,
+        warnings=[*weak_classes(labeller, expected.classes), *warnings, *overruled_reviews(labelled)],
     )
     return record, findings
 

@@ -23,13 +23,13 @@ from priorscope.labelling.predict.assessment import HeldOut, assess
 from priorscope.labelling.predict.chooser import AnyChooser, Chooser, FinishedRun
 from priorscope.labelling.predict.decisions import Decisions
 from priorscope.labelling.predict.labeller import Labeller
+from priorscope.labelling.predict.long_texts import read_all_rows
 from priorscope.labelling.predict.new_texts import NewTexts, find_labelled
 from priorscope.labelling.predict.one_label import OneLabelChooser
 from priorscope.labelling.predict.record import PredictOptions
 from priorscope.labelling.predict.result import Labelled
 from priorscope.stats.findings import BY_UNDER_SHIFT, reference_groups
 from priorscope.stats.shares import Assumption
-from priorscope.workflow.project import read_dataset
 
 FEWEST_FOR_TIMING, MOST_TIMED = 1000, 64  # rows
 LONG_MINUTES = 2
@@ -59,12 +59,13 @@ def labelled_file(
     name = _experiment(plan, flags.pop("experiment", None), flags.get("dataset"))
     dataset_name = one_of("dataset", flags.pop("dataset", None), plan.experiments[name].datasets)
     if decoding := flags.pop("decoding", None):
-        changed = validated(type(plan.experiments[name]), plan.experiments[name].pick() | {"decoding": decoding}, "")
+        stated = plan.experiments[name].model_dump(mode="json", exclude_unset=True)
+        changed = validated(type(plan.experiments[name]), stated | {"decoding": decoding}, "")
         plan = replace(plan, experiments={**plan.experiments, name: changed})
     setting = {key: flags.pop(key) for key in SETTING_FLAGS if key in flags}
     source = validated(DataFile, {"path": file} | {key: flags.pop(key, None) for key in READING_FLAGS}, "")
     options = validated(PredictOptions, flags, "")
-    dataset = read_dataset(plan, dataset_name, [*options.by, PROBABILITY])
+    dataset = read_all_rows(plan, dataset_name, [*options.by, PROBABILITY])
     with open_new_rows(source, plan.datasets[dataset_name]) as rows:
         for note in rows.notes:
             say(note)
