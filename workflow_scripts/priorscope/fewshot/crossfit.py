@@ -76,10 +76,8 @@ class CalibratedFit:
         if test is not None:
             scores = self._fit_to(np.ones(len(self.classes), dtype=bool), share)(test)
         else:
-            rows = np.flatnonzero(self.sampled)
-            scores = CrossFit(partial(self._fit_to, share=share), self.folds).scores(
-                self.features[rows], self.folds[rows]
-            )
+            cross_fit = CrossFit(partial(self._fit_to, share=share), self.folds)
+            scores = cross_fit.scores(self.features, self.folds)[self.sampled]
         return np.asarray(scores.argmax(axis=1))
 
     def _fit_to(self, rows: NDArray[np.bool_], share: float = 1) -> Classifier:

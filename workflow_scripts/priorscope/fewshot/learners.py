@@ -48,7 +48,7 @@ class Features:
         hashed = hashlib.sha256(repr([block.shape for block in self.blocks]).encode())
         for block in self.blocks:
             for part in [block] if isinstance(block, np.ndarray) else [block.data, block.indices, block.indptr]:
-                hashed.update(np.ascontiguousarray(part).tobytes())
+                hashed.update(np.ascontiguousarray(part).ravel().data)
         return hashed.hexdigest()
 
 

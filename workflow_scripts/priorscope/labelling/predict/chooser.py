@@ -18,7 +18,6 @@ from priorscope.common.records import Keys
 from priorscope.common.tables import read_footer, read_frame
 from priorscope.config.experiments import BLEND, EMBEDDING, ENGLISH_ENCODER
 from priorscope.config.plan import NO_MODEL, Plan, Study, resolve_encoder, resolve_model
-from priorscope.data.fields import TOO_LONG
 from priorscope.data.record import DatasetRecord
 from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.learners import LEARNERS
@@ -84,7 +83,8 @@ class Chooser(ABC, Generic[Study, Fitted]):
         self.services: dict[str, Service] = {}  # of all models that were opened
         self._labellers: dict[frozenset[object], Fitted] = {}
         found = self.run and self.run_settings(read_frame(self.run.results["metrics"], dataset=self.dataset.name))
-        if found and found[0]["method"] in self.learners and self._has_more_rows_than_a_run():
+        has_long_rows = len(without_long_rows(self.dataset).frame) < len(self.dataset.frame)
+        if found and found[0]["method"] in self.learners and (has_long_rows or self.exceeds_default_fit_size):
             self.flags = {key: value for key, value in found[0].items() if key != "method"} | self.flags
             found = None
         if self.run and found:
@@ -193,12 +193,12 @@ class Chooser(ABC, Generic[Study, Fitted]):
         frame, limit = without_long_rows(self.dataset).frame, self.plan.datasets[self.dataset.name].max_characters
         return limit and max(limit, int(frame.loc[frame["split"] != REVIEWED, "text"].str.len().max()))
 
-    def _has_more_rows_than_a_run(self) -> bool:
+    @property
+    def exceeds_default_fit_size(self) -> bool:
         frame, experiment = self.dataset.frame, self.plan.experiments[self.name]
         learns_from_all = experiment.folds and not self.dataset.record.has_evaluation_files
         texts = frame.loc[frame["split"].isin(["train", "test"] if learns_from_all else ["train"]), "example_id"]
-        is_cut = "fit_size" not in experiment.model_fields_set and texts.nunique() > experiment.fit_size
-        return is_cut or (TOO_LONG in frame and bool(frame[TOO_LONG].any()))
+        return "fit_size" not in experiment.model_fields_set and texts.nunique() > experiment.fit_size
 
     @property
     def predictions(self) -> Mapping[str, Path]:

@@ -165,7 +165,8 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
     def evaluate(self, settings: Sequence[Keys]) -> list[Outcomes]:
         """Read the run's predictions if it has all these settings, and otherwise predict with each one's own draw.
 
-        A baseline costs no model time, so on its own it is measured as a run measures it, over all seeds.
+        A baseline costs no model time, so on its own it is measured as a run measures it, over all seeds. With more
+        rows than a run has, one seed will do, since the seeds differ only in the few rows that they set aside.
         """
         evaluator, method = self._evaluator, settings[0]["method"]
         stored = {self._key(keys): each for keys, each in evaluator.settings(self.predictions, self.options.likeliest)}
@@ -173,7 +174,8 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
             return [stored[self._key(setting)] for setting in settings]
         if len(settings) > 1 or method not in TRIVIAL_BASELINES or method not in self.learners:
             return list(map(self._own_outcomes, settings))
-        draws = Outcomes.joined([self._own_outcomes(settings[0] | {"seed": seed}) for seed in self.experiment.seeds])
+        seeds = [settings[0]["seed"]] if self.exceeds_default_fit_size and not self.run else self.experiment.seeds
+        draws = Outcomes.joined([self._own_outcomes(settings[0] | {"seed": seed}) for seed in seeds])
         is_listed = method in self.experiment.methods
         return [draws if is_listed or self.options.likeliest else evaluator.baseline(str(method), draws)]
 
