@@ -1,6 +1,6 @@
 """Do the intervals of shares, differences and coefficients hold? And how long does `estimate` take on a large file?
 
-    python benchmarks/findings.py coverage [CASE ...] [--draws 500]
+    python benchmarks/findings.py coverage [CASE ...] [--draws 500] [--out docs/results/coverage.csv]
     python benchmarks/findings.py million
 
 The real cases need PRIORSCOPE_REFERENCE (politeness) and PRIORSCOPE_MIRROR (sotu).
@@ -14,7 +14,9 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from functools import cache
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +41,7 @@ class Draw(NamedTuple):
     sample: Sample
     clusters: np.ndarray | None = None
     covariates: tuple = ()
+    coin: bool = False  # whether the groups were drawn by a coin, so that their true difference is 0
 
 
 def in_file(truth, predictions, by, rows, probability=None, clusters=None, covariates=()):
@@ -63,26 +66,78 @@ def politeness(random):
 
 @cache
 def sotu_file():
+    """The sentences in the order of their years, and the products of their TF-IDF vectors."""
     frame = pd.read_csv(Path(os.environ["PRIORSCOPE_MIRROR"], "measuring/cap_sotu/df_cap_sotu_test.csv"))
-    vectors = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit_transform(frame["text_original"])
-    return frame, vectors
+    frame = frame.sort_values("year", kind="stable")
+    vectors = TfidfVectorizer(sublinear_tf=True, stop_words="english", dtype=np.float32).fit_transform(
+        frame["text_original"]
+    )
+    return frame, (vectors @ vectors.T).toarray()
 
 
-def sotu(random):
-    """22 topics. A ridge regression on TF-IDF learns from each draw's rows, and predicts those out of fold."""
-    frame, vectors = sotu_file()
-    truth, rows = pd.factorize(frame["label_text"])[0], random.choice(len(frame), LABELLED, replace=False)
-    kernel, targets = (vectors @ vectors[rows].T).toarray() + 1, np.eye(truth.max() + 1)[truth[rows]]
-    duals = []
-    for fold in range(5):
-        learnt, dual = np.arange(LABELLED) % 5 != fold, np.zeros(targets.shape)
-        dual[learnt] = np.linalg.solve(kernel[rows[learnt]][:, learnt] + np.eye(learnt.sum()), targets[learnt])
-        duals.append(dual)
-    scores = kernel @ np.mean(duals, axis=0)
+def sotu_topics(topic=None):
+    """Each sentence's topic of 22, or whether it has this one."""
+    topics = sotu_file()[0]["label_text"]
+    return pd.factorize(topics)[0] if topic is None else (topics == topic).to_numpy(int)
+
+
+def learnt(truth, rows):
+    """The probabilities of a ridge regression on TF-IDF that learns from these rows, and predicts them out of fold."""
+    kernel, targets = sotu_file()[1][rows] + 1, np.eye(truth.max() + 1, dtype=np.float32)[truth[rows]]
+    duals = np.zeros((5, *targets.shape), np.float32)
     for fold, dual in enumerate(duals):
-        scores[rows[fold::5]] = kernel[rows[fold::5]] @ dual
+        kept = np.arange(len(rows)) % 5 != fold
+        dual[kept] = np.linalg.solve(kernel[np.ix_(kept, rows[kept])] + np.eye(kept.sum()), targets[kept])
+    by_fold = softmax(8 * (kernel.T @ duals), axis=2)
+    probabilities = by_fold.mean(axis=0, dtype=float)  # as in `predict`
+    probabilities[rows] = by_fold[np.arange(len(rows)) % 5, rows]
+    return probabilities
+
+
+def at_random(random, truth):
+    return random.choice(len(truth), LABELLED, replace=False)
+
+
+def by_class(random, truth):
+    """Equally many rows of each class, or all of a small one."""
+    each = LABELLED // (truth.max() + 1)
+    return random.permutation(np.hstack([random.permutation(np.flatnonzero(truth == k))[:each] for k in set(truth)]))
+
+
+def in_blocks(random, truth, count=10):
+    size = LABELLED // count
+    starts = random.choice(len(truth) // size, count, replace=False) * size
+    return (starts[:, None] + np.arange(size)).ravel()
+
+
+def in_one_stretch(random, truth):
+    return random.integers(len(truth) - LABELLED) + np.arange(LABELLED)
+
+
+def sotu(random, pick=at_random, topic=None, columns=("party", "decade")):
+    frame, truth = sotu_file()[0], sotu_topics(topic)
     by = {"party": frame["pres_party"].to_numpy(), "decade": frame["year"].to_numpy() // 10 * 10}
-    return in_file(truth, softmax(8 * scores, axis=1), by, rows)
+    rows = pick(random, truth)
+    return in_file(truth, learnt(truth, rows), {column: by[column] for column in columns}, rows)
+
+
+def reviewed(random, count):
+    """The `count` rows of which the classifier is least sure get their true label, and are learnt from too."""
+    truth = sotu_topics("Other")
+    rows = at_random(random, truth)
+    doubtful = np.argsort(learnt(truth, rows).max(axis=1))
+    checked = doubtful[~np.isin(doubtful, rows)][:count]
+    predictions = learnt(truth, np.append(rows, checked[:LABELLED]))  # of more, only so many are learnt from here
+    draw = in_file(truth, predictions, {"party": sotu_file()[0]["pres_party"].to_numpy()}, rows)
+    return draw._replace(sample=replace(draw.sample, reviewed=(checked, truth[checked, None] == np.arange(2))))
+
+
+def shuffled(case, random):
+    """The case's file in random order, with the labelled rows as its first."""
+    draw = case(random)
+    order = np.append(draw.sample.rows, random.permutation(np.delete(np.arange(len(draw.truth)), draw.sample.rows)))
+    by = {column: cells[order] for column, cells in draw.by.items()}
+    return in_file(draw.truth[order], draw.predictions[order], by, np.arange(len(draw.sample)))
 
 
 def classified(random, logits):
@@ -146,65 +201,136 @@ def biased(random):
     return in_file(truth, np.eye(2)[1 * said], {"group": groups}, rows, covariates=(groups,))
 
 
-CASES = {case.__name__: case for case in (politeness, sotu, rare, retweets, unequal, clusters, biased)}
+def refusals(random, classes, blank):
+    """The model refuses 70% of the last class's rows and 5% of the others, with a blank or a label of its own."""
+    groups = random.integers(2, size=5000)
+    truth, probabilities = classified(random, two_groups(groups)[:, :classes])
+    refused = random.random(5000) < np.where(truth == classes - 1, 0.7, 0.05)
+    said = np.eye(classes + 1)[np.where(refused, classes, probabilities.argmax(axis=1))]
+    return in_file(truth, said[:, :classes] if blank else said, {"group": groups}, at_random(random, truth))
+
+
+def coin(random, labelled, rows):
+    truth, predictions = classified(random, np.tile(np.log([0.6, 0.4]), (rows, 1)))
+    by = {"coin": random.integers(2, size=rows)}
+    return in_file(truth, predictions, by, random.choice(rows, labelled, replace=False))._replace(coin=True)
+
+
+def two_classes(random, share, skill, pick=at_random):
+    """The second class has this share, or one for each row. Its scores are higher by `skill` standard deviations."""
+    truth = 1 * (random.random(5000) < share)
+    scores = np.outer(skill * truth + random.normal(size=5000), [0, max(skill, 0.1)])
+    by = {"half": np.arange(5000) % 2}
+    return in_file(truth, softmax(scores - [0, skill**2 / 2], axis=1), by, pick(random, truth))
+
+
+def by_group(random):
+    """150 rows of each group are labelled, though one has 85% of the file, and no probability is stated."""
+    groups = 1 * (random.random(5000) < 0.15)
+    truth, predictions = classified(random, two_groups(groups))
+    return in_file(truth, predictions, {"group": groups}, by_class(random, groups), covariates=(groups,))
+
+
+def first_rows(random, truth):
+    return np.arange(LABELLED)
+
+
+RISING = np.linspace(0.15, 0.85, 5000)
+CASES = {case.__name__: case for case in (politeness, sotu, rare, retweets, unequal, clusters, biased, by_group)} | {
+    "politeness_first_rows": partial(shuffled, politeness),
+    "sotu_first_rows": partial(shuffled, sotu),
+    "even_classes": partial(two_classes, share=0.5, skill=0.5),
+    "blank_2": partial(refusals, classes=2, blank=True),
+    "refused_3": partial(refusals, classes=3, blank=False),
+    "coin_200_of_1000": partial(coin, labelled=200, rows=1000),
+    "coin_300_of_400": partial(coin, labelled=300, rows=400),
+    **{f"reviewed_{count or 'all'}": partial(reviewed, count=count) for count in (100, None)},
+    "reviewed_0": partial(reviewed, count=0),
+    **{
+        f"by_class_skill_{skill}": partial(two_classes, share=0.15, skill=skill, pick=by_class) for skill in (0, 0.5, 2)
+    },
+    "sotu_by_class_2": partial(sotu, pick=by_class, topic="Macroeconomics", columns=()),
+    "sotu_by_class_22": partial(sotu, pick=by_class, columns=()),
+    **{f"sorted_skill_{skill}": partial(two_classes, share=RISING, skill=skill, pick=first_rows) for skill in (0.5, 2)},
+    "sotu_stretch_2": partial(sotu, pick=in_one_stretch, topic="Other", columns=()),
+    "sotu_stretch_22": partial(sotu, pick=in_one_stretch, columns=()),
+    "sotu_blocks": partial(sotu, pick=in_blocks, columns=["party"]),
+}
 
 
 def cells(draw):
-    """For each kind of figure, the columns true, estimate, low, high, and the interval of the labelled rows alone."""
+    """Return the findings' basis and, for each kind of figure, the columns of `summary`."""
     classes = draw.predictions.shape[1]
     population = Population(len(draw.truth), classes, draw.by, draw.clusters).add(draw.predictions)
     findings = find([str(label) for label in range(classes)], draw.sample, population)
     true = Population(len(draw.truth), classes, draw.by).add(np.eye(classes)[draw.truth])
-    bounds = ["low", "high", "alone_low", "alone_high"]
-    yield "shares", np.column_stack([true.means(WHOLE)[0], findings.full_shares[["share", *bounds]]])
+
+    def beside(truths, table, figure):
+        figures = table[[figure, "low", "high", "alone_low", "alone_high"]] if len(table) else np.nan
+        return np.column_stack([truths.ravel(), np.broadcast_to(figures, (truths.size, 5))])
+
+    kinds = {"shares": beside(true.means(WHOLE), findings.full_shares, "share")}
     for column in draw.by:
         shares, differences = (table[table["by"] == column] for table in (findings.full_by, findings.full_differences))
-        means, reference = true.means(column), true.groupings[column].names.index(differences["reference"].iloc[0])
-        gaps = np.delete(means - means[reference], reference, axis=0)
-        yield f"shares by {column}", np.column_stack([means.ravel(), shares[["share", *bounds]]])
-        yield f"differences by {column}", np.column_stack([gaps.ravel(), differences[["difference", *bounds]]])
+        means, names = true.means(column), true.groupings[column].names
+        reference = names.index(differences["reference"].iloc[0]) if len(differences) else 0
+        gaps = np.delete(means - means[reference], reference, axis=0) * (not draw.coin)
+        kinds[f"shares by {column}"] = beside(means, shares, "share")
+        kinds[f"differences by {column}"] = beside(gaps, differences, "difference")
     for number, covariate in enumerate(draw.covariates, 1):
-        yield f"logistic coefficient {number}", coefficient(draw, covariate)
+        kinds[f"logistic coefficient {number}"] = coefficient(draw, covariate, findings.basis)
+    return findings.basis, kinds
 
 
-def coefficient(draw, covariate):
-    count, rows, weights = len(draw.truth), draw.sample.rows, draw.sample.weights
+def coefficient(draw, covariate, basis):
+    count, rows, weights = len(draw.truth), basis.sample.rows, basis.sample.weights
     terms, label = np.column_stack([np.ones(count), covariate]), 1.0 * (draw.truth == draw.predictions.shape[1] - 1)
     model = ModelMatrices(["Intercept", "x"], "logistic", Side(terms, np.zeros(count)), Side(terms, np.ones(count)))
     units = np.arange(count) if draw.clusters is None else draw.clusters
     true = plain_regression(model, label, np.ones(count), units).estimate[1]
-    try:
+    fit = None
+    with suppress(PriorscopeError):
         fit = corrected_regression(model, draw.predictions[:, -1], rows, label[rows], weights, units)
-    except PriorscopeError:
+    if fit is None or basis.assume != "sample":
         return np.array([[true, *[np.nan] * 5]])
     alone = plain_regression(model.of_rows(rows), label[rows], weights, units[rows])
     return np.array([[true, fit.estimate[1], fit.low[1], fit.high[1], alone.low[1], alone.high[1]]])
 
 
 def summary(results):
-    """From (draws, cells, columns). A cell's coverage is over the draws in which it got an estimate."""
+    """From (draws, cells, columns): true, estimate, low, high, and the interval of the labelled rows alone.
+
+    `cover` is over the cells that got an estimate, and `wrong` is the share of all cells whose interval misses.
+    """
     true, estimate, low, high, alone_low, alone_high = np.moveaxis(np.array(results), 2, 0)
-    given = ~np.isnan(estimate)
-    covered = ((low <= true + 1e-12) & (true <= high + 1e-12)).sum(axis=0) / given.sum(axis=0)
-    return {
-        "cells": true.shape[1],
-        "estimated": given.mean(),
-        "cover": covered.mean(),
-        "worst cell": covered.min(),
-        "slope": (true * estimate)[given].sum() / (true**2)[given].sum(),  # through the origin
-        "width": np.nanmean(high - low),
-        "width alone": np.nanmean((alone_high - alone_low)[given]),
+    given, missed = ~np.isnan(estimate), (true < low - 1e-12) | (high < true - 1e-12)
+    figures = {"no figure": 1 - given.mean(), "wrong": missed.mean()}
+    if not given.any():
+        return figures
+    often = given.sum(axis=0) >= given.sum(axis=0).max() / 4
+    return figures | {
+        "cover": 1 - missed[given].mean(),
+        "worst cell": 1 - (missed.sum(axis=0)[often] / given.sum(axis=0)[often]).max(),
+        "error": np.abs(estimate - true)[given].mean(),
+        "width": (high - low)[given].mean(),
+        "width alone": pd.Series((alone_high - alone_low)[given]).mean(),
     }
 
 
-def coverage(names, draws):
+def coverage(names, draws, out):
+    tables = {}
     for name in names or CASES:
-        random, results = np.random.default_rng(0), defaultdict(list)
+        random, results, other = np.random.default_rng(0), defaultdict(list), 0
         for _ in range(draws):
-            for kind, values in cells(CASES[name](random)):
+            basis, kinds = cells(CASES[name](random))
+            other += bool(basis.doubt or basis.runs or basis.strata)
+            for kind, values in kinds.items():
                 results[kind].append(values)
         table = pd.DataFrame({kind: summary(values) for kind, values in results.items()}).T
-        print(f"{name}\n{table.round(3).to_string()}\n", flush=True)
+        tables[name] = table.assign(**{"not taken as random": other / draws}).round(3)
+        print(f"{name}\n{tables[name].to_string()}\n", flush=True)
+    if out:
+        pd.concat(tables, names=["case", "figure"]).to_csv(out)
 
 
 def million():
@@ -232,5 +358,6 @@ if __name__ == "__main__":
     parser.add_argument("benchmark", choices=["coverage", "million"])
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
     parser.add_argument("--draws", type=int, default=500)
+    parser.add_argument("--out", type=Path, help="a CSV file for the table of coverage")
     options = parser.parse_args()
-    coverage(options.cases, options.draws) if options.benchmark == "coverage" else million()
+    coverage(options.cases, options.draws, options.out) if options.benchmark == "coverage" else million()

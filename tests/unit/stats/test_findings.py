@@ -10,7 +10,7 @@ from priorscope.labelling.pages import groups_section
 from priorscope.stats.design import Grouping, Population, Sample
 from priorscope.stats.findings import find
 from priorscope.stats.near_copies import differ_in_repeats, near_copies
-from priorscope.stats.shares import could_be_sample, shares_from_sample
+from priorscope.stats.shares import shares_from_sample
 from scipy import stats
 from scipy.sparse.csgraph import connected_components
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -99,12 +99,11 @@ def test_rows_picked_unequally_are_weighed_by_their_probability():
     rows = np.flatnonzero(np.random.default_rng(1).random(20_000) < probability)
     population, plain = Population(20_000, 2).add(predictions), Sample(truth[rows], predictions[rows], rows)
     weighted = replace(plain, sampling_probability=probability[rows])
-    right, wrong = (find(LABELS, sample, population).full_shares.iloc[1] for sample in (weighted, plain))
+    right, wrong = (find(LABELS, each, population, assume="sample").full_shares.iloc[1] for each in (weighted, plain))
     assert right["share"] == pytest.approx(truth[:, 1].mean(), abs=0.05)  # three standard errors
     assert wrong["low"] > 0.5
     assert right["alone"] == pytest.approx(np.average(truth[rows, 1], weights=1 / probability[rows]))
-    assert could_be_sample(weighted, population)
-    assert not could_be_sample(plain, population)
+    assert [find(LABELS, each, population).basis.assume for each in (weighted, plain)] == ["sample", "shift"]
 
 
 @pytest.mark.parametrize("assume", ["sample", "shift"])

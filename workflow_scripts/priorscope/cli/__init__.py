@@ -15,7 +15,7 @@ def presets() -> dict[str, Path]:
 def as_flags(options: Mapping[str, object]) -> list[str]:
     """As they would be typed. A list repeats its flag."""
     return [
-        f"--no-{key}" if each is False else f"--{key.replace('_', '-')}={each}"
+        f"--{'no-' * (not each)}{key}" if isinstance(each, bool) else f"--{key.replace('_', '-')}={each}"
         for key, value in options.items()
         for each in (value if isinstance(value, list) else [value])
     ]

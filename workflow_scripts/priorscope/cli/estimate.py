@@ -29,7 +29,10 @@ def run(file: Path, out: Path | None, **flags: Any) -> None:
 
 def _summary(result: Estimates) -> Iterator[str]:
     record = result.record
-    yield f"Shares of {record.rows:,} rows, corrected by {record.labelled_rows:,} labelled ones, with 95% intervals:"
+    yield from (f"Note: {warning}" for warning in result.warnings)
+    shift = " under --assume shift" * (record.assume == "shift")
+    labelled = f"{len(result.findings.basis.sample):,} labelled ones{shift}"
+    yield f"Shares of {record.rows:,} rows, corrected by {labelled}, with 95% intervals:"
     shares = result.shares.dropna(subset="share").sort_values("share", ascending=False, kind="stable")
     lines = [
         f"{row.label}: {row.share:.1%} ({row.low:.1%} to {row.high:.1%}); counting the labels gives {row.counted:.1%}"
@@ -43,7 +46,6 @@ def _summary(result: Estimates) -> Iterator[str]:
         yield f"Coefficients of the {record.family} regression, with {record.positive!r} as 1:"
         terms = result.regression.dropna(subset="estimate").itertuples()
         yield from _first([f"{row.term}: {row.estimate:.3g} ({row.low:.3g} to {row.high:.3g})" for row in terms])
-    yield from (f"Note: {warning}" for warning in result.warnings)
 
 
 def _first(lines: list[str]) -> list[str]:

@@ -194,9 +194,6 @@ def build_parser() -> ArgumentParser:
     predict.add_argument("--decoding", choices=["score", "generate"], help="in place of the experiment's")
     predict.add_argument("--coverage", type=proportion, help="of the plausible labels; default: 0.9")
     predict.add_argument(
-        "--assume", choices=["sample", "shift"], help="the labelled rows are a random sample (the default), or are not"
-    )
-    predict.add_argument(
         "--decide",
         choices=["macro-f1", "likeliest"],
         help="choose a learner's labels for macro-F1 (the default; with annotators, for kappa), or for accuracy",
@@ -249,6 +246,7 @@ def build_parser() -> ArgumentParser:
         help="rename a label in both columns; with two classes, the other pair follows; repeatable",
     )
     with_opposite(estimate, "missing", "VALUE", *MISSING_HELP)
+    estimate.add_argument("--multilabel", action=BooleanOptionalAction, help="whether a label cell is a set")
     estimate.add_argument("--cluster", metavar="COLUMN", help="rows that belong together, such as a document's")
     estimate.add_argument(
         "--sampling-probability",
@@ -263,6 +261,11 @@ def build_parser() -> ArgumentParser:
         "--out", type=Path, metavar="X", help="for X.html and more; default: FILE's name with -estimates"
     )
     for subparser in (predict, estimate):
+        subparser.add_argument(
+            "--assume",
+            choices=["sample", "shift"],
+            help="the labelled rows are a random sample, or only a class's texts are alike; default: tests decide",
+        )
         subparser.add_argument("--by", action="append", metavar="COLUMN", help="also give shares by it; repeatable")
         subparser.add_argument(
             "--reference", action="append", metavar="GROUP", help="to compare the others with; default: the largest"

@@ -32,7 +32,7 @@ def _repeating_command(record: Labelling, file: Path, out: Path, configs: list[P
     """Return the command with every choice spelt out, so that it does not depend on which setting is best by then."""
     given = {key: value for key, value in flags.items() if value is not None}
     spelt = {"out": out, "configfile": configs} | record.setting | given
-    spelt |= {"coverage": record.coverage, "assume": record.assume}
+    spelt |= {"coverage": record.coverage}
     if not record.prompt:
         del spelt["model"]
     return shlex.join(["priorscope", "predict", str(file), *as_flags(spelt)])

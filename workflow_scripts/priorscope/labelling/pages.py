@@ -9,10 +9,13 @@ import pandas as pd
 from markupsafe import Markup
 
 from priorscope.common.pages import render_page
-from priorscope.stats.design import positions
+from priorscope.stats.design import cluster_codes, positions
 from priorscope.stats.findings import Findings
+from priorscope.stats.randomness import Basis
 from priorscope.stats.significance import ALPHA
 
+ONE_CODER = "The data held one such coding of each text, so agreement between coders could not be computed from them."
+REVIEWS_ONLY_BOUND = "which were no random sample, and so only bounded the shares"
 MOST_PANELS = 30
 MOST_POINTS = 60  # groups in a panel that names each
 MOST_DIFFERENCES = 15
@@ -51,20 +54,62 @@ def groups_section(findings: Findings) -> Markup:
     return Markup(section)
 
 
-def how_shares_were_estimated(findings: Findings, rows: int, weighted: bool, clusters: int | None) -> Iterator[str]:
-    """Yield a methods paragraph's sentences on shares that were corrected by a sample of so many labelled rows."""
-    sampling = "a sample with known, unequal probabilities" if weighted else "a simple random sample"
-    if clusters:
-        sampling += f" in {clusters:,} clusters"
-    yield (
-        f"Class shares and their 95% intervals were estimated from {rows:,} labelled texts, taken to be {sampling}, "
-        "by design-based supervised learning (Egami et al., 2023) with the tuned weight of PPI++ (Angelopoulos et al., "
-        "2023) and Korn and Graubard's (1998) interval."
+def what_shares_rest_on(findings: Findings) -> str:
+    """Tell a page's reader what to report, and when it holds."""
+    basis = findings.basis
+    if basis.whole:
+        return "People labelled every row, so the shares are exact."
+    if not basis.assume:
+        return "The labelled rows allow no estimate of the shares."
+    condition = "a class's texts are alike in those rows and in the file"
+    if basis.assume == "sample":
+        condition = f"those rows are {_kind_of_sample(basis)}"
+    return (
+        f"Report the share with its interval. It is corrected for the model's errors on {len(basis.sample):,} labelled "
+        f"rows, and holds if {condition}."
     )
+
+
+def how_shares_were_estimated(findings: Findings) -> Iterator[str]:
+    """Yield a methods paragraph's sentences on the shares and their differences."""
+    basis = findings.basis
+    estimated = f"Class shares and their 95% intervals were estimated from {len(basis.sample):,} labelled texts"
+    if basis.doubt:
+        yield f"The labelled texts failed a test of being a random sample: {basis.doubt}."
+    if basis.whole:
+        yield "Since every text had a person's label, class shares were counted from those labels."
+    elif not basis.assume:
+        yield "Class shares were therefore not estimated."
+    elif basis.assume == "shift":
+        yield (
+            f"{estimated} by matching mean predicted probabilities, with a bootstrap. This assumes that a class's "
+            "texts are alike in the labelled texts and in all texts (label shift), and needs no random sample."
+        )
+    else:
+        yield (
+            f"{estimated}, {'nevertheless ' * bool(basis.doubt)}taken to be {_kind_of_sample(basis)}, by design-based "
+            "supervised learning (Egami et al., 2023) with the tuned weight of PPI++ (Angelopoulos et al., 2023) and "
+            "Korn and Graubard's (1998) interval."
+        )
     if not findings.by.empty:
-        columns = " and ".join(findings.by["by"].unique())
-        yield f"In the shares by {columns}, each group was corrected by its own labelled texts."
+        if not basis.whole:
+            columns = " and ".join(findings.by["by"].unique())
+            yield f"In the shares by {columns}, each group was corrected by its own labelled texts."
+        yield "Tests of differences between groups treat the texts as a sample from their source."
         yield differences_tested(findings)
+
+
+def _kind_of_sample(basis: Basis) -> str:
+    sample = basis.sample
+    if basis.runs:
+        return f"a random sample of {basis.runs:,} runs of neighbouring texts"
+    clusters = len(sample) if sample.clusters is None else cluster_codes(sample.clusters).max() + 1
+    within = f" in {clusters:,} clusters" if clusters < len(sample) else ""
+    if basis.strata:
+        return f"a random sample{within}, stratified by {basis.strata}"
+    if np.ptp(sample.weights):
+        return f"a sample{within} with known, unequal probabilities"
+    return f"a {'simple ' * (not within)}random sample{within}"
 
 
 def differences_tested(findings: Findings) -> str:

@@ -18,6 +18,7 @@ WHOLE = ""  # in place of a column's name: the file as one group
 MOST_GROUPS = 10_000
 ROWS_AT_ONCE = 10_000
 KEPT_ROWS = 1000
+STRETCHES = 20  # equal parts of a file, which differ if its order is not random
 DATE_FORMATS = ("ISO8601", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y")
 
 
@@ -60,6 +61,7 @@ class Population:
         self.sums = {column: np.zeros((len(groups.names), classes)) for column, groups in self.groupings.items()}
         self.counts = {column: np.zeros_like(sums) for column, sums in self.sums.items()}  # of the labels given
         self.products = np.zeros((classes, classes))
+        self.stretches = np.zeros((STRETCHES, classes))  # each one's sum of predictions
         self.first_rows = np.empty((0, classes))  # a short file is resampled row by row
         self._added = 0
 
@@ -76,9 +78,13 @@ class Population:
                 self.sums[column] += sums_by(groups, part, len(names))
                 self.counts[column] += sums_by(groups, labels, len(names))
             self.products += part.T @ part
+            self.stretches += sums_by(self.stretch_of(self._added + np.arange(len(part))), part, STRETCHES)
             self.first_rows = np.vstack([self.first_rows, part[: KEPT_ROWS - len(self.first_rows)]])
             self._added += len(part)
         return self
+
+    def stretch_of(self, places: Codes) -> Codes:
+        return places * STRETCHES // self.rows
 
     def means(self, column: str = WHOLE) -> Values:
         """Return the mean predictions, (groups, classes)."""
@@ -104,6 +110,7 @@ class Sample:
     by: Mapping[str, ArrayLike] = field(default_factory=dict)  # needed only for rows that are not in the file
     clusters: ArrayLike | None = None  # likewise
     sampling_probability: ArrayLike | None = None
+    reviewed: tuple[Codes, Bits] | None = None  # the places and labels of other coded rows, which only bound a share
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -124,6 +131,12 @@ class Sample:
             )
         weights: Values = 1 / probabilities / np.sum(1 / probabilities)
         return weights
+
+    def coded(self) -> tuple[Codes, Bits]:
+        """Return the places and the labels of all of the file's rows that a person coded."""
+        inside = self.places >= 0
+        places, truth = self.reviewed or (self.places[:0], self.truth[:0])
+        return np.concatenate([self.places[inside], places]), np.vstack([self.truth[inside], truth])
 
     def groups_in(self, population: Population, column: str) -> Codes:
         """Each row's group, or -1 if it has none that the file has."""

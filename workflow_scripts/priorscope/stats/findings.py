@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -9,25 +10,16 @@ import pandas as pd
 from priorscope.common.errors import PriorscopeError, listing, quoted, suggest
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import WHOLE, Population, Sample, cell_text, sums_by
-from priorscope.stats.shares import (
-    FEWEST_ROWS,
-    TINY,
-    Assumption,
-    GroupShares,
-    groups_could_be_sampled,
-    shares_from_sample,
-    shares_under_shift,
-)
+from priorscope.stats.randomness import Assumption, Basis, choose_basis
+from priorscope.stats.shares import FEWEST_ROWS, TINY, GroupShares, shares_from_sample
+from priorscope.stats.shift import shares_under_shift
 from priorscope.stats.significance import UPPER, holm
 
 SHARE_COLUMNS = ["label", "share", "low", "high", "counted"]
+ALONE_COLUMNS = ["alone", "alone_low", "alone_high", "worth"]
 BY_COLUMNS = ["by", "group", *SHARE_COLUMNS, "labelled_rows"]
 DIFFERENCE_COLUMNS = ["by", "group", "reference", "label", "difference", "low", "high", "p", "p_holm"]
 FEW_CLUSTERS = 10
-NOT_A_SAMPLE = (
-    "The labelled rows do not look like a random sample of the new ones, so the shares and intervals may be off. "
-    "If the labelled rows were picked by class, or come from another time, use {option}."
-)
 BY_UNDER_SHIFT = (
     "--by cannot be used with --assume shift. That estimate takes a class's texts to look alike in every group, and "
     "where they do not, the differences between groups come out too small. Label a random sample of this file: "
@@ -48,6 +40,7 @@ class Findings:
     full_shares: pd.DataFrame
     full_by: pd.DataFrame
     full_differences: pd.DataFrame
+    basis: Basis
     notes: list[str]
 
     @property
@@ -79,29 +72,41 @@ def find(
     population: Population,
     *,
     exclusive: bool = True,
-    assume: Assumption = "sample",
+    assume: Assumption | None = None,
     reference: Sequence[str] = (),
+    of_source: bool = False,
 ) -> Findings:
     """Shares for the whole file and for each of the population's `by` columns. `exclusive` is false for label sets.
 
-    A group is compared with the one of its column that `reference` names, or else with the largest.
+    Unless `assume` is stated, tests of the labelled rows choose the estimator. A group is compared with the one of its
+    column that `reference` names, or else with the largest. A difference is that of the source that the rows came
+    from, and a share that of the file, unless `of_source`.
     """
     columns = [column for column in population.groupings if column != WHOLE]
     if not len(sample):
         raise PriorscopeError(
             "No row is labelled, so nothing can be corrected. `priorscope sample` draws rows to label."
         )
+    if assume not in (None, *get_args(Assumption)):
+        raise PriorscopeError(f"`assume` must be 'sample' or 'shift', not {quoted(assume)}.")
     if columns and assume == "shift":
         raise PriorscopeError(BY_UNDER_SHIFT)
-    references = reference_groups(population, reference)
-    notes = _notes_on_classes(labels, sample, exclusive)
+    references, basis = reference_groups(population, reference), choose_basis(sample, population, assume, exclusive)
+    sample = basis.sample
+    notes = [*basis.notes(by_group=bool(columns)), *_notes_on_classes(labels, sample, exclusive)]
     by, differences = pd.DataFrame(columns=BY_COLUMNS), pd.DataFrame(columns=DIFFERENCE_COLUMNS)
-    if assume == "shift":
-        figures = shares_under_shift(sample, population, exclusive)._asdict()
-        counted = population.counts[WHOLE][0] / population.rows
-        return Findings(pd.DataFrame({"label": labels, **figures, "counted": counted}), by, differences, notes)
+    if basis.assume != "sample":
+        shares = pd.DataFrame({"label": labels, "counted": population.counts[WHOLE][0] / population.rows})
+        if basis.assume:
+            shares = shares.assign(**shares_under_shift(sample, population, exclusive)._asdict())
+        return Findings(shares.reindex(columns=[*SHARE_COLUMNS, *ALONE_COLUMNS]), by, differences, basis, notes)
 
-    whole, *groups = (_Groups.of(labels, sample, population, column, exclusive) for column in [WHOLE, *columns])
+    def estimates(column: str) -> _Groups:
+        both = sample, replace(sample, predictions=np.zeros(sample.truth.shape))
+        corrected, alone = (shares_from_sample(each, population, column, exclusive, of_source) for each in both)
+        return _Groups(labels, sample, population, column, corrected, alone)
+
+    whole, *groups = map(estimates, [WHOLE, *columns])
     notes += [note for each in (whole, *groups) for note in each.notes()]
     if groups:
         by = pd.concat([each.shares() for each in groups], ignore_index=True)
@@ -109,7 +114,7 @@ def find(
         mirrored = exclusive and len(labels) == 2
         differences["mirrored"] = mirrored & (differences["label"] == labels[-1])
         differences["p_holm"] = differences["p"].groupby(differences["mirrored"]).transform(holm)
-    return Findings(whole.shares().drop(columns=["by", "group"]), by, differences, notes)
+    return Findings(whole.shares().drop(columns=["by", "group"]), by, differences, basis, notes)
 
 
 def reference_groups(population: Population, reference: Sequence[str]) -> dict[str, int]:
@@ -139,14 +144,6 @@ class _Groups:
     column: str
     corrected: GroupShares
     alone: GroupShares
-
-    @classmethod
-    def of(
-        cls, labels: Sequence[str], sample: Sample, population: Population, column: str, exclusive: bool
-    ) -> "_Groups":
-        blind = replace(sample, predictions=np.zeros(sample.truth.shape))
-        corrected, alone = (shares_from_sample(each, population, column, exclusive) for each in (sample, blind))
-        return cls(labels, sample, population, column, corrected, alone)
 
     @property
     def names(self) -> list[str]:
@@ -216,11 +213,6 @@ class _Groups:
             )
         if self.column == WHOLE:
             return
-        if not groups_could_be_sampled(self.sample, self.population, self.column):
-            yield (
-                f"The labelled rows are not spread over {self.column} as the file's rows are. Each group's shares hold "
-                "if its rows were drawn at random, but those of the whole file need each row's sampling probability."
-            )
         if len(names) == 1:
             yield f"{self.column} has only one group, so there is no difference to test."
         if blank := self.population.rows - int(self.sizes.sum()):
@@ -254,11 +246,14 @@ class _Groups:
 
 
 def _welch(groups: GroupShares, reference: int) -> tuple[Values, Values, Values, Values]:
-    """Each group's difference from the reference, with its interval and two-sided p. Without clusters t is normal."""
+    """Each group's difference from the reference, with its interval and two-sided p. Without clusters t is normal.
+
+    Both are for the source of the rows. Within a file, even groups drawn by a coin differ.
+    """
     from scipy.special import stdtr, stdtrit
 
     difference = groups.share - groups.share[reference]
-    variance = groups.variance.clip(min=TINY**2)
+    variance = groups.source_variance.clip(min=TINY**2)
     total, parts = variance + variance[reference], variance**2 / groups.degrees
     with np.errstate(divide="ignore"):
         degrees = total**2 / (parts + parts[reference])

@@ -149,7 +149,10 @@ def test_a_model_that_is_no_better_than_the_baselines_is_said_to_be(predict, cap
 
 def test_another_mixture_is_noticed_and_a_class_may_be_missing(predict, tmp_path):
     write_rows(tmp_path / "good.csv", [("text",), *((text,) for text, _ in texts(80, 5000, good_share=1))])
-    assert "use --assume shift" in predict("good.csv")
+    assert "in the file (--assume shift)" in predict("good.csv")
+    assert labelled("good-labelled.shares.csv")["share"][1] > 0.9
+    assert "as --assume sample says" in predict("good.csv --assume sample")
+    assert json.loads(Path("good-labelled.json").read_text())["assume"] == "sample"
     assert "Warning" not in predict("good.csv --assume shift")
     assert labelled("good-labelled.shares.csv")["share"][1] > 0.9
 

@@ -195,7 +195,7 @@ def test_a_lambda_that_was_not_run_gets_its_own_quality_and_reviews_get_a_learne
     run_steps(config)
     command("predict new.csv")
     assert record()["learns"]
-    assert "They also reviewed 4 of" in Path("new-labelled.html").read_text()
+    assert "People also reviewed 4 of" in Path("new-labelled.html").read_text()
 
 
 @pytest.mark.parametrize("after_a_run", [False, True])
@@ -385,10 +385,16 @@ def test_a_blank_among_label_sets_is_no_label_or_gets_a_warning(command, empty_s
     assert (priorscope.label(lists, lists, multilabel=True, method="tfidf").rows["labelled_by"] == "you").sum() == 30
 
 
-def test_probabilities_that_are_not_used_get_a_warning(command):
-    configure(reviews(20).assign(sampling_probability=[0.1, 0.5] * 10))
-    new_file(reviews(5, 1))
-    assert "which are not used" in command("predict new.csv --method tfidf")
+@pytest.mark.parametrize("column", ["sampling_probability", "sample_prob"])
+def test_probabilities_that_the_config_does_not_name_still_weigh_the_shares(command, column):
+    rows = reviews(40).assign(**{column: [0.1, 0.5] * 20})
+    new_file(reviews(50, 1))
+    shares = []
+    for keys in ({}, {"sampling_probability": column}):
+        configure(rows, keys)
+        assert ("weight them by its inverse" in command("predict new.csv --method majority")) == (not keys)
+        shares.append(record()["shares"][1]["share"])
+    assert shares == pytest.approx([np.average(rows["label"] == "pos", weights=1 / rows[column])] * 2, abs=0.01)
 
 
 def test_a_file_of_repeats_is_no_sample_of_distinct_texts(command):

@@ -22,25 +22,20 @@ from priorscope.labelling.estimate.given_labels import (
     MISSING,
     ColumnReader,
     GivenLabels,
+    Spelling,
     as_variable,
     from_predict,
     from_two_columns,
     read_origins,
 )
 from priorscope.labelling.estimate.result import EstimateRecord, Estimates
-from priorscope.labelling.output import PROBABILITY_NAMES, YOU, PredictColumns
+from priorscope.labelling.output import MODEL, PROBABILITY_NAMES, YOU, PredictColumns
 from priorscope.labelling.questions import Option, Question, shown
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Population, Sample, cell_text, cluster_codes
 from priorscope.stats.findings import find
+from priorscope.stats.randomness import Assumption
 from priorscope.stats.regression import Family
-from priorscope.stats.shares import could_be_sample
-
-NOT_RANDOM = (
-    "The labelled rows do not look like a random sample of the file: the model labels them differently from the rest. "
-    "If they were picked with unequal chances, give --sampling-probability. If they were picked by hand, no figure "
-    "here holds; `priorscope sample` draws rows that do."
-)
 
 
 def estimate(
@@ -51,10 +46,12 @@ def estimate(
     labelled: pd.DataFrame | str | Path | None = None,
     by: str | Sequence[str] | None = None,
     reference: object = None,
+    assume: Assumption | None = None,
     cluster: str | None = None,
     sampling_probability: str | None = None,
     recode: Mapping[Any, Any] | str | Sequence[str] | None = None,
     missing: str | Sequence[str] | Literal[False] | None = None,
+    multilabel: bool | None = None,
     formula: str | None = None,
     family: Family = "logistic",
     positive: object = None,
@@ -102,28 +99,25 @@ def estimate(
 
     wanted = [*source.columns, *groups, *variables.values(), *filter(None, [cluster, weighted_by])]
     cells, probabilities = table.read(wanted, list(source.probabilities.values()))
-    cells, labels = source.labels(
-        cells, probabilities, recoded, positive, None if missing is None else _several(missing or None)
-    )
+    spelling = Spelling(recoded, positive, None if missing is None else _several(missing or None), multilabel)
+    cells, labels = source.labels(cells, probabilities, spelling)
     chances = _chances(cells[weighted_by], labels, table.name) if weighted_by else None
     own_clusters, clusters = _clusters(cells[cluster], labels) if cluster else (None, None)
-    sample = Sample(labels.truth, labels.predictions[labels.rows] * 1.0, labels.rows, {}, own_clusters, chances)
+    predicted = labels.predictions[labels.rows].astype(float)
+    sample = Sample(labels.truth, predicted, labels.rows, {}, own_clusters, chances, labels.reviewed)
     by_cells = {name: _group_cells(cells[name]) for name in groups}
     population = Population(len(cells), len(labels.classes), by_cells, clusters).add(labels.predictions, labels.given)
-    findings = find(labels.classes, sample, population, exclusive=labels.exclusive, reference=_several(reference))
-    notes += [
-        *table.notes,
-        *labels.notes,
-        *findings.notes,
-        *([] if could_be_sample(sample, population) else [NOT_RANDOM]),
-    ]
+    findings = find(
+        labels.classes, sample, population, exclusive=labels.exclusive, assume=assume, reference=_several(reference)
+    )
+    notes = [*findings.notes, *notes, *table.notes, *labels.notes]
 
     fitted, place = pd.DataFrame(columns=REGRESSION_COLUMNS), None
     if regression:
         place = _positive_place(labels, positive)
         units = cluster_codes(cells[cluster]) if cluster else np.arange(len(cells))
         columns = cells[list(variables.values())].set_axis(list(variables), axis=1)
-        fitted = regression.fit(columns, labels, place, sample.weights, units)
+        fitted = regression.fit(columns, labels, place, findings.basis, units)
         notes += regression.notes
 
     record = EstimateRecord(
@@ -132,6 +126,8 @@ def estimate(
         human=source.human,
         machine=source.machine,
         model=model,
+        assume=findings.basis.assume,
+        multilabel=not labels.exclusive,
         cluster=cluster,
         sampling_probability=weighted_by if chances is not None and np.ptp(chances) else None,
         recode=recoded,
@@ -140,7 +136,7 @@ def estimate(
         positive=None if place is None else labels.classes[place],
         rows=len(cells),
         labelled_rows=len(sample),
-        labelled_clusters=len(np.unique(sample.clusters_in(population))),
+        labelled_clusters=len(np.unique(findings.basis.sample.clusters_in(population))),
         reviewed_rows=source.reviewed_rows(cells),
         agreement=labels.agreement(sample.weights),
         warnings=notes,
@@ -176,34 +172,27 @@ class _LabelColumns:
     def probabilities(self) -> dict[str, str]:
         return self.ours.probabilities if self.ours and not self.machine else {}
 
-    def labels(
-        self,
-        cells: pd.DataFrame,
-        probabilities: Any,
-        recode: Mapping[str, str],
-        positive: object,
-        missing: list[str] | None,
-    ) -> tuple[pd.DataFrame, GivenLabels]:
+    def labels(self, cells: pd.DataFrame, probabilities: Any, spelling: Spelling) -> tuple[pd.DataFrame, GivenLabels]:
         """The rows that count, which are those with a text, and their labels."""
         if not self.ours:
-            return cells, from_two_columns(cells[self.human], cells[self.machine], recode, positive, missing)
+            return cells, from_two_columns(cells[self.human], cells[self.machine], spelling)
         origins = read_origins(cells[self.ours.labelled_by])
         has_text = origins != ""
         cells, probabilities = cells.assign(**{self.ours.labelled_by: origins})[has_text], probabilities[has_text]
-        human, yours = cells[self.human], cells[self.ours.labelled_by] == YOU
+        human, origins = cells[self.human], origins[has_text]
         if self.human == self.ours.label:
-            if not yours.any():
+            if YOU not in origins and MODEL in origins:
                 raise PriorscopeError(
                     f"No row has `you` in {self.ours.labelled_by}, so nothing can be corrected. The labelled rows must "
                     "be part of the file that `predict` labels. If they are in another file, use `predict --by`."
                 )
-            human = human.where(yours)
+            human = human.where(origins != MODEL)
         if self.machine:
-            labels = from_two_columns(human, cells[self.machine], recode, positive, missing)
+            labels = from_two_columns(human, cells[self.machine], spelling)
         else:
-            labels = from_predict(
-                cells[self.ours.label], human, list(self.probabilities), probabilities, recode, missing
-            )
+            labels = from_predict(cells[self.ours.label], human, list(self.probabilities), probabilities, spelling)
+        if self.human == self.ours.label and YOU in origins:
+            labels.set_aside(origins[labels.rows] == REVIEWED)
         if not has_text.all():
             labels.notes.append(f"{np.sum(~has_text):,} of {len(has_text):,} rows have no text, and enter no figure.")
         return cells, labels

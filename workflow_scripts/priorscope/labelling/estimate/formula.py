@@ -13,6 +13,7 @@ from priorscope.common.errors import PriorscopeError, listing, quoted, shortened
 from priorscope.labelling.estimate.given_labels import MISSING, GivenLabels, as_variable
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Codes, Grouping
+from priorscope.stats.randomness import Basis
 from priorscope.stats.regression import Family, ModelMatrices, Side, corrected_regression, plain_regression
 from priorscope.stats.shares import FEWEST_ROWS
 
@@ -40,14 +41,26 @@ class Regression:
             raise PriorscopeError(f"The formula must use the label, under the name {quoted(min(label_names))}.")
 
     def fit(
-        self, variables: pd.DataFrame, labels: GivenLabels, positive: int, weights: Values, clusters: Codes
+        self, variables: pd.DataFrame, labels: GivenLabels, positive: int, basis: Basis, clusters: Codes
     ) -> pd.DataFrame:
-        """Return the corrected fit, beside `naive`, with the model's labels as true, and `alone`, on labelled rows."""
-        variables, kept = self._complete_rows(variables)
-        model, clusters, known = self._model(variables), clusters[kept], kept[labels.rows]
-        rows, weights = (kept.cumsum() - 1)[labels.rows[known]], weights[known]
-        label, prediction = labels.truth[known, positive] * 1.0, labels.predictions[kept, positive] * 1.0
-        corrected = corrected_regression(model, prediction, rows, label, weights, clusters)
+        """Return the corrected fit, beside `naive`, with the model's labels as true, and `alone`, on labelled rows.
+
+        Where the labelled rows allow no fit, the table is empty and a note says why.
+        """
+        sample, (variables, kept) = basis.sample, self._complete_rows(variables)
+        if basis.runs:
+            clusters = clusters.copy()
+            clusters[sample.places] = len(clusters) + np.asarray(sample.clusters)
+        model, clusters, known = self._model(variables), clusters[kept], kept[sample.places]
+        rows, weights = (kept.cumsum() - 1)[sample.places[known]], sample.weights[known]
+        label, prediction = sample.truth[known, positive] * 1.0, labels.predictions[kept, positive] * 1.0
+        try:
+            if basis.assume != "sample":
+                raise PriorscopeError("A regression needs the labelled rows to be a random sample.")
+            corrected = corrected_regression(model, prediction, rows, label, weights, clusters)
+        except PriorscopeError as reason:
+            self.notes.append(f"No coefficients are given. {reason}")
+            return pd.DataFrame(columns=REGRESSION_COLUMNS)
         naive = plain_regression(model, labels.given[kept, positive] * 1.0, np.ones(len(clusters)), clusters)
         alone = plain_regression(model.of_rows(rows), label, weights, clusters[rows])
         table = pd.DataFrame({"term": model.names, **corrected._asdict()})

@@ -1,11 +1,12 @@
 """A table that has a model's label in every row and a person's in some, as `estimate` reads it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,18 +15,19 @@ from numpy.typing import NDArray
 from priorscope.common.errors import PriorscopeError, counted, listing, quoted, suggest
 from priorscope.config.base import validated
 from priorscope.config.files import DataFile
-from priorscope.data.label_sets import NONE
+from priorscope.data.label_sets import likely_separator, members
 from priorscope.data.names import column_position, distinct_names, name_key
 from priorscope.data.reading import Reader
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import read_probabilities
 from priorscope.labelling.output import MODEL, YOU
-from priorscope.labelling.questions import missing_codes, missing_question
+from priorscope.labelling.questions import Option, Question, missing_codes, missing_question
 from priorscope.stats.agreement import Bits, Values
 from priorscope.stats.design import Codes, Grouping
 
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", "."}  # as R, Excel, pandas, SQL and Stata write an empty cell
 ORIGINS = (YOU, REVIEWED, MODEL)  # in the column `labelled_by`
+DECIMAL = re.compile(r"\d*,\d{3,}|0,\d+")  # a probability, and no set
 BITS = {"false": "0", "true": "1"}
 MOST_CLASSES = 1000
 MOST_UNUSED_LABELS = 20  # of the model's labels that no person used, only the commonest get a row
@@ -93,6 +95,15 @@ def read_origins(cells: pd.Series) -> NDArray[np.object_]:
     return np.array([*map(name_key, names), ""], dtype=object)[codes]
 
 
+class Spelling(NamedTuple):
+    """What the flags say of the cells."""
+
+    recode: Mapping[str, str]
+    positive: object
+    missing: Sequence[str] | None
+    multilabel: bool | None
+
+
 @dataclass
 class GivenLabels:
     classes: list[str]
@@ -102,6 +113,12 @@ class GivenLabels:
     given: Bits  # (all rows, classes): the labels that a naive analysis would count
     exclusive: bool = True
     notes: list[str] = field(default_factory=list)
+    reviewed: tuple[Codes, Bits] | None = None
+
+    def set_aside(self, reviewed: NDArray[np.bool_]) -> None:
+        """Take reviewed rows out of the sample, since they were picked for being hard."""
+        self.reviewed = self.rows[reviewed], self.truth[reviewed]
+        self.rows, self.truth = self.rows[~reviewed], self.truth[~reviewed]
 
     def place_of(self, label: object, option: str) -> int:
         keys = list(map(name_key, self.classes))
@@ -117,12 +134,12 @@ class GivenLabels:
         return float(np.average((said == self.truth).all(axis=1), weights=weights))
 
 
-def from_two_columns(
-    human: pd.Series, machine: pd.Series, recode: Mapping[str, str], positive: object, missing: Sequence[str] | None
-) -> GivenLabels:
+def from_two_columns(human: pd.Series, machine: pd.Series, spelling: Spelling) -> GivenLabels:
     """Read a person's and a model's column. With two classes, the model's may hold the probability of `positive`."""
-    notes: list[str] = []
-    people, model = _recoded([Grouping.of(human), Grouping.of(machine)], recode)
+    recode, positive, missing, multilabel = spelling
+    people, model, notes = Grouping.of(human), Grouping.of(machine), list[str]()
+    if (separator := _separator(people.names, model.names, multilabel)) is None:
+        people, model = _recoded([people, model], recode)
     if missing is None:
         missing = [name for name in people.names if name.casefold() in MISSING]
         # Some rows must be unlabelled. If no cell is blank, a mark that the model never gives is what shows which.
@@ -130,6 +147,8 @@ def from_two_columns(
         if codes or (missing and (missing[1:] or np.any(people.codes < 0) or missing[0] in model.names)):
             raise missing_question([*missing, *codes])
     people = _without(people, missing, str(human.name), notes)
+    if separator is not None:
+        return _from_sets(people, model, separator, recode, str(human.name), notes)
     if {"0", "1"} & {*people.names, *model.names} and set(map(name_key, [*people.names, *model.names])) <= {
         *BITS,
         "0",
@@ -185,16 +204,53 @@ def from_two_columns(
     return labels
 
 
+def _separator(human: list[str], machine: list[str], multilabel: bool | None) -> str | None:
+    """Return what stands between the labels of a set, "" for any usual mark, or None if each cell is one class."""
+    cells = [cell for cell in {*human, *machine[:MOST_CLASSES]} if not DECIMAL.fullmatch(cell)]
+    if multilabel is False or not (found := likely_separator(cells)):
+        return "" if multilabel else None
+    separator, is_certain = found
+    # A model's chatter may have any mark, so people must have used it too.
+    if multilabel or (is_certain and any(len(members(cell, separator)) > 1 for cell in human)):
+        return separator
+    if not (example := next((cell for cell in human if separator in cell), None)):
+        return None
+    options = [Option("one class", {"multilabel": False}), Option("a set of labels", {"multilabel": True})]
+    raise Question(f"What is {quoted(example)}?", options)
+
+
+def _from_sets(
+    people: Grouping, model: Grouping, separator: str, recode: Mapping[str, str], column: str, notes: list[str]
+) -> GivenLabels:
+    """Read cells that hold any number of labels. `none` is the empty set, and a person's blank is no label."""
+    sets = [[members(cell, separator) for cell in each.names] for each in (people, model)]
+    used, said = _recoded([Grouping.of([name for names in each for name in names]) for each in sets], recode)
+    classes, new = _classes(used, column), {name_key(old): name for old, name in recode.items()}
+    truth, given = (
+        _as_bits([[new.get(name_key(name), name) for name in names] for names in each], classes)[cells.codes]
+        for each, cells in zip(sets, (people, model), strict=True)
+    )
+    notes.append(f"{column} is read as sets of labels, each with a share of its own. --no-multilabel says otherwise.")
+    if unused := _unused(said, classes):
+        notes.append(
+            f"The model gave {listing(map(quoted, unused))}, and no person did. If that is another name for one of "
+            "your labels, say so with --recode."
+        )
+    rows = np.flatnonzero(people.codes >= 0)
+    return GivenLabels(classes, rows, truth[rows], given, given, exclusive=False, notes=notes)
+
+
+def _as_bits(sets: list[list[str]], classes: list[str]) -> Bits:
+    """Return a row for each set, and a last, empty one for the code -1."""
+    keys = list(map(name_key, classes))
+    return np.array([[key in found for key in keys] for found in (set(map(name_key, each)) for each in [*sets, []])])
+
+
 def from_predict(
-    label: pd.Series,
-    human: pd.Series,
-    classes: list[str],
-    probabilities: NDArray[np.float32],
-    recode: Mapping[str, str],
-    missing: Sequence[str] | None,
+    label: pd.Series, human: pd.Series, classes: list[str], probabilities: NDArray[np.float32], spelling: Spelling
 ) -> GivenLabels:
     """Read the columns of `predict`. A label set has semicolons, and its labels' probabilities do not add up to 1."""
-    if recode:
+    if spelling.recode:
         raise PriorscopeError(
             "--recode is for a column of labels. The classes of `predict` are its probability columns."
         )
@@ -203,19 +259,15 @@ def from_predict(
     notes: list[str] = []
     people = Grouping.of(human)
     marks = [name for name in people.names if name.casefold() in MISSING and name not in classes]
-    people = _without(people, marks if missing is None else missing, str(human.name), notes)
+    people = _without(people, marks if spelling.missing is None else spelling.missing, str(human.name), notes)
     _classes(people, str(human.name))
     rows, keys = np.flatnonzero(people.codes >= 0), list(map(name_key, classes))
 
     def as_bits(cells: Grouping, column: object) -> Bits:
-        bits = np.zeros((len(cells.names) + 1, len(classes)), dtype=bool)
-        for place, cell in enumerate(cells.names):
-            for part in [cell] if exclusive else cell.split(";"):
-                if name_key(part) in keys:
-                    bits[place, keys.index(name_key(part))] = True
-                elif exclusive or name_key(part) != NONE:
-                    raise PriorscopeError(f"{column} has the label {quoted(part)}. {suggest(part, classes)}")
-        return bits[cells.codes]
+        sets = [[cell] if exclusive else members(cell, ";") for cell in cells.names]
+        if odd := [name for names in sets for name in names if name_key(name) not in keys]:
+            raise PriorscopeError(f"{column} has the label {quoted(odd[0])}. {suggest(odd[0], classes)}")
+        return _as_bits(sets, classes)[cells.codes]
 
     truth, given = as_bits(people, human.name)[rows], as_bits(Grouping.of(label), label.name)
     return GivenLabels(classes, rows, truth, probabilities, given, exclusive, notes)

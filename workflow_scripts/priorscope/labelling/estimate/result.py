@@ -6,14 +6,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from priorscope.common.errors import PriorscopeError, counted, listing
+from priorscope.common.errors import PriorscopeError, listing
 from priorscope.common.files import write_json
 from priorscope.common.pages import render_page
 from priorscope.common.records import Record
 from priorscope.common.tables import as_records
 from priorscope.labelling.estimate.formula import REGRESSION_COLUMNS
 from priorscope.labelling.output import SUFFIXES, Destination
-from priorscope.labelling.pages import framed, groups_section, how_shares_were_estimated
+from priorscope.labelling.pages import (
+    ONE_CODER,
+    REVIEWS_ONLY_BOUND,
+    framed,
+    groups_section,
+    how_shares_were_estimated,
+    what_shares_rest_on,
+)
 from priorscope.stats.findings import Findings
 
 
@@ -26,6 +33,8 @@ class EstimateRecord(Record):
     human: str
     machine: str | None  # None where the predictions are the probabilities that `predict` wrote
     model: str | None
+    assume: str | None  # what the figures assume of the labelled rows. None if they allow no figure
+    multilabel: bool
     cluster: str | None
     sampling_probability: str | None
     recode: dict[str, str]
@@ -71,7 +80,7 @@ class Estimates:
     @property
     def methods(self) -> str:
         """A paragraph for a paper's methods section."""
-        return " ".join(_methods(self.record, self.findings))
+        return " ".join(_methods(self.record, self.findings, not self.regression.empty))
 
     def _repr_html_(self) -> str:
         return framed(self.page())
@@ -99,6 +108,7 @@ class Estimates:
             shares=self.findings.full_shares.sort_values("share", ascending=False, kind="stable"),
             groups=groups_section(self.findings),
             regression=self.full_regression,
+            holds_if=what_shares_rest_on(self.findings),
             methods=self.methods,
         )
 
@@ -114,22 +124,22 @@ def destination_of(out: Path, inputs: Iterable[Path]) -> Destination:
     return destination
 
 
-def _methods(record: EstimateRecord, findings: Findings) -> Iterator[str]:
-    labels, weighted = findings.shares["label"], bool(record.sampling_probability)
-    clusters = record.labelled_clusters if record.cluster else None
-    weighting = ", weighted by the inverse of their sampling probabilities" if weighted else ""
-    yield f"We labelled {record.rows:,} texts with {record.model or '[the model and its revision]'}."
-    yield f"There were {counted(len(labels), 'label')} ({listing(labels)})."
-    clustered = f", clustered by {record.cluster}" if record.cluster else ""
-    yield f"People labelled {record.labelled_rows:,} of the texts{clustered}."
-    yield f"The model gave the same label to {record.agreement:.1%} of those{weighting}."
+def _methods(record: EstimateRecord, findings: Findings, has_regression: bool) -> Iterator[str]:
+    labels, model = findings.shares["label"], record.model or "[the model and its revision]"
+    classes = f"{'any' if record.multilabel else 'one'} of {len(labels)} classes ({listing(labels, 12)})"
+    yield f"We labelled {record.rows:,} texts with {classes}, using {model}."
+    clustered = f" (clustered by {record.cluster})" if record.cluster else ""
+    same = f"the same {'labels' if record.multilabel else 'label'} to {record.agreement:.1%} of those"
+    weighting = ", weighted by the inverse of their sampling probabilities" if record.sampling_probability else ""
+    yield f"People labelled {record.labelled_rows:,} of the texts{clustered}, and the model gave {same}{weighting}."
+    yield ONE_CODER
     if record.reviewed_rows:
-        yield f"People also reviewed {record.reviewed_rows:,} of the model's labels, which corrected no estimate."
-    yield f"We corrected all estimates for the model's errors with priorscope {record.priorscope}."
-    yield from how_shares_were_estimated(findings, record.labelled_rows, weighted, clusters)
-    if record.formula:
-        over_clusters = " over clusters" if record.cluster else ""
+        yield f"People also reviewed {record.reviewed_rows:,} of the model's labels, {REVIEWS_ONLY_BOUND}."
+    yield from how_shares_were_estimated(findings)
+    if has_regression:
+        over_clusters = " over clusters" if record.cluster or findings.basis.runs else ""
         yield (
             f"The {record.family} regression ({record.formula}, with the class '{record.positive}' coded as 1) solves "
             f"the corrected estimating equations, and has sandwich standard errors{over_clusters}."
         )
+    yield f"The software was priorscope {record.priorscope}."

@@ -1,7 +1,7 @@
 """`estimate_shares`: class shares from the probabilities of any classifier."""
 
+import re
 import warnings
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from priorscope.common.errors import PriorscopeError, listing
 from priorscope.fewshot.evidence import Scores
 from priorscope.stats.design import Population, Sample
-from priorscope.stats.findings import NOT_A_SAMPLE, find
-from priorscope.stats.shares import Assumption, could_be_sample, population_means
+from priorscope.stats.findings import find
+from priorscope.stats.randomness import Assumption
 
 
 def estimate_shares(
@@ -19,7 +19,7 @@ def estimate_shares(
     probabilities: ArrayLike,
     new_probabilities: ArrayLike,
     *,
-    assume: Assumption = "sample",
+    assume: Assumption | None = None,
     population: bool = False,
 ) -> pd.DataFrame:
     """Each class's share of the new rows with its 95% interval, as the columns `label share low high counted`.
@@ -28,10 +28,9 @@ def estimate_shares(
     those rows. The columns are the sorted classes, as in scikit-learn, unless they are a data frame's, named by class.
 
     `assume="sample"` needs the labelled rows to be a random sample of the new rows' source; `"shift"` needs only that a
-    class's texts look alike in both. With `population`, the shares are those of the source and not of the new rows.
+    class's texts look alike in both. By default it is the first, unless a test fails, which gives a warning.
+    With `population`, the shares are those of the source and not of the new rows.
     """
-    if assume not in get_args(Assumption) or (population and assume != "sample"):
-        raise PriorscopeError('`assume` must be "sample" or, without `population`, "shift".')
     if isinstance(probabilities, pd.DataFrame) and isinstance(new_probabilities, pd.DataFrame):
         new_probabilities = new_probabilities.reindex(columns=probabilities.columns)
     labelled, new = _checked(probabilities, "probabilities"), _checked(new_probabilities, "new_probabilities")
@@ -46,12 +45,10 @@ def estimate_shares(
         )
     sample = Sample(pd.Index(classes).get_indexer(given)[:, None] == np.arange(len(classes)), labelled)
     file = Population(*new.shape).add(new)
-    if assume == "sample" and not could_be_sample(sample, file):
-        warnings.warn(NOT_A_SAMPLE.format(option='assume="shift"'), stacklevel=2)
-    table = find(list(map(str, classes)), sample, file, assume=assume).shares.assign(label=classes)
-    if population:
-        table[["share", "low", "high"]] = np.clip(population_means(sample.truth.astype(float), labelled, new), 0, 1).T
-    return table
+    findings = find(list(map(str, classes)), sample, file, assume=assume, of_source=population)
+    for note in findings.basis.notes(by_group=False):
+        warnings.warn(re.sub(r"--assume (\w+)", r'assume="\1"', note), stacklevel=2)
+    return findings.shares.assign(label=classes)
 
 
 def _checked(given: ArrayLike, name: str) -> Scores:

@@ -25,8 +25,8 @@ from priorscope.labelling.predict.labeller import Labeller
 from priorscope.labelling.predict.record import PredictOptions
 from priorscope.report.footers import MetricsFooter
 from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement
+from priorscope.stats.randomness import Assumption
 from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection
-from priorscope.stats.shares import Assumption
 from priorscope.studies.study import Rows
 from priorscope.workflow.layout import Layout
 from priorscope.workflow.project import is_finished, open_model
@@ -113,9 +113,9 @@ class Chooser(ABC, Generic[Study, Fitted]):
     def cross_validated(self) -> bool: ...
 
     @property
-    def assume(self) -> Assumption:
-        """What the shares assume of the labelled rows, unless a flag says otherwise."""
-        return "sample"
+    def assume(self) -> Assumption | None:
+        """What the shares assume of the labelled rows, unless a flag says otherwise. None leaves it to the tests."""
+        return None
 
     def learning_curve(self) -> list[CurvePoint]:
         return []

@@ -2,69 +2,120 @@
 
 import pickle
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from priorscope.common.spreadsheets import with_formats
 from priorscope.data.names import name_key
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import CLUSTER, PROBABILITY, SAMPLE_CLUSTER
+from priorscope.fewshot.crossfit import Prediction
+from priorscope.fewshot.evidence import Scores
 from priorscope.labelling.output import MODEL, YOU
-from priorscope.labelling.predict.assessment import HeldOut
-from priorscope.labelling.predict.labeller import Labeller, Predicted
-from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts
+from priorscope.labelling.predict.held_out import HeldOut
+from priorscope.labelling.predict.labeller import Labeller, Predicted, chosen_labels
+from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, Places
 from priorscope.labelling.predict.page import ROWS_TO_CHECK
+from priorscope.labelling.predict.record import PredictOptions
+from priorscope.stats.agreement import Bits
 from priorscope.stats.conformal import review_ranks
+from priorscope.stats.findings import Findings, find
+from priorscope.stats.randomness import Assumption
 
 
 class Decisions:
     """The labels of the rows that have a text. Their columns wait on disk, since a row's rank depends on all rows."""
 
     def __init__(
-        self,
-        labeller: Labeller,
-        new: NewTexts,
-        places: NDArray[np.int64],
-        held_out: HeldOut | None,
-        annotators: list[str],
+        self, labeller: Labeller, new: NewTexts, places: Places, held_out: HeldOut | None, options: PredictOptions
     ) -> None:
-        self.labeller, self.new, self.places = labeller, new, places
-        self.held_out, self.annotators = held_out, annotators
+        self.labeller, self.new, self.places, self.held_out, self.options = labeller, new, places, held_out, options
+        self.annotators, self.population = labeller.annotators(options.annotators), deepcopy(new.population)
         is_review = (labeller.labelled["split"] == REVIEWED).to_numpy()
         self.labelled_by = np.where(places == UNMATCHED, MODEL, np.where(is_review[places], REVIEWED, YOU))
         self.confidence = np.empty(len(places))
         self.to_check = pd.DataFrame()
         self.without_label = self.with_one_plausible_label = 0
-        self._path = new.rows.snapshot.with_name("labels")
+        if held_out:
+            self._thresholds = held_out.thresholds(options.coverage, labeller.dataset.multilabel)
+            self._sample = held_out.sample(options.by)
+        self._path = new.rows.snapshot.with_name(f"labels-{id(self)}")
         self._path.write_bytes(b"")
 
-    def add(self, predicted: Predicted, chunk: pd.DataFrame) -> None:
+    def add_all(self, predictions: Iterable[Predicted]) -> Self:
+        for predicted, chunk in zip(predictions, self.new.chunks(), strict=True):
+            self._add(predicted, chunk)
+        return self
+
+    def again(self, held_out: HeldOut) -> "Decisions":
+        """Decide once more from the stored probabilities of single labels, by other weights and factors."""
+        stored = (self._probabilities(columns) for columns, _ in self._stored())
+        decisions = Decisions(self.labeller, self.new, self.places, held_out, self.options)
+        return decisions.add_all(Predicted(each, Prediction(each, each), each) for each in stored)
+
+    def findings(self, usual_assumption: Assumption | None) -> Findings:
+        reviewed, dataset = np.flatnonzero(self.labelled_by == REVIEWED), self.labeller.dataset
+        sample = replace(self._sample, reviewed=(reviewed, self.labeller.truth[self.places[reviewed]]))
+        assume, reference = self.options.assume or usual_assumption, self.options.reference
+        return find(
+            dataset.label_names,
+            sample,
+            self.population,
+            exclusive=not dataset.multilabel,
+            assume=assume,
+            reference=reference,
+        )
+
+    def _add(self, predicted: Predicted, chunk: pd.DataFrame) -> None:
         """Label the next rows. `chunk` has their `text` and `row` number, and is indexed by their place among all."""
         labeller, places, multilabel = self.labeller, self.places[chunk.index], self.labeller.dataset.multilabel
-        labels, given = labeller.decide(predicted.prediction), places != UNMATCHED
+        labels, given, held_out = labeller.decide(predicted.prediction), places != UNMATCHED, self.held_out
+        known = np.where(self.labelled_by[chunk.index] == YOU, places, UNMATCHED)
+        if held_out:  # a labelled text shows its held-out probabilities, wherever it stands
+            found = held_out.find(places, self.new.index["key"].to_numpy()[chunk.index])
+            known = np.where(found >= 0, held_out.rows.index[found], UNMATCHED)
+            comparable = np.where(found[:, None] >= 0, held_out.probabilities[found], predicted.comparable)
+            predicted = predicted._replace(comparable=comparable)
+            if held_out.factors is not None:
+                labels = chosen_labels(comparable * held_out.factors, multilabel) & labels.any(axis=1, keepdims=True)
         labels[given] = labeller.truth[places[given]]
-        if self.held_out:
-            keys = self.new.index["key"].to_numpy()[chunk.index]
-            predicted = predicted._replace(comparable=self.held_out.in_place_of(predicted.comparable, places, keys))
-        yours = np.where(self.labelled_by[chunk.index] == YOU, places, UNMATCHED)
-        columns = labeller.columns(predicted, labels, yours, self.annotators)
+        columns = labeller.columns(predicted, labels, known, self.annotators)
         self.without_label += columns["label"].to_pylist().count("")
         plausible = pa.array([], pa.string())
-        if self.held_out:
-            self.new.population.add(predicted.comparable, labels)
-            sets = labels | ((predicted.comparable >= self.held_out.thresholds) & ~given[:, None])
+        if held_out:
+            self._count(predicted.comparable, self._probabilities(columns), labels, chunk.index)
+            sets = labels | ((predicted.comparable >= self._thresholds) & ~given[:, None])
             self.with_one_plausible_label += int((sets.sum(axis=1) == 1).sum())
             of_label = np.where(labels, predicted.comparable, 1 - predicted.comparable if multilabel else 0)
             confidence = of_label.prod(axis=1) if multilabel else of_label.sum(axis=1)
-            self.confidence[chunk.index] = np.where(given, np.inf, confidence)
+            self.confidence[chunk.index] = np.where(known != UNMATCHED, np.inf, confidence)
             plausible = labeller.written(sets)
             rows = chunk.assign(label=columns["label"].to_pylist(), probability=confidence, plausible=plausible)
-            self.to_check = pd.concat([self.to_check, rows[~given]]).nsmallest(ROWS_TO_CHECK, "probability")
+            self.to_check = pd.concat([self.to_check, rows[known == UNMATCHED]]).nsmallest(ROWS_TO_CHECK, "probability")
         with self._path.open("ab") as file:
             pickle.dump((columns, plausible), file)
+
+    def _count(self, comparable: Scores, written: Scores, labels: Bits, rows: pd.Index) -> None:
+        """Add rows to the shares. A file that holds its sample counts as it is written, as it does in `estimate`."""
+        if (self._sample.places < 0).any():
+            self.population.add(comparable, labels)
+            return
+        found = rows.get_indexer(self._sample.places)
+        self._sample.predictions[found >= 0] = written[found[found >= 0]]
+        self.population.add(written, labels)
+
+    def _probabilities(self, columns: pa.Table) -> Scores:
+        return np.column_stack(columns.columns[1 : 1 + len(self.labeller.dataset.labels)])
+
+    def _stored(self) -> Iterator[tuple[pa.Table, pa.Array]]:
+        with self._path.open("rb") as file:
+            while file.peek(1):
+                yield pickle.load(file)
 
     def counts(self) -> dict[str, int]:
         return {name: int((self.labelled_by == name).sum()) for name in (YOU, REVIEWED, MODEL)}
@@ -81,27 +132,28 @@ class Decisions:
 
     def tables(self) -> Iterator[pa.Table]:
         """Each chunk of the file with our columns after its own."""
-        ranks, start = review_ranks(self.confidence), 0
-        with self._path.open("rb") as file:
-            nothing = [part[:0] for part in pickle.load(file)]
-            file.seek(0)
-            for chunk in self.new.rows.chunks():
-                has_text = np.array([text != "" for text in chunk.texts])
-                columns, plausible = pickle.load(file) if has_text.any() else nothing
-                part, start = slice(start, start + len(columns)), start + len(columns)
-                review = [pa.table({"plausible": plausible, "review_rank": ranks[part]})] if self.held_out else []
-                groups = [columns, *review, self._origins(part)]
-                places = pa.array(has_text.cumsum() - 1, mask=~has_text)
-                table = with_columns(chunk.columns, (group.take(places) for group in groups))
-                yield with_formats(table, chunk.formatted)
+        ranks, start, stored = review_ranks(self.confidence), 0, self._stored()
+        nothing = [part[:0] for part in next(self._stored())]
+        for chunk in self.new.rows.chunks():
+            has_text = np.array([text != "" for text in chunk.texts])
+            columns, plausible = next(stored) if has_text.any() else nothing
+            part, start = slice(start, start + len(columns)), start + len(columns)
+            review = [pa.table({"plausible": plausible, "review_rank": ranks[part]})] if self.held_out else []
+            groups = [columns, *review, self._origins(part)]
+            places = pa.array(has_text.cumsum() - 1, mask=~has_text)
+            table = with_columns(chunk.columns, (group.take(places) for group in groups))
+            yield with_formats(table, chunk.formatted)
 
     def _origins(self, part: slice) -> pa.Table:
         """Return `labelled_by`, and how your rows were sampled, so that `estimate` can treat them as `predict` does."""
-        columns, labelled = {"labelled_by": pa.array(self.labelled_by[part], pa.string())}, self.labeller.labelled
-        places, others = self.places[part], self.labelled_by[part] != YOU
+        columns = {"labelled_by": pa.array(self.labelled_by[part], pa.string())}
+        labelled = self.held_out.rows if self.held_out else self.labeller.labelled
+        places, others = labelled.index.get_indexer(self.places[part]), self.labelled_by[part] != YOU
         if PROBABILITY in labelled and PROBABILITY not in self.new.rows.schema.names:
             columns[PROBABILITY] = pa.array(labelled[PROBABILITY].to_numpy()[places], mask=others)
-        if CLUSTER in labelled:
+        if self.population.clusters is not None:
+            columns[SAMPLE_CLUSTER] = pa.array(self.population.clusters[part] + 1)
+        elif CLUSTER in labelled:
             columns[SAMPLE_CLUSTER] = pa.array(pd.factorize(labelled[CLUSTER])[0][places] + 1, mask=others)
         return pa.table(columns)
 

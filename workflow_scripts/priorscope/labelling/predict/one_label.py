@@ -24,7 +24,7 @@ from priorscope.config.experiments import (
 )
 from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.crossfit import Prediction
-from priorscope.fewshot.evidence import Scores, decide
+from priorscope.fewshot.evidence import Classes, Scores, decide
 from priorscope.fewshot.folds import are_demonstrations
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.methods import AnyMethod
@@ -35,10 +35,10 @@ from priorscope.fewshot.training import labelled_texts, make_training, rows_to_l
 from priorscope.labelling.predict.chooser import Chooser
 from priorscope.labelling.predict.labeller import Labeller, Predicted
 from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, Places
-from priorscope.stats.agreement import Bits
-from priorscope.stats.quality import CurvePoint, Expectation
+from priorscope.stats.agreement import Bits, Values
+from priorscope.stats.quality import CurvePoint, Expectation, Level
+from priorscope.stats.randomness import Assumption
 from priorscope.stats.selection import Outcomes
-from priorscope.stats.shares import Assumption
 from priorscope.studies.calibration.cells import CellKeys, evaluation_rows, make_cell, set_aside
 from priorscope.studies.calibration.estimates import Evaluator
 from priorscope.studies.calibration.learning import learning_curve
@@ -182,6 +182,17 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         baselines = {name: self.evaluate([cell | {"method": name}])[0] for name in listed}
         return self._evaluator.expectation(selected, len(self.settings), baselines)
 
+    def expected_with(self, rows: pd.DataFrame, predicted: Classes, weights: Sequence[Values]) -> Expectation:
+        """Return the quality of these rows' held-out labels by the first `weights`, with an interval for all."""
+        evaluator = self._evaluator
+        kept = (rows["evaluated"] & rows["example_id"].isin(evaluator.rows.index)).to_numpy() & (weights[0] > 0)
+        outcomes = evaluator.outcomes(rows["example_id"][kept], 0, predicted[kept])
+        weighed = [replace(outcomes, weights=each[kept]) for each in weights]
+        expected = evaluator.expectation(weighed[0], len(self.settings), {})
+        ends = [end for level in map(evaluator.bootstrap.level, weighed) for end in (level.low, level.high)]
+        level = Level(value=expected.macro_f1.value, low=min(ends), high=max(ends))
+        return expected.model_copy(update={"macro_f1": level})
+
     def learning_curve(self) -> list[CurvePoint]:
         """Return the run's mean over all draws of demonstrations or, if it lacks this setting, that of its own draw."""
         labeller = self.chosen
@@ -201,9 +212,9 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         return self._evaluator.samples.record.cross_validated
 
     @property
-    def assume(self) -> Assumption:
+    def assume(self) -> Assumption | None:
         """`shift` if the evaluation rows were picked by class, and so are no random sample."""
-        return "shift" if self.experiment.eval_selection == "balanced" and not self.cross_validated else "sample"
+        return "shift" if self.experiment.eval_selection == "balanced" and not self.cross_validated else None
 
     def _own_outcomes(self, setting: Keys) -> Outcomes:
         labeller = self.labeller(setting)

@@ -14,21 +14,23 @@ from priorscope.config.base import validated
 from priorscope.config.experiments import EMBEDDING
 from priorscope.config.files import DataFile
 from priorscope.config.plan import Plan
-from priorscope.data.sample_design import BY_PREFIX, PROBABILITY
+from priorscope.data.sample_design import BY_PREFIX
 from priorscope.fewshot.crossfit import NO_FOLD
 from priorscope.fewshot.remembered import remembering
 from priorscope.labelling.new_rows import open_new_rows
+from priorscope.labelling.output import PROBABILITY_NAMES
 from priorscope.labelling.predict.annotators import AnnotatorChooser
-from priorscope.labelling.predict.assessment import HeldOut, assess
+from priorscope.labelling.predict.assessment import assess
 from priorscope.labelling.predict.chooser import AnyChooser, Chooser, FinishedRun
 from priorscope.labelling.predict.decisions import Decisions
+from priorscope.labelling.predict.held_out import HeldOut
 from priorscope.labelling.predict.labeller import Labeller
 from priorscope.labelling.predict.new_texts import NewTexts, find_labelled
 from priorscope.labelling.predict.one_label import OneLabelChooser
 from priorscope.labelling.predict.record import PredictOptions
 from priorscope.labelling.predict.result import Labelled
 from priorscope.stats.findings import BY_UNDER_SHIFT, reference_groups
-from priorscope.stats.shares import Assumption
+from priorscope.stats.randomness import Assumption
 from priorscope.workflow.project import read_dataset
 
 FEWEST_FOR_TIMING, MOST_TIMED = 1000, 64  # rows
@@ -64,7 +66,7 @@ def labelled_file(
     setting = {key: flags.pop(key) for key in SETTING_FLAGS if key in flags}
     source = validated(DataFile, {"path": file} | {key: flags.pop(key, None) for key in READING_FLAGS}, "")
     options = validated(PredictOptions, flags, "")
-    dataset = read_dataset(plan, dataset_name, [*options.by, PROBABILITY])
+    dataset = read_dataset(plan, dataset_name, [*options.by, *PROBABILITY_NAMES])
     with open_new_rows(source, plan.datasets[dataset_name]) as rows:
         for note in rows.notes:
             say(note)
@@ -93,7 +95,9 @@ def _experiment(plan: Plan, given: object, dataset: object) -> str:
     )
 
 
-def check_request(labeller: Labeller, new: NewTexts, options: PredictOptions, usual_assumption: Assumption) -> None:
+def check_request(
+    labeller: Labeller, new: NewTexts, options: PredictOptions, usual_assumption: Assumption | None
+) -> None:
     """Refuse what cannot be done, before the model is asked anything."""
     labeller.annotators(options.annotators)
     reference_groups(new.population, options.reference)
@@ -146,26 +150,22 @@ def time_advice(chooser: AnyChooser, new: NewTexts) -> str | None:
 def label_file(chooser: AnyChooser, new: NewTexts, options: PredictOptions, always_assess: bool) -> Labelled:
     """Label and assess the file. With `always_assess`, even a method that does not learn scores the labelled rows."""
     labeller = chooser.chosen
-    annotators = labeller.annotators(options.annotators)
     labeller.predictor.warn_of_few_rows(len(new.index))
     places = find_labelled(labeller.labelled, new.index)
     known = HeldOut.rows_needed(labeller, new, places)
 
     scores = labeller.score(_with_progress(new, labeller), len(new.index))
     probabilities, predictions = labeller.predict(scores, new, known[~known["in_prompt"]], always_assess)
-    held_out = None if probabilities is None else HeldOut.of(labeller, known, probabilities, options.coverage)
-    decisions = Decisions(labeller, new, places, held_out, annotators)
-    for predicted, chunk in zip(predictions, new.chunks(), strict=True):
-        decisions.add(predicted, chunk)
+    held_out = None if probabilities is None else HeldOut.of(labeller, known, probabilities)
+    decisions = Decisions(labeller, new, places, held_out, options).add_all(predictions)
 
     computed = sum(service.computed for service in chooser.services.values())
-    reused = sum(service.reused for service in labeller.services)
-    notes = [f"Computed {computed} requests and reused {reused}.", *decisions.notes()]
+    work = f"Computed {computed} requests and reused {sum(service.reused for service in labeller.services)}."
     if held_out is None:
-        return Labelled(
-            decisions.tables(), new.rows.count, [*notes, *labeller.predictor.model.take_notes(), NOT_ASSESSED]
-        )
-    record, findings = assess(chooser, new, held_out, options, decisions.counts(), decisions.with_one_plausible_label)
+        notes = [work, *decisions.notes(), *labeller.predictor.model.take_notes(), NOT_ASSESSED]
+        return Labelled(decisions.tables(), new.rows.count, notes)
+    record, findings, decisions = assess(chooser, decisions, options)
+    notes = [work, *decisions.notes()]
     return Labelled(decisions.tables(), new.rows.count, notes, record, findings, decisions.to_check)
 
 

@@ -8,7 +8,7 @@ from priorscope.common.records import Details, Keys, Record
 from priorscope.config.base import Section, Several
 from priorscope.stats.agreement import Scale
 from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement, Level
-from priorscope.stats.shares import Assumption
+from priorscope.stats.randomness import Assumption
 
 
 class PredictOptions(Section):
@@ -75,11 +75,12 @@ class Labelling(Record):
     sample_rows: int  # those that correct the shares
     sample_clusters: int | None
     weighted: bool  # by sampling probabilities
+    shifted: bool  # whether the expected quality, and a learner's labels, allow for the file's estimated shares
     folds: int | None  # None where held-out rows are evaluated
     expected: Expectation | ExpectedAgreement
     learning_curve: list[CurvePoint]
 
-    assume: str
+    assume: str | None  # what the shares assume of the labelled rows. None if they allow no share
     shares: list[ClassShare]
     coverage: float
     rows_with_one_plausible_label: int
@@ -108,4 +109,5 @@ class Labelling(Record):
             verdict = f"{self.method_title} needs no language model."
         elif not self.learns:
             verdict += f" They learnt from the labelled rows, and the model saw {self.setting['shots']} of them."
-        return f"Expect macro-F1 {expected.macro_f1} on texts like the labelled ones. {verdict}"
+        where = "with this file's estimated shares" if self.shifted else "on texts like the labelled ones"
+        return f"Expect macro-F1 {expected.macro_f1} {where}. {verdict}"
