@@ -14,6 +14,7 @@ from priorscope.fewshot.folds import are_demonstrations
 from priorscope.fewshot.training import near_copy_notes
 from priorscope.labelling.init.language import language_notes
 from priorscope.labelling.output import MODEL
+from priorscope.labelling.predict.caveats import overruled_reviews, weak_classes
 from priorscope.labelling.predict.chooser import AnyChooser
 from priorscope.labelling.predict.decisions import Decisions
 from priorscope.labelling.predict.held_out import HeldOut
@@ -80,7 +81,8 @@ def assess(chooser: AnyChooser, decisions: Decisions, options: PredictOptions) -
         decide=options.decide,
         model=labeller.service.provenance() if labeller.service else {},
         encoder=labeller.encoder.provenance() if labeller.encoder else {},
-        prompt=predictor.cell.requests(["…"])[0].context if labeller.service else "",
+        prompt=labeller.prompt(with_texts=False),
+        prompt_with_texts=labeller.prompt(with_texts=True),
         labels=dataset.labels,
         scale=dataset.scale,
         data_files=dataset.files,
@@ -107,7 +109,7 @@ def assess(chooser: AnyChooser, decisions: Decisions, options: PredictOptions) -
         shares=[ClassShare(**row) for row in as_records(findings.shares)],
         coverage=options.coverage,
         rows_with_one_plausible_label=decisions.with_one_plausible_label,
-        warnings=warnings,
+        warnings=[*weak_classes(labeller, expected.classes), *warnings, *overruled_reviews(labelled)],
     )
     return record, findings, decisions
 
