@@ -9,6 +9,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from priorscope.common.pages import render_page
+from priorscope.labelling.output import Destination
 from priorscope.stats.design import cluster_codes, positions
 from priorscope.stats.findings import Findings
 from priorscope.stats.randomness import Basis
@@ -16,6 +17,7 @@ from priorscope.stats.significance import ALPHA
 
 ONE_CODER = "The data held one such coding of each text, so agreement between coders could not be computed from them."
 REVIEWS_ONLY_BOUND = "which were no random sample, and so only bounded the shares"
+TABLES = ("by", "differences")  # a page that shows only a part of one says where the rest is
 MOST_PANELS = 30
 MOST_POINTS = 60  # groups in a panel that names each
 MOST_DIFFERENCES = 15
@@ -37,7 +39,7 @@ def framed(page: str) -> str:
     return f'<iframe srcdoc="{escaped}" style="width: 100%; height: 40rem; border: 0"></iframe>'
 
 
-def groups_section(findings: Findings) -> Markup:
+def groups_section(findings: Findings, destination: Destination | None = None) -> Markup:
     """Return the HTML on groups, or nothing without `--by`. The page styles its tables, `quiet` and `scroll`."""
     if findings.full_by.empty:
         return Markup()
@@ -49,6 +51,10 @@ def groups_section(findings: Findings) -> Markup:
         columns=[_column(name, rows, list(labels)) for name, rows in findings.full_by.groupby("by", sort=False)],
         tested=differences_tested(findings),
         differences=differences.head(max(MOST_DIFFERENCES, min(MOST_TABLE_ROWS, significant))),
+        difference_count=len(differences),
+        where={
+            name: destination.companion(f".{name}.csv").name if destination else f"result.{name}" for name in TABLES
+        },
         alpha=ALPHA,
     )
     return Markup(section)

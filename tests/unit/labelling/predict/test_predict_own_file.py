@@ -286,6 +286,28 @@ def test_a_sampled_row_stays_in_the_sample_when_its_text_is_reviewed(command):
     assert record()["sample_rows"] == 40
 
 
+def test_a_copy_of_a_labelled_text_has_its_label_and_probability_and_is_not_to_be_checked(command):
+    rows = reviews(60, noise=0)
+    rows.loc[:3, "label"] = rows["label"].map({"pos": "neg", "neg": "pos"})  # against what the text says
+    configure(rows, shots=0)
+    new_file(pd.concat([rows, rows[:4], reviews(30, 1)]))
+    command("predict new.csv")
+    result, page = pd.read_csv("new-labelled.csv"), Path("new-labelled.html").read_text()
+    shown = result[["label", "probability_pos"]]
+    assert shown[60:64].to_numpy().tolist() == shown[:4].to_numpy().tolist()
+    assert result["review_rank"][60:64].min() > 30
+    assert not any(text in page for text in rows["text"])
+
+
+def test_a_page_that_lists_some_differences_names_the_file_with_all(command):
+    rows = reviews(400, noise=0.5).assign(region=np.arange(400) % 10)
+    configure(rows[:300], shots=0)
+    new_file(rows)
+    command("predict new.csv --by region --method majority")
+    count = len(pd.read_csv("new-labelled.differences.csv"))
+    assert f"15 of the {count} rows, and <code>new-labelled.differences.csv" in Path("new-labelled.html").read_text()
+
+
 def test_classes_that_are_too_rare_or_never_right_are_named_first(command):
     rows = reviews(90, noise=0)
     rows.loc[:6, ["text", "label"]] = [[f"{number * 7919} poor", "rare"] for number in range(7)]

@@ -93,20 +93,20 @@ class Estimates:
         """Write the files, and return their paths, the page's first."""
         result = replace(self, record=self.record.model_copy(update={"command": command}))
         found, tables = self.findings, self.findings.tables | {"regression": self.regression}
-        paths = destination.write_companions(result.page(), tables)
+        paths = destination.write_companions(result.page(destination), tables)
         full = (found.full_shares, found.full_by, found.full_differences, self.full_regression)
         figures = {name: as_records(table) for name, table in zip(tables, full, strict=True)}
         record = result.record.model_dump() | figures | {"methods": self.methods, "written": destination.written}
         write_json(destination.companion(".json"), record)
         return [*paths, destination.companion(".json")]
 
-    def page(self) -> str:
+    def page(self, destination: Destination | None = None) -> str:
         return render_page(
             "labelling/estimate/page.html",
             title=f"Estimates for {next(iter(self.record.inputs), 'a data frame')}",
             record=self.record,
             shares=self.findings.full_shares.sort_values("share", ascending=False, kind="stable"),
-            groups=groups_section(self.findings),
+            groups=groups_section(self.findings, destination),
             regression=self.full_regression,
             holds_if=what_shares_rest_on(self.findings),
             methods=self.methods,

@@ -83,6 +83,8 @@ class Decisions:
             predicted = predicted._replace(comparable=comparable)
             if held_out.factors is not None:
                 labels = chosen_labels(comparable * held_out.factors, multilabel) & labels.any(axis=1, keepdims=True)
+            is_copy = (found >= 0) & held_out.is_undisputed[found]
+            labels[is_copy] = held_out.truth[found[is_copy]]
         labels[given] = labeller.truth[places[given]]
         columns = labeller.columns(predicted, labels, known, self.annotators)
         self.without_label += columns["label"].to_pylist().count("")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -71,6 +72,11 @@ class HeldOut:
         first = np.flatnonzero(~self.rows["key"].duplicated())
         by_text = np.append(first, -1)[pd.Index(self.rows["key"].iloc[first]).get_indexer(keys)]
         return np.where(places != UNMATCHED, self.rows.index.get_indexer(places), by_text)
+
+    @cached_property
+    def is_undisputed(self) -> NDArray[np.bool_]:
+        """Whether all labelled copies of each row's text have its label. Further copies then get that label too."""
+        return np.asarray(self.rows.groupby("key")["label"].transform("nunique") == 1)
 
     def sample(self, by: Sequence[str]) -> Sample:
         """Return the rows that correct the shares, in the order of the file."""

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from priorscope.common.pages import render_page
+from priorscope.labelling.output import Destination
 from priorscope.labelling.pages import groups_section, what_shares_rest_on
 from priorscope.labelling.predict.methods import methods_paragraph
 from priorscope.labelling.predict.record import Labelling
@@ -14,7 +15,9 @@ MOST_CLASSES_IN_MATRIX = 12  # with more, the commonest confusions are listed
 MOST_LISTED = 20  # confusions, or annotators
 
 
-def labelling_page(record: Labelling, findings: Findings, to_check: pd.DataFrame) -> str:
+def labelling_page(
+    record: Labelling, findings: Findings, to_check: pd.DataFrame, destination: Destination | None = None
+) -> str:
     labels, shares = list(record.labels), findings.full_shares
     confusions = [
         (count, labels[true], labels[predicted])
@@ -31,7 +34,7 @@ def labelling_page(record: Labelling, findings: Findings, to_check: pd.DataFrame
         by_kappa=isinstance(record.expected, ExpectedAgreement),
         shares=shares,
         largest=max([0.01, *shares["high"].dropna()]),
-        groups=groups_section(findings),
+        groups=groups_section(findings, destination),
         labels=labels,
         has_matrix=len(labels) <= MOST_CLASSES_IN_MATRIX and record.scale != "sets",
         without_label=_without_label(record),

@@ -33,6 +33,7 @@ class Labelled:
             return
         output = FileRecord(path=str(out), sha256=destination.written[out.name])
         record = self.record.model_copy(update={"command": command, "output": output})
-        destination.write_companions(labelling_page(record, self.findings, self.to_check), self.findings.tables)
+        page = labelling_page(record, self.findings, self.to_check, destination)
+        destination.write_companions(page, self.findings.tables)
         written = dict(sorted(destination.written.items()))
         record.model_copy(update={"written": written}).write(destination.companion(".json"))
