@@ -121,7 +121,7 @@ def test_a_class_whose_probabilities_hardly_vary_keeps_its_share():
     truth = np.arange(60) < 2
     said = np.where(truth, 0.0102, 0.01)
     sample = Sample(np.column_stack([~truth, truth]), np.column_stack([1 - said, said]))
-    shares = find(LABELS, sample, Population(60, 2).add(np.tile([0.98, 0.02], (60, 1)))).shares
+    shares = find(LABELS, sample, Population(60, 2).add(np.tile([0.98, 0.02], (60, 1))), assume="sample").shares
     assert shares["share"][1] == pytest.approx(2 / 60, abs=0.011)
 
 

@@ -14,7 +14,7 @@ from priorscope.stats.findings import Findings
 from priorscope.stats.randomness import Basis
 from priorscope.stats.significance import ALPHA
 
-ONE_CODER = "The data held one such coding of each text, so agreement between coders could not be computed from them."
+ONE_CODER = "Each had one coding, so agreement between coders could not be computed from these data."
 REVIEWS_ONLY_BOUND = "which were no random sample, and so only bounded the shares"
 MOST_PANELS = 30
 MOST_POINTS = 60  # groups in a panel that names each

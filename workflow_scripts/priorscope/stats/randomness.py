@@ -15,6 +15,7 @@ Assumption = Literal["sample", "shift"]
 # How often a random sample may fail each test. Three are on the order of the rows, so together that is 5%.
 PREDICTIONS_LEVEL, COUNTS_LEVEL, GROUPS_LEVEL, ORDER_LEVEL = 0.005, 0.04, 0.002, 0.001
 ONE_STRETCH = "they are one stretch of a file whose order is not random"
+LONG_STRETCH = 0.25  # as a share of the file
 MOST_SKIPPED = 10  # unlabelled rows in a row that do not end a run of labelled ones
 MOST_UNREPRESENTED = 0.01  # the share of a file in groups with no labelled row, if the other groups are to be weighted
 
@@ -88,19 +89,22 @@ def choose_basis(sample: Sample, population: Population, assume: Assumption | No
 
 def _doubt(sample: Sample, population: Population, exclusive: bool, in_one_run: bool) -> str:
     """Return a clause on the first test that the labelled rows fail, or nothing."""
-    if in_one_run and min(_neighbours_p(sample, population), _order_p(population)) < ORDER_LEVEL:
-        return ONE_STRETCH
+    p = _predictions_p(sample, population, exclusive)
+    if in_one_run:
+        # Where the whole file shows an order, a long stretch can show that it differs. A short one cannot.
+        may_differ = len(sample) < LONG_STRETCH * population.rows or p < PREDICTIONS_LEVEL
+        if _neighbours_p(sample, population) < ORDER_LEVEL or (may_differ and _order_p(population) < ORDER_LEVEL):
+            return ONE_STRETCH
     if column := _uneven_column(sample, population):
         return ONE_STRETCH if in_one_run else f"they are not spread over {column} as the file's rows are"
     # Two equally common classes tie in 5% of samples of 300, and more often in smaller ones. So a tie only raises the
     # level of the test of the predictions: to 1 if it is rare, and else as far as COUNTS_LEVEL allows.
-    p = predictions_p(sample, population, exclusive)
     if exclusive and (even := _even_counts_p(sample)) < 0.5 and even * p < COUNTS_LEVEL:
         return "they have equally many rows of several classes"
     return "the model labels them differently from the file's rows" if p < PREDICTIONS_LEVEL else ""
 
 
-def predictions_p(sample: Sample, population: Population, exclusive: bool = True) -> float:
+def _predictions_p(sample: Sample, population: Population, exclusive: bool) -> float:
     """Test that each class's mean prediction is the same in the labelled rows and the file, with Bonferroni's p."""
     from scipy.special import stdtr
 

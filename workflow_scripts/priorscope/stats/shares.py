@@ -206,7 +206,8 @@ def _with_non_answers(predictions: Values, sample: Sample) -> Values:
 def _tuned_weight(truth: Bits, predictions: Values, weights: Values) -> Values:
     """cov(y, f) / var(f). Above 1 it would magnify predictions that hardly vary among the labelled rows."""
     centred = predictions - weights @ predictions
-    weight: Values = (weights @ (centred * truth) / (weights @ centred**2).clip(min=TINY)).clip(0, 1)
+    covariance = weights @ (centred * (truth - weights @ truth))
+    weight: Values = (covariance / (weights @ centred**2).clip(min=TINY)).clip(0, 1)
     return weight
 
 

@@ -1,6 +1,7 @@
 """`estimate`, against published fits, plain regressions and files as people have them."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -177,10 +178,14 @@ def changed(column, rows, value):
     [
         (changed("model", slice(290, 309), "spam"), {}, "The model gave 'spam' to 20 of the rows, and no person did"),
         (changed("person", 3, "civli"), {}, "If it is a slip for 'civil'"),
-        (changed("person", posts().eval("party == 'left' and index > 60"), None), {"by": "party"}, "not spread over"),
+        (changed("person", posts().eval("party == 'left' and index > 60"), None), {"by": "party"}, "one stretch"),
         (changed("model", slice(0, 9), None), {}, "model is blank in 10 of the rows"),
         (changed("party", slice(0, 9), None), {"by": "party"}, "party is blank in 10 of 1,500 rows"),
-        (changed("party", slice(298, 400), "green"), {"by": "party"}, "No estimate for party green"),
+        (
+            changed("party", slice(298, 400), "green"),
+            {"by": "party", "assume": "sample"},
+            "No estimate for party green",
+        ),
         (changed("age", slice(0, 9), "NA"), {"formula": "person ~ age"}, "leaves out 10 of 1,500 rows"),
         (changed("party", slice(297, 400), "nz"), {"formula": "person ~ party", "family": "linear"}, "party[T.nz]"),
         (changed("thread", slice(0, 299), 0), {"cluster": "thread"}, "all in one cluster"),
@@ -212,6 +217,17 @@ def test_what_is_amiss_gets_a_note(frame, options, note):
         (posts(), {"formula": "person ~ wrong(age)"}, "no column 'wrong'"),
         (posts(), {"formula": "person ~ log(age)"}, "no finite value"),
         (posts(), {"formula": "age ~ person"}, "`family` linear"),
+        (changed("age", 3, "old"), {"formula": "person ~ age"}, "age holds numbers, and also 'old'"),
+    ],
+)
+def test_mistakes(frame, options, message):
+    with pytest.raises(PriorscopeError, match=message):
+        estimate(frame, **COLUMNS | {"positive": "rude"} | options)
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
         (posts(), {"formula": "person ~ truth"}, "perfectly separated"),
         (posts(), {"formula": "I(truth == 'rude') ~ person"}, "perfectly separated"),
         (
@@ -220,13 +236,62 @@ def test_what_is_amiss_gets_a_note(frame, options, note):
             "perfectly separated",
         ),
         (changed("party", slice(300, 400), "nz"), {"formula": "person ~ party"}, r"cannot determine party\[T.nz\]"),
-        (changed("age", 3, "old"), {"formula": "person ~ age"}, "age holds numbers, and also 'old'"),
         (changed("thread", slice(0, 299), 0), {"formula": "person ~ age", "cluster": "thread"}, "one cluster"),
+        (posts(), {"formula": "person ~ age", "assume": "shift"}, "needs the labelled rows to be a random sample"),
     ],
 )
-def test_mistakes(frame, options, message):
-    with pytest.raises(PriorscopeError, match=message):
-        estimate(frame, **COLUMNS | {"positive": "rude"} | options)
+def test_a_regression_that_has_no_fit_leaves_the_shares(frame, options, message):
+    result = estimate(frame, **COLUMNS, positive="rude", **options)
+    assert re.search(message, result.warnings[-1])
+    assert (result.regression.empty, "regression" in result.methods) == (True, False)
+    others = {key: value for key, value in options.items() if key != "formula"}
+    pd.testing.assert_frame_equal(result.shares, estimate(frame, **COLUMNS, **others).shares)
+
+
+def test_the_command_says_what_it_assumed(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame = posts(3000)
+    frame["person"] = frame.groupby("truth").sample(150, random_state=0)["truth"]
+    frame.to_csv("posts.csv", index=False)
+    command = ["estimate", "posts.csv", "--human", "person", "--machine", "model", "--by", "party", "--out", "x"]
+    for flags, assume in ([], "shift"), (["--assume", "sample"], "sample"):
+        assert main([*command, *flags]) == 0
+        record = json.loads((tmp_path / "x.json").read_text())
+        assert (record["assume"], (tmp_path / "x.by.csv").exists()) == (assume, assume == "sample")
+        for text in (capsys.readouterr().out, (tmp_path / "x.html").read_text()):
+            assert ("equally many rows" in text, f"--assume {assume}" in text) == (True, True)
+        assert ("label shift" in record["methods"]) == (assume == "shift")
+
+
+@pytest.mark.parametrize("spelling", ["{}; {}", "{}|{}", "{},{}", "['{}', '{}']"])
+def test_each_label_of_a_set_gets_the_share_that_it_has_alone(spelling):
+    frame = posts()
+    frame["seen"] = frame["shared"].mask(frame.index % 9 == 0, 1)
+
+    def cells(rude, shared):
+        both = spelling.format("Shared", "rude")
+        return np.array(["none", "shared", "rude", both])[2 * (rude == "rude") + shared]
+
+    sets = {"person": cells(frame["truth"], frame["shared"]), "model": cells(frame["model"], frame["seen"])}
+    sets = pd.DataFrame(sets).assign(person=lambda rows: rows["person"][:300])
+    result = estimate(sets, **COLUMNS, recode="shared=passed on")
+    assert result.shares["label"].tolist() == ["passed on", "rude"]
+    assert result.shares.iloc[1, 1:].tolist() == pytest.approx(estimate(frame, **COLUMNS).shares.iloc[1, 1:].tolist())
+    assert len(estimate(sets, **COLUMNS, multilabel=False).shares) == 4
+
+
+def test_a_comma_in_a_class_makes_no_set_without_asking():
+    frame = posts().replace({"rude": "No, not civil", "civil": "Yes, a lot"})
+    assert len(estimate(frame, **COLUMNS).shares) == 2
+    frame = posts().replace({"rude": "arts, media, sport"}).replace({"civil": "arts"})
+    with pytest.raises(PriorscopeError, match="multilabel=True"):
+        estimate(frame, **COLUMNS)
+
+
+def test_a_column_named_as_in_dsl_holds_the_sampling_probabilities():
+    frame = posts().assign(chance=lambda rows: np.where(rows["party"] == "left", 0.1, 0.3))
+    found = estimate(frame.rename(columns={"chance": "sample_prob"}), **COLUMNS).shares
+    pd.testing.assert_frame_equal(found, estimate(frame, **COLUMNS, sampling_probability="chance").shares)
 
 
 def test_the_pages_styles_do_not_reach_a_notebook():
