@@ -53,7 +53,7 @@ class Bounds(NamedTuple):
         uncoded, room = (share - self.least).clip(min=0), self.most - self.least
         if exclusive:
             uncoded *= room / uncoded.sum(axis=1, keepdims=True).clip(min=TINY)
-        return self.least + np.minimum(uncoded, room)
+        return np.asarray(self.least + np.minimum(uncoded, room))
 
     def around(self, share: Values, low: Values, high: Values) -> Shares:
         """Round an interval outwards to whole rows, as a file's true share is, and keep it within the bounds."""

@@ -1,4 +1,4 @@
-"""`predict`'s findings: the same as `estimate`'s on its file, and weighed to the file where the classes have shifted."""
+"""`predict`'s findings: the same as `estimate`'s on its file, and weighed to a file whose classes have shifted."""
 
 import re
 

@@ -61,7 +61,8 @@ class HeldOut:
 
     def thresholds(self, coverage: float, multilabel: bool) -> Values | float:
         """Return the probability from which a label is plausible."""
-        truth, values, weights = (each[self.weights > 0] for each in (self.truth, self.probabilities, self.weights))
+        tested = self.weights > 0
+        truth, values, weights = self.truth[tested], self.probabilities[tested], self.weights[tested]
         if multilabel:
             return label_thresholds(truth, values, coverage, weights)
         return least_plausible(values[truth], coverage, weights)
@@ -70,7 +71,7 @@ class HeldOut:
         """Return the place among `rows` of each new row that is a labelled one or has its text, and else -1."""
         first = np.flatnonzero(~self.rows["key"].duplicated())
         by_text = np.append(first, -1)[pd.Index(self.rows["key"].iloc[first]).get_indexer(keys)]
-        return np.where(places != UNMATCHED, self.rows.index.get_indexer(places), by_text)
+        return np.asarray(np.where(places != UNMATCHED, self.rows.index.get_indexer(places), by_text))
 
     def sample(self, by: Sequence[str]) -> Sample:
         """Return the rows that correct the shares, in the order of the file."""
