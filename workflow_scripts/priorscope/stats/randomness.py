@@ -114,7 +114,7 @@ def _predictions_p(sample: Sample, population: Population, exclusive: bool) -> f
     spread = np.maximum(weights @ centred**2, population.covariance().diagonal()).clip(min=1e-4)
     by_cluster = (sums_by(clusters, weights[:, None] * centred, clusters.max() + 1) ** 2).sum(axis=0)
     variance = np.maximum(by_cluster, spread / effective_size(weights))
-    variance += variance * effective_size(weights) / population.rows
+    variance += np.maximum(variance * effective_size(weights) / population.rows, spread / population.effective_rows())
     degrees = max(1, effective_size(np.bincount(clusters, weights)) - 1)
     distance = np.max(np.abs(mean - population.means()[0]) / np.sqrt(variance))
     tests = 1 if exclusive and len(mean) == 2 else len(mean)
