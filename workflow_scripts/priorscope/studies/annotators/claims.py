@@ -6,6 +6,9 @@ permuted within their groups, in the same way in every panel and split. Three th
 - x and y are scored on the same labels, so x is taken from every other text and y from the rest.
 - An improvement contains the prior, so where x is the prior, the two also come from different seeds.
 - Scores rise with how many labels an annotator uses, so the trend must also hold in the scores adjusted for chance.
+
+Only panels whose answers beat chance enter. p is one-sided, and the largest of these tests'. One permutation serves
+every model, so more models add no annotators, and `p_smallest` is the lowest p that the annotators allow.
 """
 
 from functools import cache, partial
@@ -54,7 +57,7 @@ def _sides(halves: pd.DataFrame, by_seeds: bool, stage: str) -> dict[str, pd.Dat
     """Return the means that x and y are taken from, plain and adjusted for chance, or the reason why there are none."""
     halves = halves[halves["is_annotator"].astype(bool) & halves["posterior"].notna()]
     if halves.empty:
-        return "every run was skipped or has no score"
+        return "every cell was skipped or has no score"
     seeds = halves.groupby(GROUP)["seed"].transform("nunique")
     needs = {  # too little data comes first, since with it even a good model may not beat chance
         f"fewer than {FEWEST_ROWS} texts": halves["texts"] >= FEWEST_ROWS,
