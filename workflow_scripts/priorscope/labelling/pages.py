@@ -15,7 +15,7 @@ from priorscope.stats.findings import Findings
 from priorscope.stats.randomness import Basis
 from priorscope.stats.significance import ALPHA
 
-ONE_CODER = "The data held one such coding of each text, so agreement between coders could not be computed from them."
+ONE_CODER = "Each had one coding, so agreement between coders could not be computed from these data."
 REVIEWS_ONLY_BOUND = "which were no random sample, and so only bounded the shares"
 TABLES = ("by", "differences")  # a page that shows only a part of one says where the rest is
 MOST_PANELS = 30

@@ -53,7 +53,7 @@ class Bounds(NamedTuple):
         uncoded, room = (share - self.least).clip(min=0), self.most - self.least
         if exclusive:
             uncoded *= room / uncoded.sum(axis=1, keepdims=True).clip(min=TINY)
-        return self.least + np.minimum(uncoded, room)
+        return np.asarray(self.least + np.minimum(uncoded, room))
 
     def around(self, share: Values, low: Values, high: Values) -> Shares:
         """Round an interval outwards to whole rows, as a file's true share is, and keep it within the bounds."""
@@ -206,7 +206,8 @@ def _with_non_answers(predictions: Values, sample: Sample) -> Values:
 def _tuned_weight(truth: Bits, predictions: Values, weights: Values) -> Values:
     """cov(y, f) / var(f). Above 1 it would magnify predictions that hardly vary among the labelled rows."""
     centred = predictions - weights @ predictions
-    weight: Values = (weights @ (centred * truth) / (weights @ centred**2).clip(min=TINY)).clip(0, 1)
+    covariance = weights @ (centred * (truth - weights @ truth))
+    weight: Values = (covariance / (weights @ centred**2).clip(min=TINY)).clip(0, 1)
     return weight
 
 

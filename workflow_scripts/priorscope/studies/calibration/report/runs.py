@@ -7,6 +7,7 @@ from priorscope.config.datasets import Dataset
 from priorscope.config.experiments import UNCALIBRATED, Calibration
 from priorscope.fewshot.answers import ORIGINAL_LABELS
 from priorscope.report.crosstabs import varying
+from priorscope.report.finding import most_rows
 from priorscope.report.results import Results
 from priorscope.studies.calibration.selection import complete, controls, headline
 
@@ -76,6 +77,8 @@ def distributions(results: Results) -> pd.DataFrame:
     """Return the first method's mean probabilities, with each class under its word."""
     frame = headline(results["distributions"])
     frame = frame[frame["method"] == first_method(results)]
+    if len(shots := frame.loc[frame["shots"] > 0, "shots"].unique()) == 1:  # or else the sets' names have them
+        results.note(f"Shots: {shots[0]}.")
     words = [results.footer.datasets[row.dataset].labels[row.label][0] for row in frame.itertuples()]
     return frame.assign(label=words, demonstrations=set_names(frame))
 
@@ -97,12 +100,22 @@ def note_datasets(results: Results, runs: pd.DataFrame) -> None:
     results.note(f"Dataset: {titles[0]}." if len(titles) == 1 else f"Means over {len(titles)} datasets.")
 
 
+def note_sizes(results: Results) -> None:
+    """Note the shots, seeds and rows. Where the shots vary, each figure and table says which it shows."""
+    metrics = results["metrics"]
+    if results.description.uses_model and metrics["shots"].nunique() == 1:
+        results.note(f"Shots: {metrics['shots'].iloc[0]}.")
+    results.note(f"Seeds: {len(experiment_of(results).seeds)}.")
+    if len(rows := metrics["rows"].dropna()):
+        results.note(f"Evaluation rows: {most_rows(rows)} per dataset and seed.")
+
+
 def note_scope(results: Results, rows: pd.DataFrame) -> None:
     """Say why some of these intervals are missing, and what those of methods that learn leave out."""
     for reason, count in rows["undefined"].value_counts().items():
         results.note(f"No interval{'' if count == len(rows) else f' for {count} of {len(rows)}'}: {reason}.")
     if results.description.has_learner and rows["undefined"].isna().any():
-        results.note("The interval of a method that learns speaks of these training rows only.")
+        results.note("For a method that learns, the interval does not allow for drawing other training rows.")
 
 
 def first_method(results: Results) -> str:
