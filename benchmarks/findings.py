@@ -1,12 +1,14 @@
 """Do the intervals of shares, differences and coefficients hold? And how long does `estimate` take on a large file?
 
-    python benchmarks/findings.py coverage [CASE ...] [--draws 500] [--out docs/results/coverage.csv]
+    python benchmarks/findings.py coverage [CASE ...] [--draws 400] [--out docs/results/coverage.csv]
     python benchmarks/findings.py million
 
-The real cases need PRIORSCOPE_REFERENCE (politeness) and PRIORSCOPE_MIRROR (sotu).
+The real cases need PRIORSCOPE_REFERENCE (politeness) and PRIORSCOPE_MIRROR (sotu, reviewed and predict). Those named
+predict run `label()` and `estimate()` whole, at a second or two a draw. `--out` keeps the file's rows of other cases.
 """
 
 import argparse
+import logging
 import os
 import resource
 import subprocess
@@ -22,12 +24,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from priorscope import PriorscopeError
+from priorscope import PriorscopeError, estimate, label
+from priorscope.fewshot.crossfit import CalibratedFit
+from priorscope.fewshot.learners import Features
 from priorscope.stats.design import WHOLE, Population, Sample
 from priorscope.stats.findings import find
 from priorscope.stats.regression import ModelMatrices, Side, corrected_regression, plain_regression
 from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import f1_score
 
 LABELLED = 300
 
@@ -121,14 +126,33 @@ def sotu(random, pick=at_random, topic=None, columns=("party", "decade")):
     return in_file(truth, learnt(truth, rows), {column: by[column] for column in columns}, rows)
 
 
+def ridge(features, classes):
+    """A quick learner for `CalibratedFit`, whose one feature is a sentence's place in the file."""
+    rows, kernel = features.blocks[0], sotu_file()[1]
+    products = kernel[rows] + 1
+    scores = 5 * products.T @ np.linalg.solve(products[:, rows] + np.eye(len(rows)), np.eye(2)[classes])
+    return lambda new: scores[new.blocks[0]]
+
+
+def cross_fitted(truth, rows, checked):
+    """The probabilities that `predict` gives when it learns from a sample's rows and from reviewed ones."""
+    known = np.append(rows, checked)
+    fit = CalibratedFit(ridge, Features(known), truth[known], 2, np.arange(len(known)) % 5, np.isin(known, rows))
+    probabilities = fit.predict(Features(np.arange(len(truth)))).probabilities
+    probabilities[known] = fit.out_of_fold().probabilities
+    return probabilities
+
+
 def reviewed(random, count):
     """The `count` rows of which the classifier is least sure get their true label, and are learnt from too."""
-    truth = sotu_topics("Other")
+    truth, party = sotu_topics("Macroeconomics"), sotu_file()[0]["pres_party"].to_numpy()
     rows = at_random(random, truth)
-    doubtful = np.argsort(learnt(truth, rows).max(axis=1))
+    predictions = cross_fitted(truth, rows, rows[:0])
+    doubtful = np.argsort(predictions.max(axis=1))
     checked = doubtful[~np.isin(doubtful, rows)][:count]
-    predictions = learnt(truth, np.append(rows, checked[:LABELLED]))  # of more, only so many are learnt from here
-    draw = in_file(truth, predictions, {"party": sotu_file()[0]["pres_party"].to_numpy()}, rows)
+    if count:  # with all rows reviewed, predictions enter no figure
+        predictions = cross_fitted(truth, rows, checked)
+    draw = in_file(truth, predictions, {"party": party}, rows, covariates=(party == party[0],))
     return draw._replace(sample=replace(draw.sample, reviewed=(checked, truth[checked, None] == np.arange(2))))
 
 
@@ -235,6 +259,46 @@ def first_rows(random, truth):
     return np.arange(LABELLED)
 
 
+def sentences(topic):
+    frame = sotu_file()[0].drop_duplicates("text_original")
+    truth = np.where(frame["label_text"] == topic, "yes", "no")
+    return pd.DataFrame({"text": frame["text_original"], "truth": truth, "party": frame["pres_party"]})
+
+
+def labelled_by_tfidf(rows, file, **options):
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as folder:
+        new = file.drop(columns="truth")
+        return label(rows, new, text="text", label="truth", method="tfidf", cache_dir=folder, **options)
+
+
+def predict_reviews(random):
+    """100 of 300 sentences are labelled, and then the first rows to check. Both commands must give the same figures."""
+    file = sentences("Other").sample(300, random_state=random)
+    rows, truth, kinds = file.sample(100, random_state=random), file["truth"] == "yes", {}
+    first = labelled_by_tfidf(rows, file, by="party")
+    for count in 0, 100, 200:
+        checked = file[first.rows["review_rank"] <= count].rename(columns={"truth": "label"})
+        result = labelled_by_tfidf(rows, file, by="party", reviewed=checked) if count else first
+        again = estimate(result.rows, by="party")
+        for name in "shares", "by", "differences":
+            pd.testing.assert_frame_equal(getattr(again, name), getattr(result, name), check_dtype=False, atol=1e-5)
+        kinds[f"share, {count} reviewed"] = beside(truth.mean(), again.findings.full_shares[1:], "share")
+    return again.findings.basis.assume != "sample", kinds
+
+
+def predict_shift(random):
+    """A class has half of 200 labelled rows, and 11% of another file of 600. Is the promised macro-F1 reached?"""
+    rows = sentences("Defense").groupby("truth").sample(100, random_state=random)
+    file = sentences("Defense").drop(rows.index).sample(600, random_state=random)
+    result = labelled_by_tfidf(rows, file)
+    promised, reached = result.expected.macro_f1, f1_score(file["truth"], result.rows["label"], average="macro")
+    return any("random sample" in note for note in result.warnings), {
+        "share": beside((file["truth"] == "yes").mean(), result.shares.query("label == 'yes'"), "share"),
+        "macro-F1": beside(reached, pd.DataFrame([promised.model_dump()]), "value"),
+    }
+
+
 RISING = np.linspace(0.15, 0.85, 5000)
 CASES = {case.__name__: case for case in (politeness, sotu, rare, retweets, unequal, clusters, biased, by_group)} | {
     "politeness_first_rows": partial(shuffled, politeness),
@@ -244,30 +308,33 @@ CASES = {case.__name__: case for case in (politeness, sotu, rare, retweets, uneq
     "refused_3": partial(refusals, classes=3, blank=False),
     "coin_200_of_1000": partial(coin, labelled=200, rows=1000),
     "coin_300_of_400": partial(coin, labelled=300, rows=400),
-    **{f"reviewed_{count or 'all'}": partial(reviewed, count=count) for count in (100, None)},
-    "reviewed_0": partial(reviewed, count=0),
-    **{
-        f"by_class_skill_{skill}": partial(two_classes, share=0.15, skill=skill, pick=by_class) for skill in (0, 0.5, 2)
-    },
+    **{f"reviewed_{count}": partial(reviewed, count=count) for count in (0, 100)},
+    "reviewed_all": partial(reviewed, count=None),
+    **{f"by_class_skill_{each}": partial(two_classes, share=0.15, skill=each, pick=by_class) for each in (0, 0.5, 2)},
+    "by_class_share_0.4": partial(two_classes, share=0.4, skill=1, pick=by_class),
     "sotu_by_class_2": partial(sotu, pick=by_class, topic="Macroeconomics", columns=()),
     "sotu_by_class_22": partial(sotu, pick=by_class, columns=()),
     **{f"sorted_skill_{skill}": partial(two_classes, share=RISING, skill=skill, pick=first_rows) for skill in (0.5, 2)},
     "sotu_stretch_2": partial(sotu, pick=in_one_stretch, topic="Other", columns=()),
     "sotu_stretch_22": partial(sotu, pick=in_one_stretch, columns=()),
     "sotu_blocks": partial(sotu, pick=in_blocks, columns=["party"]),
+    "predict_reviews": predict_reviews,
+    "predict_shift": predict_shift,
 }
 
 
+def beside(truths, table, figure):
+    """Return the columns of `summary`."""
+    figures = table.reindex(columns=[figure, "low", "high", "alone_low", "alone_high"]) if len(table) else np.nan
+    return np.column_stack([np.ravel(truths), np.broadcast_to(figures, (np.size(truths), 5))])
+
+
 def cells(draw):
-    """Return the findings' basis and, for each kind of figure, the columns of `summary`."""
+    """Return whether the rows were taken for anything but a simple random sample, and each kind of figure."""
     classes = draw.predictions.shape[1]
     population = Population(len(draw.truth), classes, draw.by, draw.clusters).add(draw.predictions)
-    findings = find([str(label) for label in range(classes)], draw.sample, population)
+    findings = find(list(map(str, range(classes))), draw.sample, population)
     true = Population(len(draw.truth), classes, draw.by).add(np.eye(classes)[draw.truth])
-
-    def beside(truths, table, figure):
-        figures = table[[figure, "low", "high", "alone_low", "alone_high"]] if len(table) else np.nan
-        return np.column_stack([truths.ravel(), np.broadcast_to(figures, (truths.size, 5))])
 
     kinds = {"shares": beside(true.means(WHOLE), findings.full_shares, "share")}
     for column in draw.by:
@@ -279,21 +346,21 @@ def cells(draw):
         kinds[f"differences by {column}"] = beside(gaps, differences, "difference")
     for number, covariate in enumerate(draw.covariates, 1):
         kinds[f"logistic coefficient {number}"] = coefficient(draw, covariate, findings.basis)
-    return findings.basis, kinds
+    return bool(findings.basis.doubt or findings.basis.runs or findings.basis.strata), kinds
 
 
 def coefficient(draw, covariate, basis):
     count, rows, weights = len(draw.truth), basis.sample.rows, basis.sample.weights
-    terms, label = np.column_stack([np.ones(count), covariate]), 1.0 * (draw.truth == draw.predictions.shape[1] - 1)
+    terms, outcome = np.column_stack([np.ones(count), covariate]), 1.0 * (draw.truth == draw.predictions.shape[1] - 1)
     model = ModelMatrices(["Intercept", "x"], "logistic", Side(terms, np.zeros(count)), Side(terms, np.ones(count)))
     units = np.arange(count) if draw.clusters is None else draw.clusters
-    true = plain_regression(model, label, np.ones(count), units).estimate[1]
+    true = plain_regression(model, outcome, np.ones(count), units).estimate[1]
     fit = None
     with suppress(PriorscopeError):
-        fit = corrected_regression(model, draw.predictions[:, -1], rows, label[rows], weights, units)
+        fit = corrected_regression(model, draw.predictions[:, -1], rows, outcome[rows], weights, units)
     if fit is None or basis.assume != "sample":
         return np.array([[true, *[np.nan] * 5]])
-    alone = plain_regression(model.of_rows(rows), label[rows], weights, units[rows])
+    alone = plain_regression(model.of_rows(rows), outcome[rows], weights, units[rows])
     return np.array([[true, fit.estimate[1], fit.low[1], fit.high[1], alone.low[1], alone.high[1]]])
 
 
@@ -302,8 +369,8 @@ def summary(results):
 
     `cover` is over the cells that got an estimate, and `wrong` is the share of all cells whose interval misses.
     """
-    true, estimate, low, high, alone_low, alone_high = np.moveaxis(np.array(results), 2, 0)
-    given, missed = ~np.isnan(estimate), (true < low - 1e-12) | (high < true - 1e-12)
+    true, found, low, high, alone_low, alone_high = np.moveaxis(np.array(results), 2, 0)
+    given, missed = ~np.isnan(found), (true < low - 1e-12) | (high < true - 1e-12)
     figures = {"no figure": 1 - given.mean(), "wrong": missed.mean()}
     if not given.any():
         return figures
@@ -311,31 +378,34 @@ def summary(results):
     return figures | {
         "cover": 1 - missed[given].mean(),
         "worst cell": 1 - (missed.sum(axis=0)[often] / given.sum(axis=0)[often]).max(),
-        "error": np.abs(estimate - true)[given].mean(),
+        "worst bias": np.abs(np.nanmean((found - true)[:, often], axis=0)).max(),
+        "error": np.abs(found - true)[given].mean(),
         "width": (high - low)[given].mean(),
         "width alone": pd.Series((alone_high - alone_low)[given]).mean(),
     }
 
 
 def coverage(names, draws, out):
-    tables = {}
     for name in names or CASES:
         random, results, other = np.random.default_rng(0), defaultdict(list), 0
         for _ in range(draws):
-            basis, kinds = cells(CASES[name](random))
-            other += bool(basis.doubt or basis.runs or basis.strata)
+            drawn = CASES[name](random)
+            is_other, kinds = cells(drawn) if isinstance(drawn, Draw) else drawn
+            other += is_other
             for kind, values in kinds.items():
                 results[kind].append(values)
         table = pd.DataFrame({kind: summary(values) for kind, values in results.items()}).T
-        tables[name] = table.assign(**{"not taken as random": other / draws}).round(3)
-        print(f"{name}\n{tables[name].to_string()}\n", flush=True)
-    if out:
-        pd.concat(tables, names=["case", "figure"]).to_csv(out)
+        table = table.assign(**{"not taken as random": other / draws, "draws": draws}).round(4)
+        print(f"{name}\n{table.to_string()}\n", flush=True)
+        if out:
+            tables = dict(list(pd.read_csv(out).groupby("case"))) if out.exists() else {}
+            tables[name] = table.rename_axis("figure").reset_index().assign(case=name)
+            pd.concat(tables[case] for case in CASES if case in tables).set_index(["case", "figure"]).to_csv(out)
 
 
 def million():
     random, rows = np.random.default_rng(0), 1_000_000
-    truth, names = random.integers(10, size=rows), np.array([f"topic {label}" for label in range(10)])
+    truth, names = random.integers(10, size=rows), np.array([f"topic {each}" for each in range(10)])
     frame = pd.DataFrame(
         {
             "text": "A sentence of ordinary length, such as an answer to a survey or a short post, stands here.",
@@ -357,7 +427,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("benchmark", choices=["coverage", "million"])
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
-    parser.add_argument("--draws", type=int, default=500)
+    parser.add_argument("--draws", type=int, default=400)
     parser.add_argument("--out", type=Path, help="a CSV file for the table of coverage")
     options = parser.parse_args()
     coverage(options.cases, options.draws, options.out) if options.benchmark == "coverage" else million()

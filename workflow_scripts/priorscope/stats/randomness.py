@@ -9,10 +9,11 @@ import numpy as np
 
 from priorscope.stats.design import STRETCHES, WHOLE, Codes, Population, Sample, effective_size, sums_by
 from priorscope.stats.shares import TINY, within_groups
+from priorscope.stats.significance import ALPHA
 
 Assumption = Literal["sample", "shift"]
 
-# How often a random sample may fail each test. Three are on the order of the rows, so together that is 5%.
+# How often a random sample may fail each test. Three tests use the last level, so together that is 5%.
 PREDICTIONS_LEVEL, COUNTS_LEVEL, GROUPS_LEVEL, ORDER_LEVEL = 0.005, 0.04, 0.002, 0.001
 ONE_STRETCH = "they are one stretch of a file whose order is not random"
 LONG_STRETCH = 0.25  # as a share of the file
@@ -97,9 +98,10 @@ def _doubt(sample: Sample, population: Population, exclusive: bool, in_one_run: 
             return ONE_STRETCH
     if column := _uneven_column(sample, population):
         return ONE_STRETCH if in_one_run else f"they are not spread over {column} as the file's rows are"
-    # Two equally common classes tie in 5% of samples of 300, and more often in smaller ones. So a tie only raises the
-    # level of the test of the predictions: to 1 if it is rare, and else as far as COUNTS_LEVEL allows.
-    if exclusive and (even := _even_counts_p(sample)) < 0.5 and even * p < COUNTS_LEVEL:
+    # Two equally common classes tie in 4.6% of samples of 300, and more often in smaller ones. So a tie raises the
+    # level of the test of the predictions as far as COUNTS_LEVEL allows. A model with no skill cannot excuse a tie.
+    even = _even_counts_p(sample) if exclusive else 1
+    if (even < 0.5 and even * p < COUNTS_LEVEL) or (even < ALPHA and not _has_skill(sample)):
         return "they have equally many rows of several classes"
     return "the model labels them differently from the file's rows" if p < PREDICTIONS_LEVEL else ""
 
@@ -134,6 +136,13 @@ def _even_counts_p(sample: Sample) -> float:
     return float(choices * chdtr(len(tied) - 1, distance**2 / tied.mean()))
 
 
+def _has_skill(sample: Sample) -> bool:
+    """Whether the predictions agree with the labels by two standard errors more than chance."""
+    truth, predictions = (values - values.mean(axis=0) for values in (sample.truth, sample.predictions))
+    products = (truth * predictions).sum(axis=1)
+    return bool(products.sum() > 2 * np.linalg.norm(products))
+
+
 def _runs(sample: Sample, population: Population) -> Codes | None:
     """Return each labelled row's run, if more are neighbours in the file than chance and their clusters give."""
     from scipy.special import bdtrc
@@ -162,17 +171,17 @@ def _neighbours_p(sample: Sample, population: Population) -> float:
 
 
 def _order_p(population: Population) -> float:
-    """Test that each class's mean prediction is the same in all stretches of the file, with Bonferroni's p."""
+    """Test that each class's mean prediction neither varies nor drifts along the file, with Bonferroni's p."""
     from scipy.special import chdtrc
 
     sizes = np.bincount(population.stretch_of(np.arange(population.rows)), minlength=STRETCHES)[:, None]
     mean, spread = population.means()[0], population.covariance().diagonal()
     variance = sizes * spread * population.rows / population.effective_rows()
-    variance += (
-        spread / (mean * (1 - mean)).clip(min=TINY) + TINY
-    )  # one more row, since a rare label is far from normal
-    distances = ((population.stretches - sizes * mean) ** 2 / variance).sum(axis=0)
-    return float(len(distances) * chdtrc(STRETCHES - 1, distances.max()))
+    variance += spread / (mean * (1 - mean)).clip(min=TINY) + TINY  # one more row: a rare label is far from normal
+    scores, slope = (population.stretches - sizes * mean) / np.sqrt(variance), np.linspace(-1, 1, STRETCHES)
+    varies = chdtrc(STRETCHES - 1, (scores**2).sum(axis=0).max())
+    drifts = chdtrc(1, ((slope @ scores) ** 2).max() / (slope @ slope))
+    return float(2 * len(mean) * min(varies, drifts))
 
 
 def _uneven_column(sample: Sample, population: Population) -> str:
