@@ -8,7 +8,7 @@ from typing import Any
 from priorscope.cli import as_flags
 from priorscope.common.errors import listing
 from priorscope.labelling.output import Destination
-from priorscope.labelling.pages import clearest_difference, differences_tested
+from priorscope.labelling.pages import clearest_difference, differences_tested, what_shares_rest_on
 from priorscope.labelling.predict.pipeline import labelled_file
 from priorscope.labelling.predict.record import Labelling
 from priorscope.labelling.predict.result import Labelled
@@ -48,7 +48,9 @@ def _summary(labelled: Labelled, destination: Destination) -> Iterator[str]:
         yield record.use_of_labels
     largest = findings.shares.dropna(subset="share").sort_values("share", ascending=False, kind="stable")
     shares = [f"{row.label} {row.share:.1%} ({row.low:.1%} to {row.high:.1%})" for row in largest.itertuples()]
-    yield f"Shares: {listing(shares, 6) or 'no estimate'}"
+    if shares:
+        yield f"Shares: {listing(shares, 6)}"
+    yield what_shares_rest_on(findings)
     files = [".shares.csv", ".json"]
     if not findings.by.empty:
         yield differences_tested(findings)

@@ -61,7 +61,7 @@ def groups_section(findings: Findings, destination: Destination | None = None) -
 
 
 def what_shares_rest_on(findings: Findings) -> str:
-    """Tell a page's reader what to report, and when it holds."""
+    """Say in a sentence when the shares hold."""
     basis = findings.basis
     if basis.whole:
         return "People labelled every row, so the shares are exact."
@@ -70,10 +70,7 @@ def what_shares_rest_on(findings: Findings) -> str:
     condition = "a class's texts are alike in those rows and in the file"
     if basis.assume == "sample":
         condition = f"those rows are {_kind_of_sample(basis)}"
-    return (
-        f"Report the share with its interval. It is corrected for the model's errors on {len(basis.sample):,} labelled "
-        f"rows, and holds if {condition}."
-    )
+    return f"The shares are corrected by {len(basis.sample):,} labelled rows, and hold if {condition}."
 
 
 def how_shares_were_estimated(findings: Findings) -> Iterator[str]:

@@ -154,6 +154,7 @@ def test_another_mixture_is_noticed_and_a_class_may_be_missing(predict, tmp_path
     assert "as --assume sample says" in predict("good.csv --assume sample")
     assert json.loads(Path("good-labelled.json").read_text())["assume"] == "sample"
     assert "Warning" not in predict("good.csv --assume shift")
+    assert json.loads(Path("good-labelled.json").read_text())["expected"]["macro_f1"]["value"] < 0.6  # one is missed
     assert labelled("good-labelled.shares.csv")["share"][1] > 0.9
 
 

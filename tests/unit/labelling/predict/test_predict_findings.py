@@ -1,6 +1,8 @@
 """`predict`'s findings: the same as `estimate`'s on its file, and weighed to a file whose classes have shifted."""
 
+import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -80,6 +82,20 @@ def test_rows_picked_by_class_weigh_the_labels_and_their_quality_to_the_file():
     assert shifted.expected.macro_f1.low < reached < shifted.expected.macro_f1.high
     assert unweighed + 0.05 < reached
     assert unweighed < plain.expected.macro_f1.low
+    assert shifted.expected.baselines["TF-IDF"].value == pytest.approx(shifted.expected.macro_f1.value)  # no false lead
+    assert "with the classes weighted to their estimated shares" in shifted.page
+    assert "(label shift), and needs no random sample" in shifted.page
+
+
+def test_the_first_rows_of_a_sorted_file_give_labels_but_no_share():
+    file = pd.concat([posts(200, share, seed) for seed, share in enumerate((0.1, 0.5, 0.9))], ignore_index=True)
+    result = labelled(file[:100], file.drop(columns="truth"), by="party")
+    result.save("x.csv")
+    record = json.loads(Path("x.json").read_text())
+    assert result.rows["label"].notna().all()
+    assert (record["assume"], pd.read_csv("x.shares.csv")["share"].isna().all(), len(result.by)) == (None, True, 0)
+    assert "So there are no shares, and there is no figure by group" in " ".join(record["warnings"])
+    assert ("therefore not estimated" in result.page, "simple random sample" in result.page) == (True, False)
 
 
 def test_the_methods_paragraph_accounts_for_its_rows():

@@ -503,3 +503,18 @@ def test_which_rows_are_labelled_already(new, places):
     labelled.loc[4] = ("s", 2, "b")
     found = find_labelled(labelled.assign(split=["train"] * 3 + ["reviewed"] * 2), pd.DataFrame(new, columns=columns))
     assert found.tolist() == places
+
+
+@pytest.mark.parametrize("sample_in_file", [False, True])
+def test_under_shift_a_method_that_sees_the_whole_file_is_one_classifier_for_all_rows(
+    command, monkeypatch, sample_in_file
+):
+    scripted.install(monkeypatch, m=lambda request: Reply((-2.0, -1.0) if "good" in request.query else (-1.0, -2.0)))
+    rows = reviews(900, noise=0)
+    file = pd.concat([rows[rows["label"] == "neg"][:270], rows[rows["label"] == "pos"][:30]])
+    sample = (file if sample_in_file else rows.drop(file.index)).groupby("label").sample(30, random_state=0)
+    new_file(file)
+    run_steps(configure(sample, methods=["batch"], seeds=[0]))
+    printed = command("predict new.csv --assume shift")
+    assert (record()["assume"], record()["shares"][1]["share"]) == ("shift", pytest.approx(0.1, abs=0.001))
+    assert "if a class's texts are alike in those rows and in the file" in printed

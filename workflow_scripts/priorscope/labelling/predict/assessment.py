@@ -55,14 +55,16 @@ def assess(chooser: AnyChooser, decisions: Decisions, options: PredictOptions) -
     held_out, findings = decisions.held_out, decisions.findings(chooser.assume)
     assert held_out
     basis, labelled_by, is_shifted = findings.basis, decisions.counts(), False
+    expected: Expectation | ExpectedAgreement
     if basis.assume == "shift" and isinstance(chooser, OneLabelChooser):
-        (shares, *extremes), is_shifted = plausible_shares(findings.shares), True
+        # A class with no weight would leave macro-F1, and a constant label would then score 1.
+        least = held_out.truth.any(axis=0) / len(held_out.rows) / 2
+        mixtures, is_shifted = [np.maximum(shares, least) for shares in plausible_shares(findings.shares)], True
         if labeller.learns:
-            held_out = held_out.deciding_for(shares, labeller.likeliest)
-        decisions = decisions.again(held_out.weighed_to(shares))
+            held_out = held_out.deciding_for(mixtures[0], labeller.likeliest)
+        decisions = decisions.again(held_out.weighed_to(mixtures[0]))
         findings = decisions.findings(chooser.assume)
-        weights = [held_out.weighed_to(each).weights for each in (shares, *extremes)]
-        expected: Expectation | ExpectedAgreement = chooser.expected_with(held_out.rows, held_out.labels(), weights)
+        expected = chooser.expected_under_shift(held_out, mixtures)
     else:
         expected = chooser.expected()
     curve = chooser.learning_curve()
@@ -154,6 +156,7 @@ def _warnings_on_result(
     elif (
         labelled_by[MODEL] >= FEW_NEW_ROWS
         and is_constant
+        and held_out.factors is None  # a shifted file may well have one class only
         and sum((each.f1 or 0) > 0.5 for each in expected.classes) < 2
     ):
         yield "The model gave every row the same label, so it seems to have learnt nothing. Label more rows."

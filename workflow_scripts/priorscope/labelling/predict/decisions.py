@@ -54,9 +54,9 @@ class Decisions:
 
     def again(self, held_out: HeldOut) -> "Decisions":
         """Decide once more from the stored probabilities of single labels, by other weights and factors."""
-        stored = (self._probabilities(columns) for columns, _ in self._stored())
+        stored = ((self._probabilities(columns), comparable) for columns, _, comparable in self._stored())
         decisions = Decisions(self.labeller, self.new, self.places, held_out, self.options)
-        return decisions.add_all(Predicted(each, Prediction(each, each), each) for each in stored)
+        return decisions.add_all(Predicted(own, Prediction(own, own), comparable) for own, comparable in stored)
 
     def findings(self, usual_assumption: Assumption | None) -> Findings:
         reviewed, dataset = np.flatnonzero(self.labelled_by == REVIEWED), self.labeller.dataset
@@ -100,7 +100,7 @@ class Decisions:
             rows = chunk.assign(label=columns["label"].to_pylist(), probability=confidence, plausible=plausible)
             self.to_check = pd.concat([self.to_check, rows[known == UNMATCHED]]).nsmallest(ROWS_TO_CHECK, "probability")
         with self._path.open("ab") as file:
-            pickle.dump((columns, plausible), file)
+            pickle.dump((columns, plausible, predicted.comparable), file)
 
     def _count(self, comparable: Scores, written: Scores, labels: Bits, rows: pd.Index) -> None:
         """Add rows to the shares. A file that holds its sample counts as it is written, as it does in `estimate`."""
@@ -114,7 +114,7 @@ class Decisions:
     def _probabilities(self, columns: pa.Table) -> Scores:
         return np.column_stack(columns.columns[1 : 1 + len(self.labeller.dataset.labels)])
 
-    def _stored(self) -> Iterator[tuple[pa.Table, pa.Array]]:
+    def _stored(self) -> Iterator[tuple[pa.Table, pa.Array, Scores]]:
         with self._path.open("rb") as file:
             while file.peek(1):
                 yield pickle.load(file)
@@ -138,7 +138,7 @@ class Decisions:
         nothing = [part[:0] for part in next(self._stored())]
         for chunk in self.new.rows.chunks():
             has_text = np.array([text != "" for text in chunk.texts])
-            columns, plausible = next(stored) if has_text.any() else nothing
+            columns, plausible, _ = next(stored) if has_text.any() else nothing
             part, start = slice(start, start + len(columns)), start + len(columns)
             review = [pa.table({"plausible": plausible, "review_rank": ranks[part]})] if self.held_out else []
             groups = [columns, *review, self._origins(part)]

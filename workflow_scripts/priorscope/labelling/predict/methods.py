@@ -25,6 +25,8 @@ def _how_labelled(record: Labelling) -> Iterator[str]:
     if not is_set and (missing := round(texts * (1 - sum(share.counted for share in record.shares)))) > 0:
         yield f"No label was found for {missing:,}."
     yield _method(record)
+    if record.shifted and record.learns:
+        yield "The choice of each label allowed for the estimated class shares."
     if record.prompt:
         shots = record.setting.get("shots") or "no"
         yield f"The language model was {_named(record.model)}, prompted with {shots} labelled examples."

@@ -25,7 +25,7 @@ from priorscope.config.experiments import (
 from priorscope.data.record import DatasetRecord
 from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.crossfit import Prediction
-from priorscope.fewshot.evidence import Classes, Scores, decide
+from priorscope.fewshot.evidence import Scores, decide
 from priorscope.fewshot.folds import are_demonstrations
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.methods import AnyMethod
@@ -34,6 +34,7 @@ from priorscope.fewshot.predictor import Options, Predictor
 from priorscope.fewshot.registry import GENERATED_SUFFIX, find_methods
 from priorscope.fewshot.training import labelled_texts, make_training, rows_to_learn
 from priorscope.labelling.predict.chooser import Chooser
+from priorscope.labelling.predict.held_out import HeldOut
 from priorscope.labelling.predict.labeller import Labeller, Predicted
 from priorscope.labelling.predict.long_texts import without_long_rows
 from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, Places
@@ -71,15 +72,18 @@ class OneLabelLabeller(Labeller):
         if self.learns:
             return super().predict(scores, new, rows, score_labelled_rows)
         predictor, parts = self.predictor, list(scores)
-        texts, labelled = [text for chunk in new.chunks() for text in chunk["text"]], rows["text"].tolist()
+        texts, places = [text for chunk in new.chunks() for text in chunk["text"]], rows["place"].to_numpy()
+        outside = rows["text"][places == UNMATCHED].tolist()
         alone = predictor.finish(np.vstack(parts), texts, new.some_texts).probabilities
         held_out, comparable = None, alone
         assert self.service
         evaluation_requests = predictor.cell.requests(self.evaluation_rows["text"].tolist())
         if score_labelled_rows or not self.service.prepare(evaluation_requests).missing():
             # Together, because a method that sees test inputs must be one and the same classifier for both.
-            both = predictor.finish(np.vstack([predictor.score(labelled), *parts]), labelled + texts, new.some_texts)
-            held_out, comparable = np.split(both.probabilities, [len(rows)])
+            all_scores = np.vstack([predictor.score(outside), *parts] if outside else parts)
+            both = predictor.finish(all_scores, outside + texts, new.some_texts).probabilities
+            held_out = both[np.where(places == UNMATCHED, np.cumsum(places == UNMATCHED) - 1, len(outside) + places)]
+            comparable = both[len(outside) :]
         ends = np.cumsum([len(part) for part in parts])[:-1]
         pieces = zip(parts, np.split(alone, ends), np.split(comparable, ends), strict=True)
         return held_out, (Predicted(part, Prediction(own, own), together) for part, own, together in pieces)
@@ -188,13 +192,27 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         baselines = {name: self.evaluate([cell | {"method": name}])[0] for name in listed}
         return self._evaluator.expectation(selected, len(self.settings), baselines)
 
-    def expected_with(self, rows: pd.DataFrame, predicted: Classes, weights: Sequence[Values]) -> Expectation:
-        """Return the quality of these rows' held-out labels by the first `weights`, with an interval for all."""
-        evaluator = self._evaluator
-        kept = (rows["evaluated"] & rows["example_id"].isin(evaluator.rows.index)).to_numpy() & (weights[0] > 0)
-        outcomes = evaluator.outcomes(rows["example_id"][kept], 0, predicted[kept])
-        weighed = [replace(outcomes, weights=each[kept]) for each in weights]
-        expected = evaluator.expectation(weighed[0], len(self.settings), {})
+    def expected_under_shift(self, held_out: HeldOut, mixtures: Sequence[Values]) -> Expectation:
+        """Return the quality in a file with the first of these class shares, and an interval that spans them all.
+
+        If the labels were chosen for those shares, so are the baselines', or the lead would come from that alone.
+        """
+        evaluator, rows = self._evaluator, held_out.rows
+        kept = (rows["evaluated"] & rows["example_id"].isin(evaluator.rows.index)).to_numpy() & (held_out.weights > 0)
+
+        def outcomes(each: HeldOut, shares: Values) -> Outcomes:
+            unweighted = evaluator.outcomes(rows["example_id"][kept], 0, each.labels()[kept])
+            return replace(unweighted, weights=each.weighed_to(shares).weights[kept])
+
+        def baseline(labeller: Labeller) -> Outcomes:
+            predicted = labeller.predictor.held_out(rows["text"].tolist(), labeller.folds_of(rows))
+            own = replace(held_out, probabilities=predicted.probabilities)
+            return outcomes(own.deciding_for(mixtures[0], labeller.likeliest), mixtures[0])
+
+        names = [name for name in TRIVIAL_BASELINES if name in self.learners and self.chosen.learns]
+        baselines = {name: baseline(self.labeller(self.best | {"method": name})) for name in names}
+        weighed = [outcomes(held_out, shares) for shares in mixtures]
+        expected = evaluator.expectation(weighed[0], len(self.settings), baselines)
         ends = [end for level in map(evaluator.bootstrap.level, weighed) for end in (level.low, level.high)]
         level = Level(value=expected.macro_f1.value, low=min(ends), high=max(ends))
         return expected.model_copy(update={"macro_f1": level})
