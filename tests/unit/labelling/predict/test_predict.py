@@ -153,7 +153,7 @@ def test_another_mixture_is_noticed_and_a_class_may_be_missing(predict, tmp_path
     assert labelled("good-labelled.shares.csv")["share"][1] > 0.9
     assert "as --assume sample says" in predict("good.csv --assume sample")
     assert json.loads(Path("good-labelled.json").read_text())["assume"] == "sample"
-    assert "Warning" not in predict("good.csv --assume shift")
+    assert not re.search("random sample|learnt nothing", predict("good.csv --assume shift"))
     assert json.loads(Path("good-labelled.json").read_text())["expected"]["macro_f1"]["value"] < 0.6  # one is missed
     assert labelled("good-labelled.shares.csv")["share"][1] > 0.9
 

@@ -65,8 +65,8 @@ def test_other_designs_give_both_commands_the_same_figures(design):
     result = labelled(sample, file.drop(columns="truth"), by="party", **options)
     same_figures(result, by="party")
     if design == "coders":
-        kappa = cohen_kappa_score(sample["truth"][:80], sample["truth"][80:])
-        assert f"coders agreed with each other at a Cohen&#39;s kappa of {kappa:.3f}" in result.page
+        kappa = cohen_kappa_score(sample["truth"], np.roll(sample["truth"], 80))  # each pair in both orders
+        assert f"coders agreed with each other at a kappa of {kappa:.3f}" in result.page
 
 
 def test_rows_picked_by_class_weigh_the_labels_and_their_quality_to_the_file():

@@ -403,7 +403,9 @@ def test_a_fitted_classifier_can_be_pickled_without_its_model():
 def test_near_copies_flatter_unless_they_are_grouped(command, keys):
     configure(retweets(0), keys, methods=["tfidf"], seeds=[0])
     new_file(retweets(1))
-    output = command("predict new.csv")
+    command("predict new.csv --assume shift")
+    assert pd.read_csv("new-labelled.csv")["label"].notna().all()  # though the probabilities may tie
+    output = command("predict new.csv --assume sample")  # the two classes are equally large, as if picked by class
     level, share = record()["expected"]["macro_f1"], record()["shares"][0]
     assert ("80 labelled texts are near copies" in output) == ("near_copies" in keys)
     if "near_copies" not in keys:

@@ -14,7 +14,6 @@ from priorscope.common.spreadsheets import with_formats
 from priorscope.data.names import name_key
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import CLUSTER, PROBABILITY, SAMPLE_CLUSTER
-from priorscope.fewshot.crossfit import Prediction
 from priorscope.fewshot.evidence import Scores
 from priorscope.labelling.output import MODEL, YOU
 from priorscope.labelling.predict.held_out import HeldOut
@@ -53,10 +52,9 @@ class Decisions:
         return self
 
     def again(self, held_out: HeldOut) -> "Decisions":
-        """Decide once more from the stored probabilities of single labels, by other weights and factors."""
-        stored = ((self._probabilities(columns), comparable) for columns, _, comparable in self._stored())
+        """Decide once more from the stored predictions of single labels, by other weights and factors."""
         decisions = Decisions(self.labeller, self.new, self.places, held_out, self.options)
-        return decisions.add_all(Predicted(own, Prediction(own, own), comparable) for own, comparable in stored)
+        return decisions.add_all(predicted for _, _, predicted in self._stored())
 
     def findings(self, usual_assumption: Assumption | None) -> Findings:
         reviewed, dataset = np.flatnonzero(self.labelled_by == REVIEWED), self.labeller.dataset
@@ -76,13 +74,16 @@ class Decisions:
         labeller, places, multilabel = self.labeller, self.places[chunk.index], self.labeller.dataset.multilabel
         labels, given, held_out = labeller.decide(predicted.prediction), places != UNMATCHED, self.held_out
         known = np.where(self.labelled_by[chunk.index] == YOU, places, UNMATCHED)
+        kept = predicted._replace(scores=predicted.scores[:0])  # what `again` needs
         if held_out:  # a labelled text shows its held-out probabilities, wherever it stands
             found = held_out.find(places, self.new.index["key"].to_numpy()[chunk.index])
             known = np.where(found >= 0, held_out.rows.index[found], UNMATCHED)
             comparable = np.where(found[:, None] >= 0, held_out.probabilities[found], predicted.comparable)
             predicted = predicted._replace(comparable=comparable)
             if held_out.factors is not None:
-                labels = chosen_labels(comparable * held_out.factors, multilabel) & labels.any(axis=1, keepdims=True)
+                shifted = chosen_labels(comparable * held_out.factors, multilabel)
+                is_decided = shifted.any(axis=1) & labels.any(axis=1)  # a tie or a non-answer stays as it was
+                labels[is_decided] = shifted[is_decided]
             is_copy = (found >= 0) & held_out.is_undisputed[found]
             labels[is_copy] = held_out.truth[found[is_copy]]
         labels[given] = labeller.truth[places[given]]
@@ -100,7 +101,7 @@ class Decisions:
             rows = chunk.assign(label=columns["label"].to_pylist(), probability=confidence, plausible=plausible)
             self.to_check = pd.concat([self.to_check, rows[known == UNMATCHED]]).nsmallest(ROWS_TO_CHECK, "probability")
         with self._path.open("ab") as file:
-            pickle.dump((columns, plausible, predicted.comparable), file)
+            pickle.dump((columns, plausible, kept), file)
 
     def _count(self, comparable: Scores, written: Scores, labels: Bits, rows: pd.Index) -> None:
         """Add rows to the shares. A file that holds its sample counts as it is written, as it does in `estimate`."""
@@ -114,7 +115,7 @@ class Decisions:
     def _probabilities(self, columns: pa.Table) -> Scores:
         return np.column_stack(columns.columns[1 : 1 + len(self.labeller.dataset.labels)])
 
-    def _stored(self) -> Iterator[tuple[pa.Table, pa.Array, Scores]]:
+    def _stored(self) -> Iterator[tuple[pa.Table, pa.Array, Predicted]]:
         with self._path.open("rb") as file:
             while file.peek(1):
                 yield pickle.load(file)
@@ -135,10 +136,10 @@ class Decisions:
     def tables(self) -> Iterator[pa.Table]:
         """Each chunk of the file with our columns after its own."""
         ranks, start, stored = review_ranks(self.confidence), 0, self._stored()
-        nothing = [part[:0] for part in next(self._stored())]
+        nothing = [part[:0] for part in next(self._stored())[:2]]
         for chunk in self.new.rows.chunks():
             has_text = np.array([text != "" for text in chunk.texts])
-            columns, plausible, _ = next(stored) if has_text.any() else nothing
+            columns, plausible = next(stored)[:2] if has_text.any() else nothing
             part, start = slice(start, start + len(columns)), start + len(columns)
             review = [pa.table({"plausible": plausible, "review_rank": ranks[part]})] if self.held_out else []
             groups = [columns, *review, self._origins(part)]

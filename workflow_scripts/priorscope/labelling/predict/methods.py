@@ -55,13 +55,15 @@ def _how_coded(record: Labelling) -> Iterator[str]:
     expected = record.expected
     yield f"People labelled {record.labelled_rows:,} texts."
     if isinstance(expected, ExpectedAgreement) and expected.vote.people is not None:
-        coders = f"The {len(expected.annotators):,} coders"
-        yield f"{coders} agreed with each other at a Cohen's {expected.metric_title} of {expected.vote.people:.3f}."
+        yield (
+            f"The {len(expected.annotators):,} coders agreed with each other at a {expected.metric_title} of "
+            f"{expected.vote.people:.3f}, pooled over all pairs of codings of the same text."
+        )
     else:
         yield ONE_CODER
     if record.learns:
         aside = record.demonstrations
-        use = "were the prompt's examples" if record.prompt else "were held back from every method alike"
+        use = "were the prompt's examples" if record.prompt else "were set aside for the methods that need a prompt"
         reasons = [f"{aside:,} {use}"] * bool(aside)
         if (unused := record.labelled_rows - record.training_rows - aside) > 0:
             reasons.append(f"{unused:,} were {'beyond its limit of rows' if record.folds else 'held out or left over'}")
