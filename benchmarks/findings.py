@@ -308,7 +308,7 @@ CASES = {case.__name__: case for case in (politeness, sotu, rare, retweets, uneq
     "refused_3": partial(refusals, classes=3, blank=False),
     "coin_200_of_1000": partial(coin, labelled=200, rows=1000),
     "coin_300_of_400": partial(coin, labelled=300, rows=400),
-    **{f"reviewed_{count}": partial(reviewed, count=count) for count in (0, 100)},
+    **{f"reviewed_{count}": partial(reviewed, count=count) for count in (0, 100, 500)},
     "reviewed_all": partial(reviewed, count=None),
     **{f"by_class_skill_{each}": partial(two_classes, share=0.15, skill=each, pick=by_class) for each in (0, 0.5, 2)},
     "by_class_share_0.4": partial(two_classes, share=0.4, skill=1, pick=by_class),
