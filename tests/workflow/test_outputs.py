@@ -1,7 +1,6 @@
 """One run of both studies with awkward names and every option: its files, figures, tables and report."""
 
 import base64
-import os
 import re
 import shutil
 import subprocess
@@ -27,6 +26,7 @@ from priorscope.studies.calibration.report.published import published
 from priorscope.studies.outputs import draw, outputs, render_page
 from priorscope.workflow.origin import Origin
 from sklearn.metrics import f1_score
+from support.browser import chromium
 from support.building import build
 from support.models import save_tiny_model
 from support.steps import results_of
@@ -311,27 +311,6 @@ def report_with_skipped_cells(folder):
         tables[name] = PrintedTables.read(folder / name / "tables.json").tables
     (out := folder.with_name("alone.html")).write_text(render_page(results, pictures, tables, settings))
     return out
-
-
-def chromium():
-    from selenium import webdriver
-
-    browser, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
-    if not (browser and driver):
-        pytest.skip("needs chromium and chromedriver on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = browser
-    for flag in (
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        "disable-background-networking",
-        "disable-component-update",
-    ):
-        options.add_argument(f"--{flag}")
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    return webdriver.Chrome(options, webdriver.ChromeService(driver))
 
 
 @pytest.mark.slow

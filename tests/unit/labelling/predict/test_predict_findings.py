@@ -105,4 +105,4 @@ def test_the_methods_paragraph_accounts_for_its_rows():
     sentences = methods.split(". ")
     assert all(page.count(sentence) == 1 for sentence in sentences)
     assert ("People labelled 85 texts" in methods, "(the 85, less" in methods) == (True, True)
-    assert ("demonstration" in methods, "agreement between coders" in methods) == (False, True)
+    assert ("demonstration" in page.partition("<pre>")[0], "agreement between coders" in methods) == (False, True)

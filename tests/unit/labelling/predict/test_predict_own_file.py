@@ -22,6 +22,7 @@ from priorscope.labelling.init import starter
 from priorscope.labelling.predict.new_texts import find_labelled
 from sklearn.metrics import f1_score
 from support import scripted
+from support.browser import chromium
 from support.data import retweets, words
 from support.steps import run_steps
 
@@ -308,6 +309,31 @@ def test_a_page_that_lists_some_differences_names_the_file_with_all(command):
     assert f"15 of the {count} rows, and <code>new-labelled.differences.csv" in Path("new-labelled.html").read_text()
 
 
+BROKEN_NAMES = """return [...document.querySelectorAll("th, td.words")].filter(cell => {
+    const range = document.createRange();
+    range.selectNodeContents(cell);
+    return /^[A-Za-z]+$/.test(cell.textContent) && range.getClientRects().length > 1;
+}).map(cell => cell.textContent)"""
+
+
+@pytest.mark.slow
+def test_on_a_phone_no_class_name_breaks_and_plausible_labels_need_no_hover(command):
+    names = ["Macroeconomics", "Telecommunications", "Transportation", "Environment", "Immigration", "Agriculture"]
+    rows = reviews(120).assign(label=np.random.default_rng(0).choice(names, 120))
+    configure(rows[:90], shots=0)
+    new_file(rows)
+    command("predict new.csv --method majority --by region")
+    plausible = pd.read_csv("new-labelled.csv").set_index("review_rank")["plausible"][1]
+    with chromium() as page:
+        phone = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": False}
+        page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+        page.get(Path("new-labelled.html").resolve().as_uri())
+        assert page.execute_script("return document.documentElement.scrollWidth") <= phone["width"]
+        assert page.execute_script(BROKEN_NAMES) == []
+        page.find_element("css selector", "#review summary").click()
+        assert plausible in page.find_element("id", "review").text
+
+
 def test_classes_that_are_too_rare_or_never_right_are_named_first(command):
     rows = reviews(90, noise=0)
     rows.loc[:6, ["text", "label"]] = [[f"{number * 7919} poor", "rare"] for number in range(7)]
@@ -320,6 +346,9 @@ def test_classes_that_are_too_rare_or_never_right_are_named_first(command):
     assert "no row of 2 classes right (F1 0)" in missed
     for text in (printed, Path("new-labelled.html").read_text()):
         assert text.index("under 10 labelled rows") < text.index("(F1 0)") < text.index("Expect macro-F1")
+    new_file(pd.concat([rows, reviews(20, 1)]))
+    command("predict new.csv --method majority")
+    assert pd.read_csv("new-labelled.shares.csv", index_col="label")["low"]["rare"] >= 7 / 110 - 1e-6  # coded already
 
 
 def test_the_record_has_no_text_and_no_path_of_this_machine(command, tmp_path, monkeypatch):
@@ -520,3 +549,14 @@ def test_under_shift_a_method_that_sees_the_whole_file_is_one_classifier_for_all
     printed = command("predict new.csv --assume shift")
     assert (record()["assume"], record()["shares"][1]["share"]) == ("shift", pytest.approx(0.1, abs=0.001))
     assert "if a class's texts are alike in those rows and in the file" in printed
+
+
+def test_the_methods_paragraph_says_why_more_rows_were_tested_than_learnt_from(command):
+    configure(reviews(40), shots=4)
+    new_file(reviews(5, 1))
+    for method, is_redrawn in (("tfidf", True), ("readout", False)):
+        command(f"predict new.csv --method {method}")
+        page = Path("new-labelled.html").read_text()
+        assert "learnt from 36 of them, since 4 were" in page
+        assert (record()["expected"]["rows"] > 36, "averaged over several draws" in page) == (is_redrawn, is_redrawn)
+        assert ("(the 40, less those not learnt from" in page) != is_redrawn

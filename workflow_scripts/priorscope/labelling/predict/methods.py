@@ -79,10 +79,13 @@ def _how_evaluated(record: Labelling) -> Iterator[str]:
     expected = record.expected
     design = f"{record.folds}-fold cross-validation over" if record.folds else "a held-out set of"
     where = f"In {design} {expected.rows:,} labelled texts"
+    is_redrawn = bool(record.folds and record.learns) and expected.rows > record.training_rows
     if record.folds and expected.rows < record.labelled_rows:
-        is_cut = record.learns and record.training_rows + record.demonstrations < record.labelled_rows
-        left_out = ["those not learnt from"] * (is_cut or (bool(record.demonstrations) and record.learns))
-        where += f" (the {record.labelled_rows:,}, less {' and '.join([*left_out, 'any repeats'])})"
+        is_cut = record.learns and record.training_rows < record.labelled_rows
+        left_out = f"those {'never' if is_redrawn else 'not'} learnt from and " * is_cut
+        where += f" (the {record.labelled_rows:,}, less {left_out}any repeats)"
+    if is_redrawn:
+        where += ", averaged over several draws of the texts to set aside"
     if isinstance(expected, ExpectedAgreement):
         people = f"vote, and {expected.mean} with the annotators" if expected.mean else "labels"
         yield f"{where}, the model's Cohen's {expected.metric_title} was {expected.vote.kappa} with the {people}."
