@@ -15,7 +15,7 @@ PRODUCT = "mkldnn::_linear_pointwise"
 KINDS = {
     "aten::_scaled_dot_product_flash_attention_for_cpu": "attention within queries",
     "aten::sum": "attention to the prefix",
-    "mkldnn::_reorder_linear_weight": "attention to the prefix",
+    **dict.fromkeys(["aten::baddbmm", "aten::baddbmm_", "aten::bmm", "aten::exp_"], "attention within queries"),
     "aten::_log_softmax": "output head",
     "aten::addmm": "weights",
     "aten::mm": "weights",

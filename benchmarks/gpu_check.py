@@ -33,7 +33,7 @@ import numpy as np
 import torch
 import transformers
 from priorscope.backends.local import devices, loading
-from priorscope.backends.local.engine import kernels, partial, twin
+from priorscope.backends.local.engine import kernels, twin
 from priorscope.backends.local.gpus import leased_gpus
 from priorscope.backends.requests import Request
 from speed import RANDOM_MODEL_QUERIES, number_tokenizer, run_random_model
@@ -144,13 +144,6 @@ def _time_large_model(device: str) -> list[str]:
     return printed.getvalue().splitlines()
 
 
-def _attention(device: str, kind: str) -> str:
-    if kind.endswith("bit"):
-        return ""
-    is_fused = partial.kernel_for(torch.device(device), getattr(torch, kind), 128, 128) is not partial.written_out
-    return "; fused attention" if is_fused else "; UNFUSED attention, which is slower"
-
-
 def report(names: list[str], kinds: list[str], device: str) -> tuple[list[str], bool]:
     """Return the report's lines, and whether all has passed."""
     start, failures, late = time.monotonic(), [], 0
@@ -187,9 +180,7 @@ def report(names: list[str], kinds: list[str], device: str) -> tuple[list[str], 
                     largest |= {what: max(value, largest[what]) for what, value in found.items()}
                     passed += not over
             figures = ", ".join(f"{what} {value:.1e}" for what, value in largest.items())
-            lines.append(
-                f"{kind:9}{passed} of {len(names)} pass (limit {LIMITS[kind]}); {figures}{_attention(device, kind)}"
-            )
+            lines.append(f"{kind:9}{passed} of {len(names)} pass (limit {LIMITS[kind]}); {figures}")
             if left_out := check.unquantisable[kind]:
                 lines.append(f"{'':9}transformers itself cannot run these so: {', '.join(left_out)}")
                 failures += [f"  nothing runs in {kind}"] if not passed else []

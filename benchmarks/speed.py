@@ -17,10 +17,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain, groupby
 from pathlib import Path
 from subprocess import PIPE
 from typing import Any
@@ -34,7 +35,9 @@ from priorscope.backends.local import loading
 from priorscope.backends.local.devices import choose_device, has_bfloat16
 from priorscope.backends.local.encoding import Encoder
 from priorscope.backends.local.engine import selfcheck
+from priorscope.backends.local.engine.compiling import Compiler
 from priorscope.backends.local.engine.engine import Engine
+from priorscope.backends.local.engine.runners import TreeRunner
 from priorscope.backends.local.engine.tree import PromptTree, ScoringTree
 from priorscope.backends.local.loaded import BATCH_TOKENS
 from priorscope.backends.local.machine import limit_spinning
@@ -48,6 +51,7 @@ HARNESS_BATCH_SIZES = (1, 4)
 CACHED_SAMPLE = 48  # baselines that cache the prefix need more queries to spread its cost over
 RANDOM_MODEL_QUERIES = 500
 RANDOM_MODEL_NEW_TOKENS = 32
+LONG_JOB_TOKENS = 10**9  # the random model is compiled as for a job of this size
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -125,7 +129,7 @@ def run_case(name: str, options: argparse.Namespace) -> None:
     rate = best_gemm_rate(loaded.engine.model)
     seconds, replies = case.answer()
     peak, rate = peak_gigabytes(), max(rate, best_gemm_rate(loaded.engine.model))
-    tokenising, blocks = timed(lambda: loaded.builder.blocks(requests, loaded.lane_count))
+    tokenising, blocks = timed(lambda: [*chain(*loaded.builder.stages(requests, loaded.lane_count))])
     print(f"  {'priorscope':24}{seconds:8.1f} s           peak {peak:.2f} GB; tokenising {tokenising / seconds:.1%}")
     if options.profile:
         last = blocks[-1]
@@ -181,31 +185,27 @@ def run_cost(name: str, options: argparse.Namespace) -> None:
 
 
 def run_beside_vllm(options: argparse.Namespace) -> None:
-    """Time whole workloads, warm and in turns. The cases have one model, and labels of one token."""
-    with ExitStack() as stack:
-        worker = None
-        for name in options.cases:
-            case = Case(name, options.dtype, options.queries)
-            command = [
-                options.vllm,
-                Path(__file__).with_name("vllm_worker.py"),
-                case.service.model.source,
-                options.dtype,
-            ]
-            worker = worker or stack.enter_context(subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True))
-            first, prompts = case.requests[0], [request.joined()[0] for request in case.requests]
-            asked, turns = json.dumps([prompts, first.joined()[1], first.stop, first.max_new_tokens]), []
-            for _ in range(1 + options.turns):
-                print(asked, file=worker.stdin, flush=True)
-                theirs, answers = json.loads(worker.stdout.readline())
-                ours, replies = case.answer()
-                turns.append((ours, theirs))
-            ours, theirs = np.median(turns[1:], axis=0)
-            ratios = ", ".join(f"{theirs / ours:.2f}" for ours, theirs in turns[1:])
-            same = agreement([reply.log_probabilities or reply.text for reply in replies], answers)
-            print(
-                f"  priorscope {ours:.1f} s, vLLM {theirs:.1f} s: {theirs / ours:.2f}x ({ratios}); {same}", flush=True
-            )
+    """Time whole workloads, warm and in turns."""
+    for model, names in groupby(options.cases, key=lambda name: name.partition(":")[2]):
+        script = Path(__file__).with_name("vllm_worker.py")
+        command = [options.vllm, script, resolve_model(model).source, options.dtype]
+        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as worker:
+            for name in names:
+                take_turns(Case(name, options.dtype, options.queries), worker, options.turns)
+
+
+def take_turns(case: Case, worker: Any, count: int) -> None:
+    prompts, labels = zip(*(request.joined() for request in case.requests), strict=True)
+    asked, turns = json.dumps([prompts, labels, case.requests[0].stop, case.requests[0].max_new_tokens]), []
+    for _ in range(1 + count):  # the first turn warms both up
+        print(asked, file=worker.stdin, flush=True)
+        theirs, answers = json.loads(worker.stdout.readline())
+        ours, replies = case.answer()
+        turns.append((ours, theirs))
+    ours, theirs = np.median(turns[1:], axis=0)
+    ratios = ", ".join(f"{theirs / ours:.2f}" for ours, theirs in turns[1:])
+    same = agreement([reply.log_probabilities or reply.text for reply in replies], answers)
+    print(f"  priorscope {ours:.1f} s, vLLM {theirs:.1f} s: {theirs / ours:.2f}x ({ratios}); {same}", flush=True)
 
 
 def number_tokenizer(size: int) -> Any:
@@ -237,10 +237,14 @@ def run_random_model(layers: int, queries: int, sample: int, **sizes: int) -> se
     engine = Engine(model, verdict.runner, BATCH_TOKENS["cuda"])
     encoded = list(Encoder(tokenizer).encode(requests))
     tree = ScoringTree.of(encoded)
+    if device == "cuda" and verdict.runner is TreeRunner:
+        Compiler(engine).speed_up(tree.nodes, tokens=LONG_JOB_TOKENS)
     list(engine.score(ScoringTree.of(encoded[: queries // 5 + 1])))  # warms up the kernels and the allocator
     seconds, scores = timed(lambda: dict(engine.score(tree)))
     print(f"Random {layers}-layer model on {model.device}: {seconds:.1f} s, peak {peak_gigabytes():.1f} GB")
     print(f"  {dtype}, path {verdict.runner.name}, drift {verdict.drift:.1e}")
+    compiled = ", ".join(sorted(getattr(engine.runner, "compiled", ()))) or "nothing"
+    print(f"  {tree.nodes.shape[1] / seconds:,.0f} tokens/s, having compiled {compiled}")
     show_floor(model, tree.nodes.shape[1], seconds, best_gemm_rate(model))
     comparison = Comparison(requests, [scores[index].log_probabilities for index in range(queries)], seconds)
     comparison.against("forward pass per prompt", [partial(baselines.plain, model, tokenizer)], sample)

@@ -11,7 +11,8 @@ from priorscope.backends.local.engine import layout, runners, selfcheck, twin
 from priorscope.backends.local.engine.engine import Engine
 from priorscope.backends.local.engine.tree import ScoringTree
 from priorscope.backends.requests import Request
-from support.engine import assert_generations_equal, assert_takes_its_path_and_is_exact, run_on_two_fake_devices
+from support.engine import assert_generations_equal, assert_takes_its_path_and_is_exact
+from support.fake_devices import run_on_two_fake_devices
 from support.models import (
     ARCHITECTURES,
     SHORT_LIMIT,
@@ -107,25 +108,32 @@ SPLIT += ["gemma2", "gemma3", "gemma3_multimodal", "gemma4_e"]
 
 
 @pytest.mark.parametrize("name", SPLIT)
-def test_every_tensor_is_on_the_right_one_of_two_devices(name, monkeypatch):
-    run_on_two_fake_devices(name, monkeypatch)
+def test_on_two_devices_a_pass_waits_for_neither_and_starts_before_the_last_is_read(name, monkeypatch):
+    events = run_on_two_fake_devices(name, monkeypatch)
+    passes = events.count("pass")
+    assert passes > 2
+    for number in range(1, passes):
+        assert events[: events.index(f"wait for {number}")].count("pass") > number
 
 
 def test_fake_devices_catch_a_tensor_on_the_wrong_one(monkeypatch):
     mask = layout.TileGroup.mask
-    monkeypatch.setattr(layout.TileGroup, "mask", lambda self, repeats, like: mask(self, repeats, like).to("meta:0"))
+    monkeypatch.setattr(layout.TileGroup, "mask", lambda self, query: mask(self, query).to("meta:0"))
     with pytest.raises(RuntimeError, match="at least two devices"):
         run_on_two_fake_devices("llama3", monkeypatch)
 
 
-def test_they_catch_an_index_that_accelerate_moves_to_the_first(monkeypatch):
-    forward = runners.TreeRunner._forward
-
-    def with_tensor(self, nodes, logits_to_keep, **options):
-        return forward(self, nodes, logits_to_keep=torch.tensor(logits_to_keep), **options)
-
-    monkeypatch.setattr(runners.TreeRunner, "_forward", with_tensor)
-    with pytest.raises(AssertionError, match="index"):
+@pytest.mark.parametrize(
+    ("on", "problem"),
+    [
+        (lambda self, device: torch.as_tensor(self.values).to(device), "a blocking copy"),
+        (lambda self, device: torch.zeros(1, device=device).item(), "_local_scalar_dense"),
+        (lambda self, device: torch.zeros(9, device=device)[[0, 1]], "an index from elsewhere"),
+    ],
+)
+def test_they_catch_a_wait(on, problem, monkeypatch):
+    monkeypatch.setattr(layout.SharedIndex, "on", on)
+    with pytest.raises((AssertionError, RuntimeError), match=problem):
         run_on_two_fake_devices("llama3", monkeypatch)
 
 

@@ -45,10 +45,10 @@ def kernels_always_pay(monkeypatch):
 @pytest.mark.parametrize("seed", range(8))
 def test_random_request_sets_in_all_kinds_of_layout(seed, monkeypatch):
     monkeypatch.setattr(onednn, "fuses", lambda: seed < 4)
-    monkeypatch.setattr(attention, "LEAST_PACKED_SCORES", [1, 1 << 30][seed % 3 == 2])
+    monkeypatch.setattr(attention, "LEAST_FUSED_SCORES", [1, 1 << 30][seed % 3 == 2])
     monkeypatch.setattr(runners, "TILE_ROWS", 3 + 4 * seed)
     monkeypatch.setattr(layout, "MOST_UNSHARED", 4 * seed)
-    monkeypatch.setattr(layout, "KEYS_PER_CALL", 16)
+    monkeypatch.setattr(layout, "SCORES_PER_CALL", 16)
     name = ["llama3", "gpt2", "gpt_neo", "gemma2"][seed % 4]
     window = {"gpt_neo": {"window_size": 50}, "gemma2": {"sliding_window": 50}}.get(name, {}) if seed >= 4 else {}
     plain = random_model(name, seed, **window)
@@ -63,13 +63,13 @@ def test_random_request_sets_in_all_kinds_of_layout(seed, monkeypatch):
 
 @needs_onednn
 @pytest.mark.parametrize("name", ["llama3", "gpt2"])
-def test_tuning_replaces_every_linear_layer_and_packs_a_long_prefix(name, monkeypatch):
-    model, packed, extend = random_model(name), [], onednn.PackedPrefix.extend
+def test_tuning_replaces_every_linear_layer_and_fuses_a_long_prefix(name, monkeypatch):
+    model, fused, extend = random_model(name), [], onednn.extend
     assert selfcheck.prepare(model).tuned
     assert not [module for module in model.modules() if kernels.linear_weight(module) is not None]
-    monkeypatch.setattr(onednn.PackedPrefix, "extend", lambda self, *rest: packed.append(self) or extend(self, *rest))
+    monkeypatch.setattr(onednn, "extend", lambda *given: fused.append(given) or extend(*given))
     assert_scores_equal(Engine(model, batch_tokens=256), random_model(name), random_requests(0, count=1, prefix=700))
-    assert packed
+    assert fused
 
 
 @pytest.mark.parametrize(("name", "runner"), [("bloom", runners.CacheRunner), ("llama3", runners.PlainRunner)])
@@ -80,21 +80,21 @@ def test_the_slower_paths_are_exact_too(name, runner):
 
 
 @needs_onednn
-def test_attention_sinks_count_beside_a_packed_prefix(monkeypatch):
-    monkeypatch.setattr(attention, "LEAST_PACKED_SCORES", 1)
+def test_attention_sinks_count_beside_a_fused_prefix(monkeypatch):
+    monkeypatch.setattr(attention, "LEAST_FUSED_SCORES", 1)
     plain = random_model("gpt_oss")
     for layer in plain.model.layers:
         layer.self_attn.sinks.data = torch.tensor([4.0, 0.0, -3.0, 6.0])
     model = copy.deepcopy(plain)
     for module in model.modules():
-        module.packs_prefix = True
+        module.is_tuned = True
     assert_scores_equal(Engine(model, batch_tokens=64), plain, random_requests(0, count=5, prefix=70))
 
 
 @needs_onednn
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
 @pytest.mark.parametrize("lead", [-200, -20, 0, 35, 60])
-def test_a_packed_prefix_is_exact_or_declines(lead, dtype, tolerance):
+def test_a_fused_prefix_is_exact_or_declines(lead, dtype, tolerance):
     """The prefix's scores are `lead` above those of the other keys, and all lie around 300."""
     if dtype == torch.bfloat16 and not has_bfloat16("cpu"):
         pytest.skip("this CPU has no bfloat16")
@@ -104,21 +104,33 @@ def test_a_packed_prefix_is_exact_or_declines(lead, dtype, tolerance):
     query, key, value = (part[None].double() for part in (query, key, value))
     expected = torch.nn.functional.scaled_dot_product_attention(query, key, value)[0]
     so_far = partial.written_out(query.float(), key[:, :, 32:], value[:, :, 32:].to(dtype), None, 0.25)
-    prefix = onednn.PackedPrefix(key[0, :, :32].to(dtype), value[0, :, :32].to(dtype), 0.25)
-    found = prefix.extend(so_far.output[0], so_far.log_sum[0], query[0].to(dtype))
+    prefix = (part.to(dtype) for part in (query[0], key[0, :, :32], value[0, :, :32]))
+    found = onednn.extend(so_far.output[0], so_far.log_sum[0], *prefix, 0.25)
     assert (found is None) == (lead == 60)
     assert found is None or (found - expected).abs().max() < tolerance
 
 
+def test_attention_in_16_bits_does_not_round_large_scores():
+    """The scores lie around 100, where bfloat16 has steps of a half."""
+    random = torch.Generator().manual_seed(0)
+    query, key, value = (torch.randn(2, 3, count, 16, generator=random).bfloat16() for count in (9, 32, 32))
+    query[..., 0], key[..., 0] = 4, 100
+    mask = torch.full((2, 3, 9, 32), -torch.inf).triu(10).bfloat16()
+    output, log_sum = partial.in_16_bits(query, key, value, mask, 0.25)
+    scores = query.double() @ key.double().mT * 0.25 + mask
+    assert (output - scores.softmax(-1) @ value.double()).abs().max() < 0.03
+    assert (log_sum - scores.logsumexp(-1)).abs().max() < 0.02
+
+
 def test_a_fused_attention_that_is_wrong_is_not_used(monkeypatch, request):
-    def unscaled(query, key, value, mask, scale):
-        return partial.fused_on_cpu(query, key, value, mask, 1.0)
+    def unscaled(query, key, value, mask, scale, right=partial.fused_on_cpu):
+        return right(query, key, value, mask, 1.0)
 
     trial = (torch.device("cpu"), torch.float32, 8, 8)
     assert partial.kernel_for(*trial) is partial.fused_on_cpu
     partial.kernel_for.cache_clear()
     request.addfinalizer(partial.kernel_for.cache_clear)
-    monkeypatch.setitem(partial.FUSED, "cpu", unscaled)
+    monkeypatch.setattr(partial, "fused_on_cpu", unscaled)
     assert partial.kernel_for(*trial) is partial.written_out
     model = random_model("llama3")
     assert_scores_equal(Engine(model, batch_tokens=30), model, random_requests(0, count=4))

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 import torch
+from priorscope.backends.local import blocks
 from priorscope.backends.local.engine import lanes
 from priorscope.backends.local.engine.runners import TreeRunner
 from priorscope.backends.requests import Request
@@ -54,6 +55,7 @@ def test_closing_early_leaves_no_thread():
 
 @pytest.mark.parametrize("room", [1000, 8])
 def test_lanes_give_the_replies_of_one_stream_even_when_memory_runs_out(tiny_model, tmp_path, monkeypatch, room):
+    monkeypatch.setattr(blocks, "LEAST_FOR_LANES", 1)
     with monkeypatch.context() as patch:
         patch.setattr(lanes, "are_useful", lambda model: False)
         expected = service_for(tiny_model, tmp_path / "one").answer(GENERATION + SCORING)
@@ -72,15 +74,6 @@ def test_lanes_give_the_replies_of_one_stream_even_when_memory_runs_out(tiny_mod
         assert reply.text == wanted.text
     assert threads - {threading.current_thread()}
     assert service.responder.loaded.engine.model.config._attn_implementation == stock
-
-
-def test_a_long_prefix_with_few_queries_is_not_computed_twice(tiny_model, tmp_path):
-    backend = service_for(tiny_model, tmp_path).responder
-    assert [len(backend.builder.blocks(requests, lanes=2)) for requests in (SCORING, GENERATION, SCORING[:4])] == [
-        2,
-        1,
-        1,
-    ]
 
 
 def test_counting_tokens_loads_no_weights(tiny_model, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from priorscope.backends import service as service_module
+from priorscope.backends.local import blocks
 from priorscope.backends.local.chat import ChatTemplate
 from priorscope.backends.local.encoding import Encoder
 from priorscope.backends.local.engine.runners import TreeRunner
@@ -150,7 +151,9 @@ def test_states_in_lanes_when_memory_runs_out(folder, tmp_path, monkeypatch, exp
     request.addfinalizer(lambda threads=torch.get_num_threads(): torch.set_num_threads(threads))  # noqa: B008
     torch.set_num_threads(2)
     service, run, calls = service_for(folder, tmp_path, batch_tokens=64), TreeRunner.run, itertools.count()
-    assert len(service.responder.builder.blocks(REQUESTS, service.responder.loaded.lane_count)) == 2
+    monkeypatch.setattr(blocks, "LEAST_FOR_LANES", 1)
+    [stage] = service.responder.builder.stages(REQUESTS, service.responder.loaded.lane_count)
+    assert len(stage) == 2
 
     def cramped(self, nodes, *rest):
         if next(calls) > 3 and nodes.shape[1] > 16:

@@ -1,5 +1,7 @@
 """Errors that only the loaded model has, and its tiny twin does not: no wrong score may be stored."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -22,10 +24,10 @@ def plain(tmp_path):
 
 
 def wrong_scale(monkeypatch):
-    def attend(query, key, value, mask, scale, softcap, right=partial.attend):
-        return right(query, key, value, mask, scale * (1.3 if query.shape[-1] == HEAD_SIZE else 1), softcap)
+    def attend(self, span, right=attention.Layer.attend):
+        return right(replace(self, scale=self.scale * (1.3 if self.query.shape[-1] == HEAD_SIZE else 1)), span)
 
-    monkeypatch.setattr(partial, "attend", attend)
+    monkeypatch.setattr(attention.Layer, "attend", attend)
 
 
 def loses_keys_beyond_512(monkeypatch):

@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 MOST_FLOAT32_PARAMETERS = 1_000_000_000  # small models lose the most to rounding, and are quick on a GPU anyway
 MOST_MPS_SHARE = 0.8  # of the memory that a Mac's GPU may use, for float32 weights; the passes need the rest
+
+Download = Callable[[], NDArray[Any]]
 
 
 def choose_device(wanted: str, gpus: int | None = None) -> str:
@@ -87,9 +89,27 @@ def has_bfloat16(device: str) -> bool:
     return device == "mps" or cpu_has_bfloat16()
 
 
+def to_device(values: NDArray[Any], device: torch.device) -> torch.Tensor:
+    """Upload an array without waiting for the device's earlier work."""
+    tensor = torch.as_tensor(values)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=device.type != "mps")
+
+
+def download(tensor: torch.Tensor) -> Download:
+    """Begin to copy a tensor to the host. Calling the result is the one place where the engine waits for a device."""
+    copy = tensor.to("cpu", non_blocking=tensor.is_cuda)
+    copied = torch.cuda.current_stream(tensor.device).record_event() if tensor.is_cuda else None
+
+    def wait() -> NDArray[Any]:
+        if copied is not None:
+            copied.synchronize()
+        return copy.numpy()
+
+    return wait
+
+
 def to_host(tensor: torch.Tensor) -> NDArray[Any]:
-    """The one place where the engine waits for a device."""
-    return tensor.cpu().numpy()
+    return download(tensor)()
 
 
 @contextmanager

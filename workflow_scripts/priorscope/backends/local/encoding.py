@@ -1,6 +1,7 @@
 """Requests as tokens."""
 
 import re
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -15,6 +16,7 @@ from priorscope.common.errors import PriorscopeError
 
 TEXTS_PER_CALL = 64
 MOST_JOINS = 4096  # remembered at once
+TOKENISING = threading.Lock()  # whether special tokens are split is a setting of the tokenizer, which threads share
 
 Tokens = NDArray[np.int32]
 
@@ -179,9 +181,9 @@ class Encoder:
         return tokens if tokens[: len(self.start)] == self.start else self.start + tokens
 
     def _tokens(self, texts: list[str], markup: bool = False) -> list[list[int]]:
-        rows: list[list[int]] = self.tokenizer(
-            texts, add_special_tokens=False, split_special_tokens=not markup, return_attention_mask=False, verbose=False
-        )["input_ids"]
+        options = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
+        with TOKENISING:
+            rows: list[list[int]] = self.tokenizer(texts, split_special_tokens=not markup, **options)["input_ids"]
         return rows
 
     def _start_tokens(self) -> list[int]:

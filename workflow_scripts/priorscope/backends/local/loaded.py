@@ -13,8 +13,9 @@ from priorscope.backends.local import loading
 from priorscope.backends.local.blocks import Block, BlockBuilder
 from priorscope.backends.local.devices import without_subnormals
 from priorscope.backends.local.engine import attention, lanes, selfcheck
+from priorscope.backends.local.engine.compiling import Compiler
 from priorscope.backends.local.engine.engine import Engine
-from priorscope.backends.local.engine.runners import TreeRunner
+from priorscope.backends.local.engine.runners import RUNNERS, TreeRunner
 from priorscope.backends.local.engine.tree import PromptTree, ScoringTree
 from priorscope.backends.local.machine import is_out_of_memory
 from priorscope.backends.local.pretrained import DOES_NOT_FIT
@@ -35,6 +36,7 @@ class LoadedModel:
     long_engine: Engine  # for prompts over the model's `short_limit`
     builder: BlockBuilder
     details: Details
+    compiler: Compiler | None
 
     @classmethod
     def of(
@@ -59,7 +61,8 @@ class LoadedModel:
         engine, long_engine = (
             Engine(weights, runner, batch_tokens) for runner in (verdict.runner, verdict.long_runner)
         )
-        return cls(engine, long_engine, builder, details)
+        compiles = device.type == "cuda" and verdict.runner is TreeRunner
+        return cls(engine, long_engine, builder, details, Compiler(engine) if compiles else None)
 
     @property
     def lane_count(self) -> int:
@@ -71,40 +74,51 @@ class LoadedModel:
     ) -> Generator[tuple[int, Reply], None, None]:
         """`after_pass` is called before a pass's replies are given out, and may raise to withhold them."""
         log.info("Tokenising %d requests.", len(requests))
-        blocks = self.builder.blocks(requests, self.lane_count)
-        tokens = sum(block.tokens for block in blocks)
-        log.info("Computing %d distinct prompt tokens for %d requests.", tokens, len(requests))
-        with progress_bar(self.builder.source, tokens, "token") as progress:
+        tokens = tokenised = 0
+        with progress_bar(self.builder.source, 0, "token") as progress:
 
             def on_pass(count: int) -> None:
                 after_pass()
                 progress.update(count)
 
             self.engine.on_pass = self.long_engine.on_pass = on_pass
-            for kind in (ScoringTree, PromptTree):
-                alike = [block for block in blocks if isinstance(block.tree, kind) and not block.is_long]
-                if len(alike) > 1 and self.lane_count > 1:
-                    yield from self._side_by_side(requests, alike)
-                else:
-                    for block in alike:
-                        yield from self._halving(self.engine, requests, block)
-            for block in [block for block in blocks if block.is_long]:
-                log.warning(
-                    "%d prompts have over %d tokens, so they take the slower `%s` path.",
-                    len(block.indices),
-                    self.builder.short_limit,
-                    self.long_engine.runner.name,
-                )
-                yield from self._halving(self.long_engine, requests, block)
+            for blocks in self.builder.stages(requests, self.lane_count):
+                tokens += sum(block.tokens for block in blocks)
+                tokenised += sum(len(block.indices) for block in blocks)
+                progress.total = tokens * len(requests) // tokenised  # as if the rest were like these
+                log.info("Computing %d distinct prompt tokens for the first %d requests.", tokens, tokenised)
+                yield from self._stage(requests, blocks, tokens_left=progress.total - progress.n)
+
+    def _stage(self, requests: Sequence[Request], blocks: list[Block], tokens_left: int) -> Iterator[tuple[int, Reply]]:
+        short = [block for block in blocks if not block.is_long]
+        if len(short) > 1:
+            yield from self._side_by_side(requests, short)
+        elif short:
+            if self.compiler:
+                self.compiler.speed_up(short[0].tree.nodes, tokens_left)
+            yield from self._persisting(self.engine, requests, short[0])
+        for block in [block for block in blocks if block.is_long]:
+            log.warning(
+                "%d prompts have over %d tokens, so they take the slower `%s` path.",
+                len(block.indices),
+                self.builder.short_limit,
+                self.long_engine.runner.name,
+            )
+            yield from self._persisting(self.long_engine, requests, block)
 
     def _side_by_side(self, requests: Sequence[Request], blocks: list[Block]) -> Iterator[tuple[int, Reply]]:
-        share = max(1, self.engine.batch_tokens // lanes.LANES)
-        streams = [self._halving(replace(self.engine, batch_tokens=share), requests, block) for block in blocks]
+        engine = replace(self.engine, batch_tokens=max(1, self.engine.batch_tokens // lanes.LANES))
+        try:
+            engine = engine.after_trunk(blocks[1].tree.nodes[:, : blocks[1].shared])
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):  # if it is, each lane runs those nodes itself, in smaller batches
+                raise
+        streams = [self._persisting(replace(engine), requests, block) for block in blocks]
         with attention.installed(self.engine.model):
             yield from lanes.side_by_side(streams)
 
-    def _halving(self, engine: Engine, requests: Sequence[Request], block: Block) -> Iterator[tuple[int, Reply]]:
-        """When memory runs out, go on with the unanswered requests in batches of half the size."""
+    def _persisting(self, engine: Engine, requests: Sequence[Request], block: Block) -> Iterator[tuple[int, Reply]]:
+        """Answer a block. Go on in batches of half the size if memory runs out, and uncompiled if compiling fails."""
         waiting = set(block.indices)
         while True:
             try:
@@ -114,11 +128,15 @@ class LoadedModel:
                 return
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
-                    raise
-                if engine.batch_tokens == 1:
+                    if engine.runner in RUNNERS:
+                        raise
+                    engine.runner = TreeRunner
+                    log.warning("Going on uncompiled, after %.300r", error)
+                elif engine.batch_tokens == 1:
                     raise PriorscopeError(DOES_NOT_FIT.format(source=self.builder.source)) from error
-            engine.batch_tokens //= 2
-            log.warning("Out of memory. Going on with batches of %d tokens.", engine.batch_tokens)
+                else:
+                    engine.batch_tokens //= 2
+                    log.warning("Out of memory. Going on with batches of %d tokens.", engine.batch_tokens)
             torch.cuda.empty_cache()
             [block] = self.builder.by_length(requests, [index for index in block.indices if index in waiting])
 

@@ -79,7 +79,7 @@ class LocalModel(Responder):
         return [[self.encoder.decode([token]) for token in tail] for tail in encoded.tails]
 
     def tokens(self, requests: Sequence[Request]) -> int:
-        return sum(block.tokens for block in replace(self.builder, limit=None).blocks(requests))
+        return sum(block.tokens for stage in replace(self.builder, limit=None).stages(requests) for block in stage)
 
     def speed_advice(self) -> str | None:
         model = self.model

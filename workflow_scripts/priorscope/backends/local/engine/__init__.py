@@ -11,15 +11,16 @@ states     hidden states from the same passes: at the last prompt token, and as 
 kernels, onednn
            the output head in float32; on a CPU, packed products with fused activations, and the prefix's
            softmax fused into its product
-lanes      for a small model on a CPU, two blocks of prompts at once. Their order varies, and so may a last digit
+lanes      for a small model on a CPU, two blocks of prompts at once, after their common start has run once.
+           Their order varies, and so may a last digit
+flex, compiling
+           on a GPU, a long job tries FlexAttention in place of the two parts, and then compiled layers
 runners    the four paths. Only `tree` replaces the attention function
 selfcheck, twin
            on loading, each path and the kernels against a plain forward pass, on a tiny float32 model of the same
            config, with any attention window shrunk so that it matters. The first path within 1e-3 is taken, if it
            also passes a trial on the loaded model
 
-MKL's packed products, smaller batches, a packed copy of a tied output head, and skipping the last layer's attention
-for rows that nobody reads each gained less than the noise. So did unfused activations in bfloat16, where
-attention in float32 was slower, and tiles of 16 rows. Batched bfloat16 products within tiles gain about 5%, but they
-round the scores, which raised SmolLM2's error by half.
+On a CPU, these gain less than the noise: MKL's packed products, packing a prefix's keys, smaller batches, one product
+for queries, keys and values, and compiled attention. Compiled layers gain about 7%, but cannot take packed weights.
 """

@@ -1,18 +1,30 @@
 """Scoring and greedy generation over a prefix tree."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from priorscope.backends.local.devices import to_host
+from priorscope.backends.local.blocks import one_ahead
+from priorscope.backends.local.devices import Download, download, to_device
+from priorscope.backends.local.engine.cache import KeyValueCache
 from priorscope.backends.local.engine.runners import PlainRunner, Runner, TreeRunner
 from priorscope.backends.local.engine.states import StateReader, state_layers
-from priorscope.backends.local.engine.tree import DEPTH, FIRST, TOKEN, Indices, Nodes, PromptTree, ScoringTree
+from priorscope.backends.local.engine.tree import (
+    DEPTH,
+    FIRST,
+    LAST,
+    TOKEN,
+    Indices,
+    Nodes,
+    PromptTree,
+    ScoringTree,
+    StateReads,
+)
 from priorscope.backends.local.pretrained import short_limit
 from priorscope.backends.requests import States
 from priorscope.common.errors import PriorscopeError
@@ -35,16 +47,33 @@ class Generated(NamedTuple):
     states: States | None
 
 
+class Trunk(NamedTuple):
+    """The first nodes of several trees, which were computed once for all of them."""
+
+    length: int = 0
+    cache: KeyValueCache | None = None
+
+
 @dataclass
 class Engine:
     model: Any
     runner: type[Runner] = TreeRunner
     batch_tokens: int = 1024
     on_pass: Callable[[int], object] = lambda tokens: None  # told of each pass's prompt tokens, before its replies
+    trunk: Trunk = field(default_factory=Trunk)
 
     def __post_init__(self) -> None:
         if limit := short_limit(self.model.config):  # Llama 4 takes a token's place in the pass for its position
             self.batch_tokens = min(self.batch_tokens, limit)
+
+    @torch.inference_mode()
+    def after_trunk(self, nodes: Nodes) -> Self:
+        """Run these nodes, and return an engine for trees that start with them. Only `tree` can."""
+        runner, nothing = self.runner(self.model), np.empty(0, np.int32)
+        assert isinstance(runner, TreeRunner)
+        reader = StateReader(nodes, StateReads(nothing, nothing, nothing))
+        list(self._run(runner, reader, 0, nodes.shape[1], nothing))
+        return replace(self, trunk=Trunk(nodes.shape[1], runner.cache))
 
     @torch.inference_mode()
     def score(self, tree: ScoringTree) -> Iterator[tuple[int, Scored]]:
@@ -52,14 +81,15 @@ class Engine:
         totals = np.zeros(tree.label_starts[-1])
         wanted = np.unique(tree.node)
         runner, reader = self._start(tree)
-        for start, stop, logits in self._run(runner, reader, 0, tree.nodes.shape[1], wanted):
-            reads = slice(*np.searchsorted(tree.node, [start, stop]))
-            rows = torch.as_tensor(np.unique(tree.node[reads], return_inverse=True)[1], device=logits.device)
-            targets = torch.as_tensor(tree.target[reads], dtype=torch.long, device=logits.device)
-            values = to_host(logits.float().log_softmax(-1)[rows, targets])
-            if not np.isfinite(values).all():
-                raise PriorscopeError(NOT_FINITE)
-            np.add.at(totals, tree.label[reads], values)
+
+        def begun() -> Iterator[tuple[int, int, slice, Download]]:
+            for start, stop, logits in self._run(runner, reader, self.trunk.length, tree.nodes.shape[1], wanted):
+                reads = slice(*np.searchsorted(tree.node, [start, stop]))
+                places = np.stack([np.unique(tree.node[reads], return_inverse=True)[1], tree.target[reads]])
+                yield start, stop, reads, download(logits.float().log_softmax(-1)[*to_device(places, logits.device)])
+
+        for start, stop, reads, scores in begun() if self.model.device.type == "cpu" else one_ahead(begun()):
+            np.add.at(totals, tree.label[reads], _finite(scores()))
             for request in np.flatnonzero((start <= tree.last_node) & (tree.last_node < stop)):
                 labels = totals[tree.label_starts[request] : tree.label_starts[request + 1]]
                 yield int(request), Scored(tuple(labels.tolist()), _states(reader, int(request)))
@@ -77,14 +107,15 @@ class Engine:
         places = max(1, min(runner.most_queries, self.batch_tokens // TOKENS_PER_QUERY))
         tips, begun = tree.nodes[:, :0], 0  # the newest node of each sequence under way, and how many have begun
         while unfinished.any():
-            tokens = _greedy(runner.step(tips, unfinished)) if tips.size else []
+            choices = [_greedy(runner.step(tips, unfinished))] if tips.size else []
             self.on_pass(0)
             free = places - tips.shape[1]
             if begun < len(ends) and free >= places * REFILL_SHARE:
-                joining, first = ends[begun : begun + free], ends[begun - 1] + 1 if begun else 0
-                for _, _, logits in self._run(runner, reader, first, joining[-1] + 1, joining, unfinished):
-                    tokens += _greedy(logits)
+                joining, first = ends[begun : begun + free], ends[begun - 1] + 1 if begun else self.trunk.length
+                passes = self._run(runner, reader, first, joining[-1] + 1, joining, unfinished)
+                choices += [_greedy(logits) for _, _, logits in passes]
                 tips, begun = np.concatenate([tips, tree.nodes[:, joining]], axis=1), begun + len(joining)
+            tokens = [int(token) for choice in choices for token in _finite(choice())[1]]
             for sequence, token in zip(tips[FIRST], tokens, strict=True):
                 outputs[sequence].append(token)
                 for request in [request for request in waiting[sequence] if is_done(request, outputs[sequence])]:
@@ -95,7 +126,10 @@ class Engine:
 
     def _start(self, tree: ScoringTree | PromptTree) -> tuple[Runner, StateReader]:
         layers = state_layers(self.model) if len(tree.state_reads.node) else []
-        return self.runner(self.model, layers), StateReader(tree.nodes, tree.state_reads)
+        runner = self.runner(self.model, layers)
+        if self.trunk.cache and isinstance(runner, TreeRunner):
+            runner.cache = self.trunk.cache.copy(last=tree.nodes[LAST].max())
+        return runner, StateReader(tree.nodes, tree.state_reads)
 
     def _run(
         self,
@@ -121,18 +155,20 @@ class Engine:
             yield start, stop, output.logits[: len(rows)]
 
 
+def _finite(values: NDArray[Any]) -> NDArray[Any]:
+    if not np.isfinite(values).all():
+        raise PriorscopeError(NOT_FINITE)
+    return values
+
+
 def _states(reader: StateReader, request: int) -> States | None:
-    states = reader.ready.pop(request, None)
-    if states is not None and not np.isfinite(states).all():
-        raise PriorscopeError(NOT_FINITE)
-    return states
+    states = reader.take(request)
+    return None if states is None else _finite(states)
 
 
-def _greedy(logits: Tensor) -> list[int]:
-    best, tokens = logits.max(-1)
-    if not np.isfinite(to_host(best.float())).all():
-        raise PriorscopeError(NOT_FINITE)
-    return list(map(int, to_host(tokens)))
+def _greedy(logits: Tensor) -> Download:
+    """Begin to download each row's highest logit and its token, as two rows."""
+    return download(torch.stack([part.float() for part in logits.max(-1)]))
 
 
 def _children(tips: Nodes, tokens: list[int]) -> Nodes:

@@ -78,20 +78,6 @@ class GatedMLP(nn.Module):
         return output
 
 
-class RmsNorm(nn.Module):
-    """Llama's norm, with one large temporary in place of three."""
-
-    def __init__(self, norm: Any) -> None:
-        super().__init__()
-        self.weight, self.epsilon = norm.weight, norm.variance_epsilon
-
-    def forward(self, states: Tensor) -> Tensor:
-        wide = states.float()  # once, since an operation on two dtypes converts its inputs anew
-        norm = torch.linalg.vector_norm(wide, dim=-1, keepdim=True)
-        factor = (norm.square_() / states.shape[-1] + self.epsilon).rsqrt_()
-        return torch.mul(wide, factor).to(states.dtype).mul_(self.weight)
-
-
 class WantedRowsOnly(nn.Module):
     """The last layer's MLP feeds no later token, so it skips the rows that nobody reads."""
 
@@ -104,7 +90,8 @@ class WantedRowsOnly(nn.Module):
             whole: Tensor = self.mlp(states)
             return whole
         output = torch.zeros_like(states)
-        output[:, cache.wanted] = self.mlp(states[:, cache.wanted])
+        rows = cache.wanted.on(states.device)
+        output[:, rows] = self.mlp(states[:, rows])
         return output
 
 
@@ -132,7 +119,7 @@ def tune(model: Any) -> None:
         _fuse_activations(model)
         _replace_llama_modules(model)
         for module in model.modules():
-            module.packs_prefix = True  # read by the attention function
+            module.is_tuned = True  # read by the attention function
     blocks = [module for module in model.modules() if isinstance(getattr(module, "mlp", None), nn.Module)]
     if blocks and type(blocks[-1].mlp).__name__.endswith("MLP") and not hasattr(blocks[-1].mlp, "router"):
         blocks[-1].mlp = WantedRowsOnly(blocks[-1].mlp)
@@ -179,6 +166,8 @@ def _fuse_activations(model: Any) -> None:
 def _replace_llama_modules(model: Any) -> None:
     for name, module in list(model.named_modules()):
         if type(module).__name__.removesuffix("RMSNorm") in LLAMA_LIKE:
-            model.set_submodule(name, RmsNorm(module))
+            norm = nn.RMSNorm(len(module.weight), module.variance_epsilon)  # fewer temporaries, and one call
+            norm.weight = module.weight
+            model.set_submodule(name, norm)
         elif type(module).__name__.removesuffix("MLP") in LLAMA_LIKE and isinstance(module.act_fn, nn.Identity):
             model.set_submodule(name, GatedMLP(module))

@@ -13,13 +13,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from priorscope.backends.local.devices import to_device
 from priorscope.backends.local.engine.tree import DEPTH, FIRST, LAST, Nodes, visible
 
 Slots = NDArray[np.int64]
 
 KEY_STEP = 16  # key counts come in steps, because oneDNN compiles a kernel for each shape and CUDA wants them aligned
 MOST_UNSHARED = 128  # keys that tiles may have in common beyond their span's prefix, before they get a span apart
-KEYS_PER_CALL = 384  # one more call pays if it spares this many keys of padding
+SCORES_PER_CALL = 24_000  # one more call pays if it spares this many scores of padding
+ROWS_PER_GATHER = 6  # gathering a key costs as much as scoring it for this many rows
 
 
 @dataclass
@@ -31,7 +33,7 @@ class SharedIndex:
 
     def on(self, device: torch.device) -> Tensor:
         if device not in self._copies:
-            self._copies[device] = torch.as_tensor(self.values, device=device)
+            self._copies[device] = to_device(self.values, device)
         return self._copies[device]
 
 
@@ -42,15 +44,15 @@ class TileGroup:
     tiles: slice  # of the span's
     slots: SharedIndex  # (tiles * keys,)
     seen: NDArray[np.bool_]  # (tiles, rows, keys)
-    _masks: dict[tuple[int, torch.dtype, torch.device], Tensor] = field(default_factory=dict)
+    _masks: dict[object, Tensor] = field(default_factory=dict)
 
-    def mask(self, repeats: int, like: Tensor) -> Tensor:
-        """The additive mask (1, tiles, rows * repeats, keys), for `repeats` query heads to each key head."""
-        key = (repeats, like.dtype, like.device)
+    def mask(self, query: Tensor) -> Tensor:
+        """Return the additive mask (key heads, tiles, rows * query heads to each key head, keys) for this query."""
+        key = (query.shape, query.dtype, query.device)
         if key not in self._masks:
-            hidden = torch.as_tensor(~self.seen, device=like.device)
-            mask = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
-            self._masks[key] = mask.repeat_interleave(repeats, dim=1)[None]
+            hidden = to_device(~self.seen, query.device)
+            mask = query.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
+            self._masks[key] = mask.repeat_interleave(query.shape[2] // mask.shape[1], 1).repeat(len(query), 1, 1, 1)
         return self._masks[key]
 
 
@@ -59,7 +61,6 @@ class Span:
     rows: SharedIndex  # of the pass, tile by tile in the order of `groups`
     tiles: int
     prefix: SharedIndex  # the slots that every row sees
-    prefix_name: bytes  # equal for equal prefixes, even in different passes
     groups: list[TileGroup]
 
 
@@ -117,20 +118,19 @@ def _span(nodes: Nodes, rows: Slots, slots: Slots, paths: Slots, shared: int, wi
     keys[is_key] = np.concatenate([slots, paths], axis=1)[used]
 
     order, groups = np.argsort(-widths, kind="stable"), []
-    for tiles in _group_bounds(widths[order].tolist()):
+    for tiles in _group_bounds(widths[order].tolist(), rows.shape[1]):
         chosen, width = order[tiles], widths[order[tiles.start]]
         seen = visible(nodes[:, slots[chosen]], nodes[:, keys[chosen, :width]], window) & is_key[chosen, None, :width]
         groups.append(TileGroup(tiles, SharedIndex(keys[chosen, :width].ravel()), seen))
-    prefix = paths[0, begin:end]
-    name = nodes[:, prefix[-1:]].tobytes() + begin.to_bytes(4)  # a node has only one path to it
-    return Span(SharedIndex(rows[order].ravel().clip(max=count - 1)), len(rows), SharedIndex(prefix), name, groups)
+    prefix = SharedIndex(paths[0, begin:end])
+    return Span(SharedIndex(rows[order].ravel().clip(max=count - 1)), len(rows), prefix, groups)
 
 
-def _group_bounds(widths: list[int]) -> Iterator[slice]:
+def _group_bounds(widths: list[int], tile_rows: int) -> Iterator[slice]:
     """`widths` descend."""
     start = 0
     for tile, width in enumerate(widths):
-        if (widths[start] - width) * (len(widths) - tile) >= KEYS_PER_CALL:
+        if (widths[start] - width) * (len(widths) - tile) * (tile_rows + ROWS_PER_GATHER) >= SCORES_PER_CALL:
             yield slice(start, tile)
             start = tile
     yield slice(start, len(widths))

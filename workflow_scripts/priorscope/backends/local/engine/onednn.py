@@ -49,39 +49,31 @@ def linear_times(states: Tensor, weight: Tensor, bias: Tensor | None, factor: Te
     return output
 
 
-class PackedPrefix:
-    """The keys and values that every row sees, each (heads, keys, head size), packed for large products.
+def extend(output: Tensor, log_sum: Tensor, query: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor | None:
+    """Extend the attention `output` to more keys, which every row sees. All are (heads, rows or keys, head size).
 
     A softmax costs more than both products. But far below 0 a sigmoid equals the exponential, and oneDNN applies one as
     it writes a product. So each row's scores are lowered by an offset, which two more columns of the query carry.
+    Return None if a score is too far above `log_sum`, that of the keys so far, for the sigmoid to be exact.
     """
-
-    def __init__(self, keys: Tensor, values: Tensor, scale: float) -> None:
-        self.keys = [pack(head) for head in functional.pad(keys * scale, (0, 2), value=1)]
-        self.values = [pack(head.T) for head in values]
-        self.step = max(1, SCORES_PER_BLOCK // keys.shape[1] // ROW_STEP) * ROW_STEP
-
-    def extend(self, output: Tensor, log_sum: Tensor, query: Tensor) -> Tensor | None:
-        """Extend the attention `output` (heads, rows, head size) to the prefix.
-
-        Return None if a score there is too far above `log_sum`, that of the keys so far, for the sigmoid to be exact.
-        """
-        wanted = -(log_sum[..., None] + DEPTH)
-        coarse = wanted.to(query.dtype)  # one 16-bit number has too few digits
-        fine = (wanted - coarse).to(query.dtype)
-        query = torch.cat([query, coarse, fine], -1)
-        sums, totals = torch.empty_like(output), torch.empty_like(coarse)
-        for head, (keys, values) in enumerate(zip(self.keys, self.values, strict=True)):
-            for start in range(0, query.shape[1], self.step):
-                block = head, slice(start, start + self.step)
-                weights = torch.ops.mkldnn._linear_pointwise(query[block], keys, None, "sigmoid", [], "")
-                torch.sum(weights, -1, keepdim=True, out=totals[block])
-                sums[block] = linear(weights, values)
-        if not totals.max() <= MOST_WEIGHT:
-            return None
-        so_far = (log_sum[..., None] + coarse + fine).exp_()
-        share = (so_far + totals).reciprocal_()
-        return sums.mul_(share.to(sums.dtype)).addcmul_(output, (share * so_far).to(sums.dtype))
+    wanted = -DEPTH - log_sum[..., None]
+    coarse = wanted.to(query.dtype)  # one 16-bit number has too few digits
+    fine = (wanted - coarse).to(query.dtype)
+    query, keys = torch.cat([query, coarse, fine], -1), functional.pad(keys * scale, (0, 2), value=1)
+    step = max(1, SCORES_PER_BLOCK // keys.shape[1] // ROW_STEP) * ROW_STEP
+    sums, totals = [], []
+    for head_query, head_keys, head_values in zip(query, keys, values.mT, strict=True):
+        for rows in head_query.split(step):
+            weights = torch.ops.mkldnn._linear_pointwise(rows, head_keys, None, "sigmoid", [], "")
+            totals.append(weights.sum(-1))
+            sums.append(linear(weights, head_values))
+    total = torch.cat(totals).view_as(coarse)
+    if not total.max() <= MOST_WEIGHT:
+        return None
+    so_far = (log_sum[..., None] + coarse + fine).exp_()
+    share = (so_far + total).reciprocal_()
+    added = torch.cat(sums).view_as(output).mul_(share.to(output.dtype))
+    return added.addcmul_(output, (share * so_far).to(output.dtype))
 
 
 @cache

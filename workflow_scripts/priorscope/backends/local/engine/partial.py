@@ -50,46 +50,48 @@ def written_out(
     return Partial(scores.softmax(-1).to(value.dtype) @ value, scores.logsumexp(-1))
 
 
+def in_16_bits(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> Partial:
+    """Attend to a few keys with batched products, which a CPU runs about twice as fast as its fused kernel.
+
+    A product rounds its result, and a score near 30 would be off by 0.1. So the scores are computed twice: first to
+    find each row's highest, then with that subtracted before the rounding.
+    """
+    shape = query.shape[:-1]
+    query, key, value, mask = query.flatten(0, 1), key.flatten(0, 1).mT, value.flatten(0, 1), mask.flatten(0, 1)
+    scores = torch.baddbmm(mask, query, key, alpha=scale)
+    highest = scores.float().amax(-1, keepdim=True)
+    weights = torch.sub(mask, highest.to(mask.dtype), out=scores).baddbmm_(query, key, alpha=scale).exp_()
+    total = weights.sum(-1, keepdim=True)
+    return Partial(torch.bmm(weights, value).div_(total).view(*shape, -1), (highest + total.float().log_()).view(shape))
+
+
 def fused_on_cpu(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float) -> Partial:
     operator = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
     return Partial(*operator(query, key, value, attn_mask=mask, scale=scale))
 
 
-def fused_on_cuda(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float) -> Partial:
-    """The memory-efficient kernel. Unlike cuDNN's, it does not plan anew for each shape."""
-    bias = None if mask is None else mask.expand(*query.shape[:3], -1)
-    output, log_sum, *_ = torch.ops.aten._scaled_dot_product_efficient_attention(
-        query, key, value, bias, True, scale=scale
-    )
-    return Partial(output, log_sum[..., : query.shape[2]])  # it pads the rows to a multiple of 32
-
-
-FUSED: dict[str, Kernel] = {"cpu": fused_on_cpu, "cuda": fused_on_cuda}
-
-
 @cache
 def kernel_for(device: torch.device, dtype: torch.dtype, key_size: int, value_size: int) -> Kernel:
-    """The fused kernels are private to PyTorch, so each is used only after it has passed a trial."""
-    if fused := FUSED.get(device.type):
+    """PyTorch's fused kernel for a CPU is private, so it is used only after it has passed a trial."""
+    if device.type == "cpu":
         try:
-            if _agrees(fused, device, dtype, key_size, value_size):
-                return fused
+            if _agrees(fused_on_cpu, dtype, key_size, value_size):
+                return fused_on_cpu
         except (AttributeError, RuntimeError) as error:
             log.info("Fused attention fails here: %r", error)
-        log.info("Using unfused attention on %s.", device)
+        log.info("Using unfused attention.")
     return written_out
 
 
-def _agrees(kernel: Kernel, device: torch.device, dtype: torch.dtype, key_size: int, value_size: int) -> bool:
+def _agrees(kernel: Kernel, dtype: torch.dtype, key_size: int, value_size: int) -> bool:
     generator = torch.Generator().manual_seed(0)
 
     def random(*shape: int) -> Tensor:
-        return torch.randn(shape, generator=generator).to(device, dtype)
+        return torch.randn(shape, generator=generator).to(dtype)
 
-    # Keys and values are gathered by slot, so their first axis is not the outermost in memory.
-    key, value = (random(3, 16, 2, size).permute(2, 0, 1, 3) for size in (key_size, value_size))
+    key, value = random(2, 3, 16, key_size), random(2, 3, 16, value_size)
     query, scale = random(2, 3, 5, key_size), 0.5 * key_size**-0.5
-    causal = torch.full((1, 3, 5, 16), -torch.inf).triu(1).to(device, dtype)
+    causal = torch.full((1, 3, 5, 16), -torch.inf).triu(1).to(dtype)
     return all(
         (found.float() - expected.float()).abs().max() < TRIAL_TOLERANCE
         for mask in (causal, None)

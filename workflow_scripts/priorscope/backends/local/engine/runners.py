@@ -12,13 +12,14 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import DynamicCache
 
-from priorscope.backends.local.devices import without_subnormals
+from priorscope.backends.local.devices import to_device, without_subnormals
 from priorscope.backends.local.engine import attention
 from priorscope.backends.local.engine.cache import KeyValueCache
+from priorscope.backends.local.engine.layout import SharedIndex
 from priorscope.backends.local.engine.states import layer_states
 from priorscope.backends.local.engine.tree import DEPTH, FIRST, LAST, TOKEN, Indices, Nodes
 
-TILE_ROWS = 32  # smaller tiles waste less on masked keys, and larger ones gather fewer keys twice
+TILE_ROWS = 16  # smaller tiles waste less on masked keys, and larger ones gather fewer keys twice
 # cuDNN's attention plans anew for each shape, and nearly every prompt has another.
 WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -47,21 +48,22 @@ class TreeRunner:
 
     name = "tree"
     most_queries = 256
+    compiled: frozenset[str] = frozenset()  # see compiling.py
 
     def __init__(self, model: Any, layers: Sequence[int] = ()) -> None:
         self.model, self.layers = model, layers
-        self.cache = KeyValueCache()
+        self.cache = KeyValueCache(self.compiled)
 
     def run(self, nodes: Nodes, wanted: Indices, unfinished: NDArray[np.bool_] | None = None) -> Forward:
         self.cache.begin_pass(nodes, TILE_ROWS, unfinished)
-        self.cache.wanted = None if self.layers else torch.as_tensor(wanted, dtype=torch.long)
-        # A list, because accelerate would move a tensor to the first card, and the states are on the last.
-        output = self._forward(nodes, logits_to_keep=wanted.tolist(), output_hidden_states=list(self.layers) or False)
+        self.cache.read = SharedIndex(wanted.astype(np.int64))
+        self.cache.wanted = None if self.layers else self.cache.read
+        output = self._forward(nodes, output_hidden_states=list(self.layers) or False)
         return Forward(output.logits[0], [layer[0] for layer in layer_states(self.model, output, self.layers)])
 
     def step(self, nodes: Nodes, unfinished: NDArray[np.bool_]) -> Tensor:
         self.cache.begin_pass(nodes, 1, unfinished)
-        self.cache.wanted = None
+        self.cache.read = self.cache.wanted = None
         logits: Tensor = self._forward(nodes).logits
         return logits[0]
 
@@ -155,7 +157,7 @@ class CopyRunner(PlainRunner):
 
 
 def _row(values: Indices, model: Any) -> Tensor:
-    return torch.tensor(values, dtype=torch.long, device=model.device)[None]
+    return to_device(values.astype(np.int64), model.device)[None]
 
 
 RUNNERS: tuple[type[Runner], ...] = (TreeRunner, CacheRunner, CopyRunner, PlainRunner)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from priorscope.backends.local.devices import to_host
+from priorscope.backends.local.devices import Download, download, to_device
 from priorscope.backends.local.engine.tree import DEPTH, FIRST, LAST, Nodes, StateReads, visible
 from priorscope.backends.requests import STATE_DEPTHS, States
 from priorscope.common.errors import PriorscopeError
@@ -42,7 +42,7 @@ class StateReader:
 
     def __init__(self, nodes: Nodes, reads: StateReads) -> None:
         self.nodes, self.reads = nodes, reads
-        self.ready: dict[int, States] = {}  # by request
+        self._ready: dict[int, tuple[Download, int]] = {}  # by request: the states of its pass, and its row there
         self._kept_nodes = nodes[:, :0]
         self._kept: list[Tensor] = []
 
@@ -54,15 +54,24 @@ class StateReader:
             layers = [torch.cat(pair) for pair in zip(self._kept, layers, strict=True)]
         ending = np.flatnonzero((start <= self.reads.node) & (self.reads.node < stop))
         if len(ending):
-            last_tokens = torch.as_tensor(self.reads.node[ending] - stop + columns.shape[1], device=device)
+            last_tokens = to_device(self.reads.node[ending] - stop + columns.shape[1], device)
             in_query = visible(self.nodes[:, self.reads.node[ending]], columns)
             in_query &= columns[DEPTH] >= self.reads.query_start[ending, None]
-            weights = torch.as_tensor(in_query / in_query.sum(1, keepdims=True), dtype=torch.float32, device=device)
+            weights = to_device((in_query / in_query.sum(1, keepdims=True)).astype(np.float32), device)
             pairs = [torch.stack([layer[last_tokens], weights @ layer], dim=1) for layer in layers]
             # OPT-350M's last state is narrower than its others, and is filled up with zeros.
             width = max(pair.shape[-1] for pair in pairs)
             states = torch.stack([functional.pad(pair, (0, width - pair.shape[-1])) for pair in pairs], dim=2)
-            self.ready.update(zip(self.reads.request[ending].tolist(), to_host(states), strict=True))
+            copy = download(states)
+            self._ready |= {request: (copy, row) for row, request in enumerate(self.reads.request[ending].tolist())}
         needed = (columns[LAST] >= columns[FIRST, -1]) & (columns[DEPTH] >= self.reads.query_start.min())
-        rows = torch.as_tensor(np.flatnonzero(needed), device=device)
+        rows = to_device(np.flatnonzero(needed), device)
         self._kept_nodes, self._kept = columns[:, needed], [layer[rows] for layer in layers]
+
+    def take(self, request: int) -> States | None:
+        """Return a request's states, if it wants any. This waits for the pass that ended its prompt."""
+        if request not in self._ready:
+            return None
+        copy, row = self._ready.pop(request)
+        states: States = copy()[row]
+        return states

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +17,13 @@ Nodes = NDArray[np.int32]
 TOKEN, DEPTH, FIRST, LAST = range(4)
 
 
-def visible(rows: Nodes, columns: Nodes, window: int | None = None) -> NDArray[np.bool_]:
-    """(..., rows, columns): whether the column is the row itself or an ancestor less than `window` back."""
+def visible(rows: Any, columns: Any, window: int | None = None) -> Any:
+    """(..., rows, columns): whether the column is the row itself or an ancestor less than `window` back.
+
+    The nodes may be arrays or tensors.
+    """
     rows, columns = rows[..., :, None], columns[..., None, :]
-    seen: NDArray[np.bool_] = (columns[FIRST] <= rows[FIRST]) & (rows[FIRST] <= columns[LAST])
+    seen = (columns[FIRST] <= rows[FIRST]) & (rows[FIRST] <= columns[LAST])
     seen &= columns[DEPTH] <= rows[DEPTH]
     return seen & (columns[DEPTH] > rows[DEPTH] - window) if window else seen
 
@@ -104,3 +107,14 @@ class PromptTree:
         nodes, endings = build_tree((request.context for request in requests), ending=1)
         last_node = np.concatenate(endings)
         return cls(nodes, last_node, StateReads.of(requests, last_node))
+
+
+def trunk_length(trees: Sequence[ScoringTree | PromptTree]) -> int:
+    """Return how many nodes every sequence of these trees starts with, up to the first at which anything is read."""
+    lengths = []
+    for tree in trees:
+        first_read = (tree.node if isinstance(tree, ScoringTree) else tree.last_node).min()
+        on_every_path = np.count_nonzero((tree.nodes[FIRST] == 0) & (tree.nodes[LAST] == tree.nodes[LAST].max()))
+        in_common = common_length(tree.nodes[TOKEN], trees[0].nodes[TOKEN])
+        lengths += [first_read, on_every_path, in_common, *tree.state_reads.query_start]
+    return int(min(lengths))
