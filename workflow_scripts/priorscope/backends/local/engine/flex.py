@@ -44,7 +44,8 @@ def attend(query: Tensor, keys: Tensor, values: Tensor, mask: BlockMask, scale: 
     capped = (lambda score, *_: softcap * torch.tanh(score / softcap)) if softcap else None
     for tensor, axis in ((query, 2), (keys := keys[None], 2), (values := values[None], 2)):
         torch._dynamo.maybe_mark_dynamic(tensor, axis)
-    return _compiled()(query, keys, values, capped, mask, scale, enable_gqa=True)[:, :, :rows]
+    with torch._dynamo.config.patch(assume_static_by_default=True):  # a compiled layer makes every size a variable
+        return _compiled()(query, keys, values, capped, mask, scale, enable_gqa=True)[:, :, :rows]
 
 
 @cache
