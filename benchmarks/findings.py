@@ -226,11 +226,12 @@ def biased(random):
 
 
 def refusals(random, classes, blank):
-    """The model refuses 70% of the last class's rows and 5% of the others, with a blank or a label of its own."""
+    """The model refuses 90% of the last class and 1% of the others, with a blank or a label. Else it is 97% right."""
     groups = random.integers(2, size=5000)
-    truth, probabilities = classified(random, two_groups(groups)[:, :classes])
-    refused = random.random(5000) < np.where(truth == classes - 1, 0.7, 0.05)
-    said = np.eye(classes + 1)[np.where(refused, classes, probabilities.argmax(axis=1))]
+    truth = classified(random, two_groups(groups)[:, :classes])[0]
+    answers = np.where(random.random(5000) < 0.97, truth, (truth + random.integers(1, classes, 5000)) % classes)
+    refused = random.random(5000) < np.where(truth == classes - 1, 0.9, 0.01)
+    said = np.eye(classes + 1)[np.where(refused, classes, answers)]
     return in_file(truth, said[:, :classes] if blank else said, {"group": groups}, at_random(random, truth))
 
 
