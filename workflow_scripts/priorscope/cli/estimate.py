@@ -32,17 +32,18 @@ def _summary(result: Estimates) -> Iterator[str]:
     yield from (f"Note: {warning}" for warning in result.warnings)
     shift = " under --assume shift" * (record.assume == "shift")
     labelled = f"{len(result.findings.basis.sample):,} labelled ones{shift}"
-    yield f"Shares of {record.rows:,} rows, corrected by {labelled}, with 95% intervals:"
     shares = result.shares.dropna(subset="share").sort_values("share", ascending=False, kind="stable")
     lines = [
         f"{row.label}: {row.share:.1%} ({row.low:.1%} to {row.high:.1%}); counting the labels gives {row.counted:.1%}"
         for row in shares.itertuples()
     ]
-    yield from _first(lines)
+    if record.assume:
+        yield f"Shares of {record.rows:,} rows, corrected by {labelled}, with 95% intervals:"
+        yield from _first(lines)
     if len(result.by):
         yield differences_tested(result.findings)
         yield from clearest_difference(result.findings)
-    if record.formula:
+    if len(result.regression):
         yield f"Coefficients of the {record.family} regression, with {record.positive!r} as 1:"
         terms = result.regression.dropna(subset="estimate").itertuples()
         yield from _first([f"{row.term}: {row.estimate:.3g} ({row.low:.3g} to {row.high:.3g})" for row in terms])

@@ -263,6 +263,19 @@ def test_the_command_says_what_it_assumed(tmp_path, monkeypatch, capsys):
         assert ("label shift" in record["methods"]) == (assume == "shift")
 
 
+def test_the_first_rows_of_a_sorted_file_get_no_figure_anywhere(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame = posts(3000).sort_values("age", ignore_index=True)
+    frame.assign(person=frame["truth"][:300]).to_csv("posts.csv", index=False)
+    flags = ["--human", "person", "--machine", "model", "--formula", "person ~ age", "--positive", "rude", "--out", "x"]
+    assert main(["estimate", "posts.csv", *flags]) == 0
+    printed, record = capsys.readouterr().out, json.loads((tmp_path / "x.json").read_text())
+    assert ("one stretch" in printed, "%" in printed, "Coefficients of" in printed) == (True, False, False)
+    assert (record["assume"], "not estimated" in record["methods"]) == (None, True)
+    assert pd.read_csv("x.shares.csv")[["share", "low", "high"]].isna().all(axis=None)
+    assert not (tmp_path / "x.regression.csv").exists()
+
+
 @pytest.mark.parametrize("spelling", ["{}; {}", "{}|{}", "{},{}", "['{}', '{}']"])
 def test_each_label_of_a_set_gets_the_share_that_it_has_alone(spelling):
     frame = posts()
