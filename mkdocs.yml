@@ -20,6 +20,7 @@ nav:
       - reference/config.md
       - Python API: reference/api.md
       - reference/outputs.md
+      - reference/labelling.md
       - reference/formats.md
       - reference/models.md
       - Built-in datasets: reference/datasets.md
