@@ -21,6 +21,7 @@ nav:
       - Python API: reference/api.md
       - reference/outputs.md
       - reference/labelling.md
+      - reference/findings.md
       - reference/formats.md
       - reference/models.md
       - Built-in datasets: reference/datasets.md

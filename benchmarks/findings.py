@@ -4,7 +4,7 @@
     python benchmarks/findings.py million
 
 The real cases need PRIORSCOPE_REFERENCE (politeness) and PRIORSCOPE_MIRROR (sotu, reviewed and predict). Those named
-predict run `label()` and `estimate()` whole, at a second or two a draw. `--out` keeps the file's rows of other cases.
+predict run `label()` and `estimate()` whole, at 1 to 3 seconds a draw. `--out` keeps the file's rows of other cases.
 """
 
 import argparse
@@ -249,6 +249,13 @@ def two_classes(random, share, skill, pick=at_random):
     return in_file(truth, softmax(scores - [0, skill**2 / 2], axis=1), by, pick(random, truth))
 
 
+def only_labels(case, random):
+    """The case with the model's labels in place of its probabilities, as `estimate` mostly gets them."""
+    draw = case(random)
+    said = np.eye(draw.predictions.shape[1])[draw.predictions.argmax(axis=1)]
+    return in_file(draw.truth, said, draw.by, draw.sample.rows)
+
+
 def by_group(random):
     """150 rows of each group are labelled, though one has 85% of the file, and no probability is stated."""
     groups = 1 * (random.random(5000) < 0.15)
@@ -312,6 +319,7 @@ CASES = {case.__name__: case for case in (politeness, sotu, rare, retweets, uneq
     **{f"reviewed_{count}": partial(reviewed, count=count) for count in (0, 100, 500)},
     "reviewed_all": partial(reviewed, count=None),
     **{f"by_class_skill_{each}": partial(two_classes, share=0.15, skill=each, pick=by_class) for each in (0, 0.5, 2)},
+    "by_class_labels": partial(only_labels, partial(two_classes, share=0.15, skill=2, pick=by_class)),
     "by_class_share_0.4": partial(two_classes, share=0.4, skill=1, pick=by_class),
     "sotu_by_class_2": partial(sotu, pick=by_class, topic="Macroeconomics", columns=()),
     "sotu_by_class_22": partial(sotu, pick=by_class, columns=()),

@@ -87,7 +87,7 @@ def corrected_regression(
 
     `label` and `weights` belong to the labelled `rows`. f is the least-squares fit of the label to `prediction`, to the
     outcome if that is another column, and where it matters to the formula's terms. The intervals are for the source
-    of the file, as is usual in a regression.
+    of the file, as is usual in a regression, and t has Satterthwaite's degrees of freedom.
     """
     _check_labelled_rows(model.of_rows(rows), label, weights, clusters[rows])
     weights, units = weights * len(prediction) / weights.sum(), np.unique(clusters[rows], return_inverse=True)[1]

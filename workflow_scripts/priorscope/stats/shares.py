@@ -101,7 +101,9 @@ class _Design:
     """How one column's groups were sampled. A vector over rows or groups is a column, to broadcast over classes.
 
     A group's error is the weighted mean residual of its labelled rows, less the mean residual of its rows in the file.
-    So each labelled row enters with a coefficient, and each unlabelled one with -1/N.
+    So each labelled row enters with a coefficient, and each unlabelled one with -1/N. Residuals are summed within a
+    cluster, and t has Kish's effective number of labelled clusters, less 1, as its degrees of freedom. The file's
+    unlabelled clusters add variance by the residuals' intracluster correlation.
     """
 
     def __init__(self, sample: Sample, population: Population, by: str) -> None:
