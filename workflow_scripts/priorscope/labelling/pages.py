@@ -111,7 +111,7 @@ def _kind_of_sample(basis: Basis) -> str:
     if basis.strata:
         return f"a random sample{within}, stratified by {basis.strata}"
     if np.ptp(sample.weights):
-        return f"a sample{within} with known, unequal probabilities"
+        return f"a random sample{within} with known, unequal probabilities"
     return f"a {'simple ' * (not within)}random sample{within}"
 
 
