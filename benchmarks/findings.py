@@ -4,7 +4,7 @@
     python benchmarks/findings.py million
 
 The real cases need PRIORSCOPE_REFERENCE (politeness) and PRIORSCOPE_MIRROR (sotu, reviewed and predict). Those named
-predict run `label()` and `estimate()` whole, at a second or two a draw. `--out` keeps the file's rows of other cases.
+predict run `label()` and `estimate()` whole, at 1 to 3 seconds a draw. `--out` keeps the file's rows of other cases.
 """
 
 import argparse
@@ -226,11 +226,12 @@ def biased(random):
 
 
 def refusals(random, classes, blank):
-    """The model refuses 70% of the last class's rows and 5% of the others, with a blank or a label of its own."""
+    """The model refuses 90% of the last class and 1% of the others, with a blank or a label. Else it is 97% right."""
     groups = random.integers(2, size=5000)
-    truth, probabilities = classified(random, two_groups(groups)[:, :classes])
-    refused = random.random(5000) < np.where(truth == classes - 1, 0.7, 0.05)
-    said = np.eye(classes + 1)[np.where(refused, classes, probabilities.argmax(axis=1))]
+    truth = classified(random, two_groups(groups)[:, :classes])[0]
+    answers = np.where(random.random(5000) < 0.97, truth, (truth + random.integers(1, classes, 5000)) % classes)
+    refused = random.random(5000) < np.where(truth == classes - 1, 0.9, 0.01)
+    said = np.eye(classes + 1)[np.where(refused, classes, answers)]
     return in_file(truth, said[:, :classes] if blank else said, {"group": groups}, at_random(random, truth))
 
 
@@ -246,6 +247,13 @@ def two_classes(random, share, skill, pick=at_random):
     scores = np.outer(skill * truth + random.normal(size=5000), [0, max(skill, 0.1)])
     by = {"half": np.arange(5000) % 2}
     return in_file(truth, softmax(scores - [0, skill**2 / 2], axis=1), by, pick(random, truth))
+
+
+def only_labels(case, random):
+    """The case with the model's labels in place of its probabilities, as `estimate` mostly gets them."""
+    draw = case(random)
+    said = np.eye(draw.predictions.shape[1])[draw.predictions.argmax(axis=1)]
+    return in_file(draw.truth, said, draw.by, draw.sample.rows)
 
 
 def by_group(random):
@@ -311,6 +319,7 @@ CASES = {case.__name__: case for case in (politeness, sotu, rare, retweets, uneq
     **{f"reviewed_{count}": partial(reviewed, count=count) for count in (0, 100, 500)},
     "reviewed_all": partial(reviewed, count=None),
     **{f"by_class_skill_{each}": partial(two_classes, share=0.15, skill=each, pick=by_class) for each in (0, 0.5, 2)},
+    "by_class_labels": partial(only_labels, partial(two_classes, share=0.15, skill=2, pick=by_class)),
     "by_class_share_0.4": partial(two_classes, share=0.4, skill=1, pick=by_class),
     "sotu_by_class_2": partial(sotu, pick=by_class, topic="Macroeconomics", columns=()),
     "sotu_by_class_22": partial(sotu, pick=by_class, columns=()),
