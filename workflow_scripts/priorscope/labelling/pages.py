@@ -9,10 +9,15 @@ import pandas as pd
 from markupsafe import Markup
 
 from priorscope.common.pages import render_page
-from priorscope.stats.design import positions
+from priorscope.labelling.output import Destination
+from priorscope.stats.design import cluster_codes, positions
 from priorscope.stats.findings import Findings
+from priorscope.stats.randomness import Basis
 from priorscope.stats.significance import ALPHA
 
+ONE_CODER = "Each had one coding, so agreement between coders could not be computed from these data."
+REVIEWS_ONLY_BOUND = "which were no random sample, and so only bounded the shares"
+TABLES = ("by", "differences")  # a page that shows only a part of one says where the rest is
 MOST_PANELS = 30
 MOST_POINTS = 60  # groups in a panel that names each
 MOST_DIFFERENCES = 15
@@ -34,7 +39,7 @@ def framed(page: str) -> str:
     return f'<iframe srcdoc="{escaped}" style="width: 100%; height: 40rem; border: 0"></iframe>'
 
 
-def groups_section(findings: Findings) -> Markup:
+def groups_section(findings: Findings, destination: Destination | None = None) -> Markup:
     """Return the HTML on groups, or nothing without `--by`. The page styles its tables, `quiet` and `scroll`."""
     if findings.full_by.empty:
         return Markup()
@@ -46,25 +51,68 @@ def groups_section(findings: Findings) -> Markup:
         columns=[_column(name, rows, list(labels)) for name, rows in findings.full_by.groupby("by", sort=False)],
         tested=differences_tested(findings),
         differences=differences.head(max(MOST_DIFFERENCES, min(MOST_TABLE_ROWS, significant))),
+        difference_count=len(differences),
+        where={
+            name: destination.companion(f".{name}.csv").name if destination else f"result.{name}" for name in TABLES
+        },
         alpha=ALPHA,
     )
     return Markup(section)
 
 
-def how_shares_were_estimated(findings: Findings, rows: int, weighted: bool, clusters: int | None) -> Iterator[str]:
-    """Yield a methods paragraph's sentences on shares that were corrected by a sample of so many labelled rows."""
-    sampling = "a sample with known, unequal probabilities" if weighted else "a simple random sample"
-    if clusters:
-        sampling += f" in {clusters:,} clusters"
-    yield (
-        f"Class shares and their 95% intervals were estimated from {rows:,} labelled texts, taken to be {sampling}, "
-        "by design-based supervised learning (Egami et al., 2023) with the tuned weight of PPI++ (Angelopoulos et al., "
-        "2023) and Korn and Graubard's (1998) interval."
-    )
+def what_shares_rest_on(findings: Findings) -> str:
+    """Say in a sentence when the shares hold."""
+    basis = findings.basis
+    if basis.whole:
+        return "People labelled every row, so the shares are exact."
+    if not basis.assume:
+        return "The labelled rows allow no estimate of the shares."
+    condition = "a class's texts are alike in those rows and in the file"
+    if basis.assume == "sample":
+        condition = f"those rows are {_kind_of_sample(basis)}"
+    return f"The shares are corrected by {len(basis.sample):,} labelled rows, and hold if {condition}."
+
+
+def how_shares_were_estimated(findings: Findings) -> Iterator[str]:
+    """Yield a methods paragraph's sentences on the shares and their differences."""
+    basis = findings.basis
+    estimated = f"Class shares and their 95% intervals were estimated from {len(basis.sample):,} labelled texts"
+    if basis.doubt:
+        yield f"The labelled texts failed a test of being a random sample: {basis.doubt}."
+    if basis.whole:
+        yield "Since every text had a person's label, class shares were counted from those labels."
+    elif not basis.assume:
+        yield "Class shares were therefore not estimated."
+    elif basis.assume == "shift":
+        yield (
+            f"{estimated} by matching mean predicted probabilities, with a bootstrap. This assumes that a class's "
+            "texts are alike in the labelled texts and in all texts (label shift), and needs no random sample."
+        )
+    else:
+        yield (
+            f"{estimated}, {'nevertheless ' * bool(basis.doubt)}taken to be {_kind_of_sample(basis)}, by design-based "
+            "supervised learning (Egami et al., 2023) with the tuned weight of PPI++ (Angelopoulos et al., 2023) and "
+            "Korn and Graubard's (1998) interval."
+        )
     if not findings.by.empty:
-        columns = " and ".join(findings.by["by"].unique())
-        yield f"In the shares by {columns}, each group was corrected by its own labelled texts."
+        if not basis.whole:
+            columns = " and ".join(findings.by["by"].unique())
+            yield f"In the shares by {columns}, each group was corrected by its own labelled texts."
+        yield "Tests of differences between groups treat the texts as a sample from their source."
         yield differences_tested(findings)
+
+
+def _kind_of_sample(basis: Basis) -> str:
+    sample = basis.sample
+    if basis.runs:
+        return f"a random sample of {basis.runs:,} runs of neighbouring texts"
+    clusters = len(sample) if sample.clusters is None else cluster_codes(sample.clusters).max() + 1
+    within = f" in {clusters:,} clusters" if clusters < len(sample) else ""
+    if basis.strata:
+        return f"a random sample{within}, stratified by {basis.strata}"
+    if np.ptp(sample.weights):
+        return f"a random sample{within} with known, unequal probabilities"
+    return f"a {'simple ' * (not within)}random sample{within}"
 
 
 def differences_tested(findings: Findings) -> str:

@@ -22,6 +22,7 @@ from priorscope.config.experiments import (
     UNCALIBRATED,
     Calibration,
 )
+from priorscope.data.record import DatasetRecord
 from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.crossfit import Prediction
 from priorscope.fewshot.evidence import Scores, decide
@@ -33,12 +34,14 @@ from priorscope.fewshot.predictor import Options, Predictor
 from priorscope.fewshot.registry import GENERATED_SUFFIX, find_methods
 from priorscope.fewshot.training import labelled_texts, make_training, rows_to_learn
 from priorscope.labelling.predict.chooser import Chooser
+from priorscope.labelling.predict.held_out import HeldOut
 from priorscope.labelling.predict.labeller import Labeller, Predicted
+from priorscope.labelling.predict.long_texts import without_long_rows
 from priorscope.labelling.predict.new_texts import UNMATCHED, NewTexts, Places
-from priorscope.stats.agreement import Bits
-from priorscope.stats.quality import CurvePoint, Expectation
+from priorscope.stats.agreement import Bits, Values
+from priorscope.stats.quality import CurvePoint, Expectation, Level
+from priorscope.stats.randomness import Assumption
 from priorscope.stats.selection import Outcomes
-from priorscope.stats.shares import Assumption
 from priorscope.studies.calibration.cells import CellKeys, evaluation_rows, make_cell, set_aside
 from priorscope.studies.calibration.estimates import Evaluator
 from priorscope.studies.calibration.learning import learning_curve
@@ -52,6 +55,7 @@ from priorscope.studies.calibration.selection import (
     main_shuffles,
     mean_curve,
 )
+from priorscope.studies.study import Rows
 
 
 @dataclass(frozen=True)
@@ -68,15 +72,18 @@ class OneLabelLabeller(Labeller):
         if self.learns:
             return super().predict(scores, new, rows, score_labelled_rows)
         predictor, parts = self.predictor, list(scores)
-        texts, labelled = [text for chunk in new.chunks() for text in chunk["text"]], rows["text"].tolist()
+        texts, places = [text for chunk in new.chunks() for text in chunk["text"]], rows["place"].to_numpy()
+        outside = rows["text"][places == UNMATCHED].tolist()
         alone = predictor.finish(np.vstack(parts), texts, new.some_texts).probabilities
         held_out, comparable = None, alone
         assert self.service
         evaluation_requests = predictor.cell.requests(self.evaluation_rows["text"].tolist())
         if score_labelled_rows or not self.service.prepare(evaluation_requests).missing():
             # Together, because a method that sees test inputs must be one and the same classifier for both.
-            both = predictor.finish(np.vstack([predictor.score(labelled), *parts]), labelled + texts, new.some_texts)
-            held_out, comparable = np.split(both.probabilities, [len(rows)])
+            all_scores = np.vstack([predictor.score(outside), *parts] if outside else parts)
+            both = predictor.finish(all_scores, outside + texts, new.some_texts).probabilities
+            held_out = both[np.where(places == UNMATCHED, np.cumsum(places == UNMATCHED) - 1, len(outside) + places)]
+            comparable = both[len(outside) :]
         ends = np.cumsum([len(part) for part in parts])[:-1]
         pieces = zip(parts, np.split(alone, ends), np.split(comparable, ends), strict=True)
         return held_out, (Predicted(part, Prediction(own, own), together) for part, own, together in pieces)
@@ -135,11 +142,12 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         grid |= {"lambdas": setting["lambda"], "shuffles": main_shuffles(experiment.shuffles)}
         one_cell, method = validated(Calibration, experiment.pick() | grid, ""), self._method(str(setting["method"]))
         [seed], [shots], [lambda_] = one_cell.seeds, one_cell.shots, one_cell.lambdas
-        samples = draw_samples(one_cell, self.dataset, learns=True)
+        samples = draw_samples(one_cell, self.drawn_from, learns=True)
         drawn = {cell.demonstration_set: cell for cell in samples.record.cells}
         set_name = one_of("demonstration-set", setting["demonstration_set"] if shots else DEFAULT, drawn)
         setting = {key: setting[key] for key in CHOICES} | {"lambda": lambda_} | dict(drawn[set_name])
         cell = make_cell(CellKeys.model_validate(setting | {"dataset": self.dataset.name}), wording, samples)
+        cell = replace(cell, most_characters=self.most_characters)
         if SCORE not in experiment.decoding or self._is_generated(str(setting["method"])):
             cell = replace(cell, decoding=GENERATE)
         aside = set_aside(samples, seed, cell)
@@ -161,7 +169,8 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
     def evaluate(self, settings: Sequence[Keys]) -> list[Outcomes]:
         """Read the run's predictions if it has all these settings, and otherwise predict with each one's own draw.
 
-        A baseline costs no model time, so on its own it is measured as a run measures it, over all seeds.
+        A baseline costs no model time, so on its own it is measured as a run measures it, over all seeds. With more
+        rows than a run has, one seed will do, since the seeds differ only in the few rows that they set aside.
         """
         evaluator, method = self._evaluator, settings[0]["method"]
         stored = {self._key(keys): each for keys, each in evaluator.settings(self.predictions, self.options.likeliest)}
@@ -169,7 +178,8 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
             return [stored[self._key(setting)] for setting in settings]
         if len(settings) > 1 or method not in TRIVIAL_BASELINES or method not in self.learners:
             return list(map(self._own_outcomes, settings))
-        draws = Outcomes.joined([self._own_outcomes(settings[0] | {"seed": seed}) for seed in self.experiment.seeds])
+        seeds = [settings[0]["seed"]] if self.exceeds_default_fit_size and not self.run else self.experiment.seeds
+        draws = Outcomes.joined([self._own_outcomes(settings[0] | {"seed": seed}) for seed in seeds])
         is_listed = method in self.experiment.methods
         return [draws if is_listed or self.options.likeliest else evaluator.baseline(str(method), draws)]
 
@@ -181,6 +191,31 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         listed = [name for name in TRIVIAL_BASELINES if name in self.experiment.methods and name in self.learners]
         baselines = {name: self.evaluate([cell | {"method": name}])[0] for name in listed}
         return self._evaluator.expectation(selected, len(self.settings), baselines)
+
+    def expected_under_shift(self, held_out: HeldOut, mixtures: Sequence[Values]) -> Expectation:
+        """Return the quality in a file with the first of these class shares, and an interval that spans them all.
+
+        If the labels were chosen for those shares, so are the baselines', or the lead would come from that alone.
+        """
+        evaluator, rows = self._evaluator, held_out.rows
+        kept = (rows["evaluated"] & rows["example_id"].isin(evaluator.rows.index)).to_numpy() & (held_out.weights > 0)
+
+        def outcomes(each: HeldOut, shares: Values) -> Outcomes:
+            unweighted = evaluator.outcomes(rows["example_id"][kept], 0, each.labels()[kept])
+            return replace(unweighted, weights=each.weighed_to(shares).weights[kept])
+
+        def baseline(labeller: Labeller) -> Outcomes:
+            predicted = labeller.predictor.held_out(rows["text"].tolist(), labeller.folds_of(rows))
+            own = replace(held_out, probabilities=predicted.probabilities)
+            return outcomes(own.deciding_for(mixtures[0], labeller.likeliest), mixtures[0])
+
+        names = [name for name in TRIVIAL_BASELINES if name in self.learners and self.chosen.learns]
+        baselines = {name: baseline(self.labeller(self.best | {"method": name})) for name in names}
+        weighed = [outcomes(held_out, shares) for shares in mixtures]
+        expected = evaluator.expectation(weighed[0], len(self.settings), baselines)
+        ends = [end for level in map(evaluator.bootstrap.level, weighed) for end in (level.low, level.high)]
+        level = Level(value=expected.macro_f1.value, low=min(ends), high=max(ends))
+        return expected.model_copy(update={"macro_f1": level})
 
     def learning_curve(self) -> list[CurvePoint]:
         """Return the run's mean over all draws of demonstrations or, if it lacks this setting, that of its own draw."""
@@ -197,13 +232,18 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         return [CurvePoint.model_validate(point) for point in points]
 
     @property
+    def drawn_from(self) -> Rows[DatasetRecord]:
+        """With retrieval no long row is learnt from, since it could then be a demonstration."""
+        return without_long_rows(self.dataset) if self.experiment.retrieves else super().drawn_from
+
+    @property
     def cross_validated(self) -> bool:
         return self._evaluator.samples.record.cross_validated
 
     @property
-    def assume(self) -> Assumption:
+    def assume(self) -> Assumption | None:
         """`shift` if the evaluation rows were picked by class, and so are no random sample."""
-        return "shift" if self.experiment.eval_selection == "balanced" and not self.cross_validated else "sample"
+        return "shift" if self.experiment.eval_selection == "balanced" and not self.cross_validated else None
 
     def _own_outcomes(self, setting: Keys) -> Outcomes:
         labeller = self.labeller(setting)
@@ -220,7 +260,7 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
     def _evaluator(self) -> Evaluator:
         """The evaluation rows of the experiment's seeds, and of the one that a flag names."""
         seeds = list(dict.fromkeys([*self.experiment.seeds, (self._first | self.flags)["seed"]]))
-        return Evaluator(self.experiment.model_copy(update={"seeds": seeds}), self.dataset)
+        return Evaluator(self.experiment.model_copy(update={"seeds": seeds}), self.drawn_from)
 
     @property
     def _has_reviews(self) -> bool:
