@@ -207,6 +207,17 @@ def test_the_published_table_counts_falling_improvements_beside_the_claim_that_t
     assert "positive and significant trends, against the claim" in rows.index
 
 
+def test_the_published_table_does_not_count_undefined_trends(run, monkeypatch):
+    results = run["reads"]
+    fits, read = results["correlations"], type(results).__getitem__
+    fits = fits.assign(r=np.where(fits["y"] == "improvement", np.nan, -0.5))
+    monkeypatch.setattr(
+        type(results), "__getitem__", lambda self, key: fits if key == "correlations" else read(self, key)
+    )
+    rows = tabulate(results, "published")[0].query("published == '17 of 24'")
+    assert rows["here"].tolist() == ["1 of 1"]
+
+
 @pytest.mark.parametrize("metric", ["jaccard", "micro_f1", "macro_f1"])
 def test_an_adjusted_score_is_0_over_all_pairings_and_1_for_right_answers(metric):
     truth, said = np.random.default_rng(0).random((2, 12, 3)) < [0.6, 0.4, 0.3]
@@ -275,6 +286,12 @@ def test_exact_trends_hold_in_the_papers_groups_unless_they_run_the_other_way():
     found = claims(exact_points([3, 2, 3, 3]))
     assert found["verdict"].tolist() == ["holds"] * 4 + ["not seen"]
     assert found["p"].tolist() == pytest.approx([1 / 432] * 4 + [1])
+
+
+def test_a_prior_of_0_is_named_as_the_reason_why_improvements_have_no_verdict():
+    found = claims(as_points(exact_points([6]).assign(prior=0.0, metric="micro_f1"))).set_index(["x", "y"])
+    assert found.at[("agreement", "improvement"), "undefined"].startswith("a prior of 0")
+    assert "the same for all" in found.at[("prior", "posterior"), "undefined"]
 
 
 def test_a_trend_that_base_rates_make_does_not_hold():

@@ -77,6 +77,8 @@ def _test(sides: dict[str, pd.DataFrame], x: str, y: str) -> Keys:
     """Return one claim's r, p and verdict, or the reason why it has none. p is the largest of its tests'."""
     rows = centred(pd.DataFrame({name: side[x if name.startswith("x") else y] for name, side in sides.items()}))
     if rows.empty:
+        if y == "improvement" and (sides["y"][y].isna() & (sides["y"]["prior"] == 0)).any():
+            return {"undefined": "a prior of 0 leaves the relative improvement undefined"}
         return {"undefined": "the scores are undefined, or the same for all annotators"}
     found, sizes = permuted_correlations(rows, ("x", "y"), ("x_beyond", "y_beyond"))
     tests = [p_and_smallest(CLAIMS[x, y] * each) for each in found]

@@ -22,7 +22,7 @@ COLUMNS = ["claim", "mode", "quantity", "published", "here", "base rates alone",
     "and dataset, that are as `Quantity` says, by the paper's test. `Base rates alone` counts those with this sign, "
     "significant or not, for a predictor that ignores the text. `Verdict` is that of the table `claims`. A "
     "percentile under 50 means that the aggregate is followed less well than most annotators. Answers that are not "
-    "shown to beat chance are left out."
+    "shown to beat chance are left out, and so are undefined trends."
 )
 def published(results: Results) -> pd.DataFrame:
     fits = with_modes(results["correlations"])
@@ -54,7 +54,8 @@ def _sign(claim: Any) -> int:
 
 def _counts(trends: pd.DataFrame, claim: Any) -> list[str]:
     """Count the trends that are as a row of the record says: by the paper's test, and for base rates alone."""
-    trends = trends[(trends["x"] == claim.x) & trends["y"].isin(claim.y.split()) & trends["informative"]]
+    trends = trends[trends["informative"] & trends["r"].notna()]  # an undefined trend is not one against the claim
+    trends = trends[(trends["x"] == claim.x) & trends["y"].isin(claim.y.split())]
     sign = _sign(claim)
     here = np.sign(trends["r"]) == sign
     if claim.quantity.endswith("significant"):
