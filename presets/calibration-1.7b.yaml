@@ -19,24 +19,18 @@ experiments:
     lambdas: [0, 0.25, 0.5, 0.75, 1]
   relabelled: &pair
     <<: *claims
-    datasets: [poem_sentiment, trec] # the shortest texts
     label_spaces: [permuted, symbols]
     methods: [original, in_context]
     lambdas: [0.5]
-  shots:
+  shots: &shortest
     <<: *pair
+    datasets: [poem_sentiment, trec] # the shortest texts
     label_spaces: [original]
     shots: [8, 16]
   turns:
-    <<: *pair
+    <<: *shortest
     models: [135m-turns, 1.7b-turns]
-    label_spaces: [original]
-  noise: # how much each model relies on its prior
-    <<: *pair
-    label_spaces: [original]
-    methods: [original, batch]
-    demonstrations:
-      noisy: {label_noise: [0, 1, random]}
+    shots: [8]
   wide: # the small model alone can afford more datasets and seeds
     <<: *claims
     models: [smollm2-135m-instruct]
@@ -51,13 +45,3 @@ experiments:
     lambdas: [0, 0.5, 1]
     shuffles: [1, 5, 10]
     ablations: [content_free, random_words]
-  shortcut:
-    study: calibration
-    models: [smollm2-135m-instruct]
-    datasets: [agnews]
-    seeds: [0, 1, 2, 3]
-    eval_size: 20
-    shots: [4]
-    methods: [original]
-    eval_selection: balanced
-    demonstrations: {business: {like: 3}, sports: {like: 2}, world: {like: 1}, technology: {like: 4}}
