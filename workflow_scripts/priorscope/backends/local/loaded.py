@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import torch
@@ -12,7 +14,7 @@ from priorscope.backends.backend import PinnedFiles
 from priorscope.backends.local import loading
 from priorscope.backends.local.blocks import Block, BlockBuilder
 from priorscope.backends.local.devices import without_subnormals
-from priorscope.backends.local.engine import attention, lanes, selfcheck
+from priorscope.backends.local.engine import lanes, selfcheck
 from priorscope.backends.local.engine.compiling import Compiler
 from priorscope.backends.local.engine.engine import Engine
 from priorscope.backends.local.engine.runners import RUNNERS, TreeRunner
@@ -113,9 +115,17 @@ class LoadedModel:
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):  # if it is, each lane runs those nodes itself, in smaller batches
                 raise
-        streams = [self._persisting(replace(engine), requests, block) for block in blocks]
-        with attention.installed(self.engine.model):
-            yield from lanes.side_by_side(streams)
+
+        def lane(block: Block, send: lanes.Send) -> None:
+            for answer in self._persisting(replace(engine, on_pass=send), requests, block):
+                send(answer)
+
+        with closing(lanes.side_by_side([partial(lane, block) for block in blocks])) as messages:
+            for message in messages:
+                if isinstance(message, tuple):
+                    yield message
+                else:
+                    engine.on_pass(message)
 
     def _persisting(self, engine: Engine, requests: Sequence[Request], block: Block) -> Iterator[tuple[int, Reply]]:
         """Answer a block. Go on in batches of half the size if memory runs out, and uncompiled if compiling fails."""

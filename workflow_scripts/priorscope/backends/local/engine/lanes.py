@@ -1,65 +1,89 @@
-"""Two streams of work at once, each on half of the CPU's threads.
+"""Two streams of work at once, each in a forked process with half of the CPU's threads.
 
-A small model's forward pass is thousands of short operations. In one stream, all threads wait for Python and for
-the slowest of them after each one. In two, the other stream goes on.
+A small model's forward pass is thousands of short operations. In one stream, all threads wait for Python and for the
+slowest of them after each one, and two streams in one process would wait for Python's lock. A forked process shares
+the weights without copying them.
 """
 
-import queue
-import threading
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import Any, NoReturn
 
 import torch
 
+from priorscope.common.errors import PriorscopeError
+
 LANES = 2
 WIDEST_MODEL = 1024  # in a wider one the products are long enough, and a second set of keys and values is dear
+KILLED = "A scoring process was killed, perhaps for lack of memory. The replies so far are stored, so run again."
 
-Result = TypeVar("Result")
+Send = Callable[[Any], None]
+Work = Callable[[Send], None]
 
 
 def are_useful(model: Any) -> bool:
     width = getattr(model.config.get_text_config(), "hidden_size", None)
-    return torch.get_num_threads() % LANES == 0 and width is not None and width <= WIDEST_MODEL
+    can_fork = sys.platform == "linux"  # macOS's libraries do not survive it
+    return can_fork and torch.get_num_threads() % LANES == 0 and width is not None and width <= WIDEST_MODEL
 
 
-def side_by_side(streams: Iterable[Iterator[Result]]) -> Generator[Result, None, None]:
-    """The results of all streams as they come. The last lane to finish gets every thread."""
-    waiting, threads = deque(streams), torch.get_num_threads()
-    results: queue.SimpleQueue[Result | Future[None]] = queue.SimpleQueue()
-    stopped, alone = threading.Event(), threading.Event()
+def side_by_side(works: Sequence[Work]) -> Generator[Any, None, None]:
+    """Call each function in a lane of its own. Yield what they send as it comes, and raise what they raise."""
+    with ExitStack() as stack:
+        readers: list[Any] = []
+        for work in works:
+            reader, writer = Pipe(duplex=False)
+            readers.append(stack.enter_context(reader))
+            with writer:
+                if not (process := os.fork()):
+                    _lane(work, writer, readers)
+            stack.callback(_end, process)
+        while readers:
+            for ready in wait(readers):
+                if (message := _receive(ready)) is None:
+                    readers.remove(ready)
+                else:
+                    yield message
 
-    def lane() -> None:
-        torch.get_num_threads()  # a thread's first call would undo what it has set
-        torch.set_num_threads(threads // LANES)
-        for stream in _taken(waiting):
-            for result in stream:
-                results.put(result)
-                if stopped.is_set():
-                    return
-                if alone.is_set() and torch.get_num_threads() < threads:
-                    torch.set_num_threads(threads)
-        alone.set()
+
+def _lane(work: Work, writer: Connection, readers: list[Connection]) -> NoReturn:
+    """Do the work, and then send None or the error."""
+
+    def on_half_the_threads() -> None:
+        torch.set_num_threads(max(1, torch.get_num_threads() // LANES))
+        work(writer.send)
 
     try:
-        with ThreadPoolExecutor(LANES) as pool:
-            try:
-                for _ in range(LANES):
-                    pool.submit(lane).add_done_callback(results.put)
-                for _ in range(LANES):
-                    while not isinstance(result := results.get(), Future):
-                        yield result
-                    result.result()  # raises what the lane raised
-            finally:
-                stopped.set()
+        for reader in readers:
+            reader.close()  # so that sending fails, and ends the lane, if the parent is killed
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)  # the parent ends its lanes
+        # This thread's OpenMP workers were not forked, and it would wait for them for ever. A new one starts its own.
+        ThreadPoolExecutor(1).submit(on_half_the_threads).result()
+        writer.send(None)
+    except BaseException as error:
+        error.add_note(traceback.format_exc())  # a traceback cannot be sent
+        writer.send(error)
     finally:
-        torch.set_num_threads(threads)
+        os._exit(0)
 
 
-def _taken(waiting: deque[Result]) -> Iterator[Result]:
-    while True:
-        try:
-            yield waiting.popleft()
-        except IndexError:
-            return
+def _receive(reader: Any) -> Any:
+    try:
+        message = reader.recv()
+    except (EOFError, OSError):
+        raise PriorscopeError(KILLED) from None
+    if isinstance(message, BaseException):
+        raise message
+    return message
+
+
+def _end(process: int) -> None:
+    os.kill(process, signal.SIGKILL)
+    os.waitpid(process, 0)
