@@ -1,7 +1,6 @@
 """The engine beside other ways to answer the same prompts, with the same weights, dtype and threads.
 
     python benchmarks/speed.py [--cases A:gpt2 C:smollm2-135m] [--dtype bfloat16] [--gguf FILE] [--profile]
-    python benchmarks/speed.py --vllm OTHER_ENVIRONMENT/bin/python --dtype bfloat16 --turns 5
     python benchmarks/speed.py --cost-of states|busy [--cases A:gpt2] [--queries 150]
     python benchmarks/speed.py --random-7b
 
@@ -9,7 +8,6 @@ Each case runs in a process of its own, the engine first, so that its peak memor
 """
 
 import argparse
-import json
 import resource
 import statistics
 import subprocess
@@ -21,9 +19,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
-from itertools import chain, groupby
-from pathlib import Path
-from subprocess import PIPE
+from itertools import chain
 from typing import Any
 
 import baselines
@@ -184,30 +180,6 @@ def run_cost(name: str, options: argparse.Namespace) -> None:
     print(f"  median {statistics.median(ratios):.2f} times as long")
 
 
-def run_beside_vllm(options: argparse.Namespace) -> None:
-    """Time whole workloads, warm and in turns."""
-    for model, names in groupby(options.cases, key=lambda name: name.partition(":")[2]):
-        script = Path(__file__).with_name("vllm_worker.py")
-        command = [options.vllm, script, resolve_model(model).source, options.dtype]
-        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as worker:
-            for name in names:
-                take_turns(Case(name, options.dtype, options.queries), worker, options.turns)
-
-
-def take_turns(case: Case, worker: Any, count: int) -> None:
-    prompts, labels = zip(*(request.joined() for request in case.requests), strict=True)
-    asked, turns = json.dumps([prompts, labels, case.requests[0].stop, case.requests[0].max_new_tokens]), []
-    for _ in range(1 + count):  # the first turn warms both up
-        print(asked, file=worker.stdin, flush=True)
-        theirs, answers = json.loads(worker.stdout.readline())
-        ours, replies = case.answer()
-        turns.append((ours, theirs))
-    ours, theirs = np.median(turns[1:], axis=0)
-    ratios = ", ".join(f"{theirs / ours:.2f}" for ours, theirs in turns[1:])
-    same = agreement([reply.log_probabilities or reply.text for reply in replies], answers)
-    print(f"  priorscope {ours:.1f} s, vLLM {theirs:.1f} s: {theirs / ours:.2f}x ({ratios}); {same}", flush=True)
-
-
 def number_tokenizer(size: int) -> Any:
     """Each number below `size` is the token with that id."""
     core = Tokenizer(models.WordLevel({str(number): number for number in range(size)}, unk_token="0"))
@@ -267,15 +239,12 @@ if __name__ == "__main__":
     parser.add_argument("--gguf", help="SmolLM2-135M in float32, for llama-cpp-python")
     parser.add_argument("--profile", action="store_true", help="where the time goes on a CPU")
     parser.add_argument("--cost-of", choices=["states", "busy"], help="time the engine without and with it, in turns")
-    parser.add_argument("--turns", type=int, default=3, help="for --cost-of and --vllm")
-    parser.add_argument("--vllm", help="a Python that has vLLM")
+    parser.add_argument("--turns", type=int, default=3, help="for --cost-of")
     parser.add_argument("--random-7b", action="store_true", help="for a GPU; downloads nothing")
     parser.add_argument("--layers", type=int, default=32, help="of the random model")
     given = parser.parse_args()
     if given.random_7b:
         run_random_model(given.layers, given.queries or RANDOM_MODEL_QUERIES, given.sample)
-    elif given.vllm:
-        run_beside_vllm(given)
     elif given.case:
         (run_cost if given.cost_of else run_case)(given.case, given)
     else:

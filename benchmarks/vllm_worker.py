@@ -16,7 +16,7 @@ LONGEST_LABEL = 8  # tokens. A longer one is quicker to read from its prompt's o
 Tokens = tuple[int, ...]
 
 
-def serve(source: str, dtype: str) -> None:
+def serve(source: str, mode: str = "compiled") -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # vLLM logs to the standard output
     os.environ.pop("GOMP_SPINCOUNT", None)  # priorscope sets it for itself
@@ -24,7 +24,7 @@ def serve(source: str, dtype: str) -> None:
     from vllm import LLM
 
     options = {"block_size": 32, "max_num_batched_tokens": 2048, "enable_prefix_caching": True, "max_logprobs": 128}
-    model = LLM(source, dtype=dtype, **options)
+    model = LLM(source, dtype="bfloat16", enforce_eager=mode == "eager", **options)
     for line in sys.stdin:
         prompts, labels, stop, tokens = json.loads(line)
         model.reset_prefix_cache()
