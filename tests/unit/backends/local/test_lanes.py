@@ -1,15 +1,22 @@
 """Two streams of scoring or generation at once."""
 
-import itertools
-import threading
+import multiprocessing
+import os
+import select
+import signal
+import sys
 
+import psutil
 import pytest
 import torch
 from priorscope.backends.local import blocks
 from priorscope.backends.local.engine import lanes
 from priorscope.backends.local.engine.runners import TreeRunner
 from priorscope.backends.requests import Request
+from priorscope.common.errors import PriorscopeError
 from support.models import service_for
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has lanes")
 
 SCORING = [Request("A shared prefix. ", f"Item {number} of many: ", ("good", "very bad")) for number in range(40)]
 GENERATION = [Request("A shared prefix. ", f"Go on, {number}: ", max_new_tokens=3) for number in range(10)]
@@ -24,33 +31,65 @@ def two_threads():
     torch.set_num_threads(before)
 
 
+def endless(send):
+    while True:
+        send(os.getpid())
+
+
 def test_both_lanes_run_at_once_with_half_of_the_threads():
-    both = threading.Barrier(2, timeout=30)
+    both = multiprocessing.get_context("fork").Barrier(2, timeout=30)
 
-    def stream():
-        threads = torch.get_num_threads()
+    def work(send):
         both.wait()
-        yield threads
+        send(torch.get_num_threads())
 
-    assert list(lanes.side_by_side([stream(), stream()])) == [1, 1]
+    assert list(lanes.side_by_side([work, work])) == [1, 1]
+
+
+def test_a_lane_can_use_several_threads_after_its_parent_has():
+    def work(send):
+        send((torch.get_num_threads(), torch.ones(1 << 20).sum().item()))
+
+    torch.set_num_threads(4)
+    torch.ones(1 << 20).sum()
+    results = list(lanes.side_by_side([work, work]))
+    torch.set_num_threads(2)
+    assert results == [(2, 1 << 20)] * 2
 
 
 def test_every_result_comes_once():
-    streams = [iter(range(start, start + 50)) for start in range(0, 250, 50)]
-    assert sorted(lanes.side_by_side(streams)) == list(range(250))
+    works = [lambda send, start=start: list(map(send, range(start, start + 50))) for start in (0, 50)]
+    assert sorted(lanes.side_by_side(works)) == list(range(100))
 
 
-def test_an_error_in_one_lane_is_raised_and_stops_the_other():
-    with pytest.raises(ZeroDivisionError):
-        list(lanes.side_by_side([itertools.count(), (1 / number for number in (1, 0))]))
+@pytest.mark.parametrize(
+    ("work", "error"),
+    [(lambda send: 1 / 0, ZeroDivisionError), (lambda send: os.kill(os.getpid(), signal.SIGKILL), PriorscopeError)],
+)
+def test_a_lane_that_fails_or_is_killed_is_an_error_and_stops_the_other(work, error):
+    before = psutil.Process().children()
+    with pytest.raises(error):
+        list(lanes.side_by_side([endless, work]))
+    assert psutil.Process().children() == before
 
 
-def test_closing_early_leaves_no_thread():
-    before = set(threading.enumerate())
-    results = lanes.side_by_side([itertools.count(), itertools.count()])
-    next(results)
+def test_closing_early_leaves_no_process():
+    results = lanes.side_by_side([endless, endless])
+    process = next(results)
     results.close()
-    assert set(threading.enumerate()) <= before
+    assert not psutil.pid_exists(process)
+
+
+def test_lanes_end_when_their_parent_is_killed():
+    alive, held = os.pipe()  # it reads as ended once no process holds the other end
+    if not (parent := os.fork()):
+        results = lanes.side_by_side([endless, endless])
+        next(results)
+        os.kill(os.getpid(), signal.SIGKILL)
+    os.close(held)
+    os.waitpid(parent, 0)
+    assert select.select([alive], [], [], 30)[0]
+    os.close(alive)
 
 
 @pytest.mark.parametrize("room", [1000, 8])
@@ -59,11 +98,11 @@ def test_lanes_give_the_replies_of_one_stream_even_when_memory_runs_out(tiny_mod
     with monkeypatch.context() as patch:
         patch.setattr(lanes, "are_useful", lambda model: False)
         expected = service_for(tiny_model, tmp_path / "one").answer(GENERATION + SCORING)
-    service, logits, threads = service_for(tiny_model, tmp_path / "two", batch_tokens=64), TreeRunner.run, set()
+    service, logits = service_for(tiny_model, tmp_path / "two", batch_tokens=64), TreeRunner.run
     stock = service.responder.loaded.engine.model.config._attn_implementation
 
     def cramped(self, nodes, *rest):
-        threads.add(threading.current_thread())
+        (tmp_path / f"{os.getpid()}.pid").touch()
         if nodes.shape[1] > room:
             raise torch.OutOfMemoryError("out of memory")
         return logits(self, nodes, *rest)
@@ -72,7 +111,7 @@ def test_lanes_give_the_replies_of_one_stream_even_when_memory_runs_out(tiny_mod
     for reply, wanted in zip(service.answer(GENERATION + SCORING), expected, strict=True):
         assert reply.log_probabilities == pytest.approx(wanted.log_probabilities, abs=1e-4)
         assert reply.text == wanted.text
-    assert threads - {threading.current_thread()}
+    assert len(list(tmp_path.glob("*.pid"))) == 5  # this process, and two lanes each for scoring and generation
     assert service.responder.loaded.engine.model.config._attn_implementation == stock
 
 

@@ -120,11 +120,8 @@ def _gpt_neo_attention(
 
 @contextmanager
 def installed(model: Any) -> Iterator[None]:
-    """Tree attention in place of the model's own. A nested call changes nothing, so threads can share the model."""
+    """Use tree attention in place of the model's own."""
     stock = model.config._attn_implementation
-    if stock == NAME:
-        yield
-        return
     _use(model, NAME)
     try:
         with model.get_output_embeddings().register_forward_pre_hook(_read_rows):

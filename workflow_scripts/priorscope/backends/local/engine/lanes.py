@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 import torch
 
 from priorscope.common.errors import PriorscopeError
+from priorscope.common.process import SIGNALS
 
 LANES = 2
 WIDEST_MODEL = 1024  # in a wider one the products are long enough, and a second set of keys and values is dear
@@ -62,7 +63,7 @@ def _lane(work: Work, writer: Connection, readers: list[Connection]) -> NoReturn
     try:
         for reader in readers:
             reader.close()  # so that sending fails, and ends the lane, if the parent is killed
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in SIGNALS:
             signal.signal(number, signal.SIG_IGN)  # the parent ends its lanes
         # This thread's OpenMP workers were not forked, and it would wait for them for ever. A new one starts its own.
         ThreadPoolExecutor(1).submit(on_half_the_threads).result()
