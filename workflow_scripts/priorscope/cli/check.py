@@ -29,6 +29,7 @@ from priorscope.studies.study import Rows
 from priorscope.workflow.cost import Grid, JobCost, ModelCost, other_steps, seeds_to_count, with_seeds
 from priorscope.workflow.experiments import demands_of, methods_of
 from priorscope.workflow.project import draw_prompts, is_finished, read_dataset, read_plan
+from priorscope.workflow.workload import prompt_settings
 
 TOTALS = ("model", "tokens left", "hours", "disk", "weights to download", "paid tokens")
 UNKNOWN = "?"
@@ -70,7 +71,7 @@ class Check:
     def show_experiment(self, name: str) -> None:
         plan, experiment = self.plan, self.plan.experiments[name]
         print(f"\n===== Experiment {name} =====")
-        asked_alike = experiment.model_dump_json(exclude={"models", "lambdas"})  # neither changes a prompt
+        asked_alike = prompt_settings(plan, name)
         grid, texts = self._small_grids.get(asked_alike) or self._show_datasets(name)
         if len(grid.requests) <= MOST_KEPT_PROMPTS:
             self._small_grids[asked_alike] = grid, texts

@@ -21,7 +21,9 @@ from priorscope.backends.store.folder import ModelFolder
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.tables import row_groups
 from priorscope.config.plan import Plan
+from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.prompt import REQUEST, in_shard, stretches, text_table
+from priorscope.studies.study import Rows
 from priorscope.workflow.currency import Currency
 from priorscope.workflow.layout import Layout, pin_path
 from priorscope.workflow.project import draw_prompts, open_model, read_dataset
@@ -30,6 +32,11 @@ ShortKeys = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
 NO_STATES = bytes(16)
 CELLS_AT_ONCE = 50  # each is a row group of the prompts file
+
+
+def prompt_settings(plan: Plan, name: str) -> str:
+    """Return an experiment's keys without those that change no prompt. Experiments with equal ones share prompts."""
+    return plan.experiments[name].model_dump_json(exclude={"models", "lambdas"})
 
 
 def short_keys(keys: Iterable[bytes]) -> ShortKeys:
@@ -137,15 +144,17 @@ class Workload:
     """The requests of a config's experiments, beside what the store holds."""
 
     plan: Plan
-    _keys: dict[Path, RequestKeys] = field(default_factory=dict)
+    _datasets: dict[str, Rows[DatasetRecord]] = field(default_factory=dict)
+    _keys: dict[tuple[str, str], RequestKeys] = field(default_factory=dict)
     _must_compute: dict[tuple[str, str, str], bool] = field(default_factory=dict)
 
     def request_keys(self, name: str, model: str) -> RequestKeys | None:
         """Return what an experiment asks a model, or None if finding out takes a download or a sentence encoder."""
         path = Layout(self.plan).requests_of(name, model)
-        if path not in self._keys and (tables := self._prompts(name, model, path)):
-            self._keys[path] = RequestKeys.of(tables, self.plan.may_change_any_request)
-        return self._keys.get(path)
+        asked = path.name, prompt_settings(self.plan, name)
+        if asked not in self._keys and (tables := self._prompts(name, model, path)):
+            self._keys[asked] = RequestKeys.of(tables, self.plan.may_change_any_request)
+        return self._keys.get(asked)
 
     def service(self, model: str) -> Service | None:
         """Return the model, or None if no run has pinned it, or if it cannot be had."""
@@ -176,5 +185,10 @@ class Workload:
         files = [file.local_path(plan.cache_dir) for each in datasets for file in plan.datasets[each].all_files()]
         if name in plan.retrievers or not all(path.exists() for path in files):
             return None
-        drawn = (draw_prompts(plan, name, read_dataset(plan, dataset)) for dataset in datasets)
+        drawn = (draw_prompts(plan, name, self._dataset(dataset)) for dataset in datasets)
         return (text_table(rows.name, rows.frame) if is_encoder else pa.concat_tables(tables) for rows, tables in drawn)
+
+    def _dataset(self, name: str) -> Rows[DatasetRecord]:
+        if name not in self._datasets:
+            self._datasets[name] = read_dataset(self.plan, name)
+        return self._datasets[name]
