@@ -12,14 +12,12 @@ from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 import psutil
-from snakemake import cli as snakemake
 
-from priorscope.cli import summary
 from priorscope.cli.arguments import option, snakemake_arguments
 from priorscope.cli.status import LAST_PROFILE, going_on
 from priorscope.common.errors import shortened
 from priorscope.common.files import require_writable, write_text
-from priorscope.common.process import STOPPED, handling_interrupts
+from priorscope.common.process import STOPPED, handling_interrupts, importing
 from priorscope.workflow.display import Display
 from priorscope.workflow.invocation import Invocation
 from priorscope.workflow.lock import busy_error, live_run
@@ -88,6 +86,9 @@ def _holding_back_stderr() -> Iterator[list[str]]:
 
 def _call_snakemake(arguments: list[str]) -> str | int | None:
     """Return its exit status, or the Snakefile's message. An interrupt waits for the jobs to store their replies."""
+    with importing():  # only now, since a dry run leaves this process and would import it twice
+        from snakemake import cli as snakemake
+
     jobs: list[psutil.Process] = []
     signals: list[int] = []
 
@@ -157,6 +158,8 @@ def _conclude(display: Display) -> None:
         return
     print(f"Finished {display.steps_done} of {display.steps} steps.")
     if Invocation.latest and any(job.rule == "all" for job in display.jobs.values()):
+        from priorscope.cli import summary  # only now, since it imports matplotlib
+
         with chdir(Invocation.latest.folder):
             lines = summary.summary_lines(Invocation.latest.plan) if summary.has_results(Invocation.latest.plan) else []
         if len(lines) > (room := MOST_LINES - display.lines - 1) and not sys.stdout.isatty():
