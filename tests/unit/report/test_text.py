@@ -57,6 +57,7 @@ def test_long_names_wrap_to_keep_a_table_in_one_column():
     assert all(part in latex(table, "") for part in ("table*", name))
     narrow = latex(table, "", 3.25 * 72.27)
     assert ("table*" in narrow, name in narrow, narrow.replace(r" \\ ", " ").count(name)) == (False, False, 2)
+    assert "table*" not in latex(table, "", 3.6 * 72.27)  # the widest that the manual calls one column
 
 
 def test_a_column_that_follows_from_those_before_it_names_no_row():

@@ -9,7 +9,7 @@ from priorscope.report.printing import PrintedTable, TableEntry
 
 # In points. The widths are the narrowest among the usual two-column styles.
 COLUMN_WIDTH, PAGE_WIDTH = 217, 455
-WIDEST_COLUMN = 260  # among those styles
+WIDEST_COLUMN = 261  # among those styles: 3.6 inches, rounded up
 FONT_SIZES = (9, 8)
 PADDING = 4  # on each side of a column
 LINES_PER_PAGE = 38
