@@ -68,6 +68,13 @@ def fitted_when_needed(fit: Callable[[], Classifier], features: Features, *detai
     return lambda new: memory.scores(digest(name + new.checksum), lambda: fitted()(new))
 
 
+def remembered(compute: Callable[[], Scores], *details: object) -> Scores:
+    """Return what fitting gives, if possible without computing features. The `repr` of `details` must determine it."""
+    if (memory := CURRENT.get()) is None:
+        return compute()
+    return memory.scores(digest(repr([_code(), details])), compute)
+
+
 @cache
 def _code() -> list[str]:
     return [version("scikit-learn"), *(sha256_of(Path(__file__).with_name(name)) for name in FITTING_CODE)]

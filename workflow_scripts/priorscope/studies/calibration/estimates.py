@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from priorscope.common.files import sha256_of
 from priorscope.common.records import Keys
 from priorscope.common.tables import read_frame
 from priorscope.config.experiments import TRIVIAL_BASELINES, Calibration
 from priorscope.data.record import DatasetRecord
 from priorscope.fewshot.crossfit import CalibratedFit
-from priorscope.fewshot.evidence import TIE, Classes, decide
+from priorscope.fewshot.evidence import TIE, Classes, Scores, decide
 from priorscope.fewshot.learners import LEARNERS, Observations
+from priorscope.fewshot.remembered import remembered
 from priorscope.fewshot.training import make_training, units
 from priorscope.stats.bootstrap import ScoreBootstrap
 from priorscope.stats.crossed import FEWEST_ROWS
@@ -96,11 +98,17 @@ class Evaluator:
         if not training.texts:
             return replace(like, predicted=np.full(len(like.truth), TIE))
         classes = np.array([answer[0] for answer in training.answers])
-        features = learner.features(Observations(training.texts))
-        fit = CalibratedFit(learner.fit, features, classes, len(self.labels), training.folds, training.sampled)
         # With cross-validation, the evaluation rows are the sampled training rows, in order.
-        test = None if self.samples.record.cross_validated else learner.features(Observations(list(self.rows["text"])))
-        return replace(like, predicted=fit.evaluation_labels(test)[like.rows])
+        test = None if self.samples.record.cross_validated else list(self.rows["text"])
+
+        def labels() -> Scores:
+            features = learner.features(Observations(training.texts))
+            fit = CalibratedFit(learner.fit, features, classes, len(self.labels), training.folds, training.sampled)
+            return fit.evaluation_labels(None if test is None else learner.features(Observations(test))).astype(float)
+
+        learnt = training.texts, classes.tolist(), training.folds.tolist(), training.sampled.tolist()
+        predicted = remembered(labels, sha256_of(Path(__file__)), name, len(self.labels), learnt, test)
+        return replace(like, predicted=predicted.astype(np.int64)[like.rows])
 
 
 def columns(metric: str) -> list[str]:
