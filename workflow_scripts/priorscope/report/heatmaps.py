@@ -31,7 +31,10 @@ def draw(
     size = TEXT_SIZE * mpl.rcParams["font.size"]
     characters = inches[0] / values.shape[1] * CHARACTERS_PER_INCH_POINT / size
     row_points = inches[1] / len(values) * 72
-    fits = texts.map(len).max(axis=None) + 0.3 <= characters and size <= row_points
+    longest = texts.map(len).max(axis=None)
+    fits = longest + 0.3 <= characters and size <= row_points
+    if fits:  # smaller if need be, or neighbours would read as one number
+        size *= min(1, characters / (longest + 1))
     written = texts if fits else short_texts
     if written is not None:
         is_dark = image.to_rgba(values.fillna(0).to_numpy(float))[..., :3] @ LUMINANCE < 0.5
