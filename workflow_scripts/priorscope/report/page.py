@@ -131,6 +131,8 @@ def _versions() -> dict[str, str]:
 
 def _without_empty(value: Any) -> Any:
     """Drop the settings that are unset or empty, at any depth."""
+    if isinstance(value, list):
+        return list(map(_without_empty, value))
     if not isinstance(value, Mapping):
         return value
     return {key: _without_empty(item) for key, item in value.items() if item not in (None, [], {}, "")}

@@ -1,4 +1,4 @@
-"""The baselines of `estimates`."""
+"""The baselines and the table of `estimates`."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,10 @@ from priorscope.config.plan import load_plan
 from priorscope.fewshot import learners
 from priorscope.fewshot.remembered import remembering
 from priorscope.studies.calibration.estimates import Evaluator
+from priorscope.studies.calibration.report.estimates import estimates
 from priorscope.workflow.project import read_dataset
+from support import scripted
+from support.steps import run_steps
 from support.workflow import reviews, write_rows
 
 
@@ -32,3 +35,12 @@ def test_a_baseline_is_remembered_for_the_same_rows_alone(tmp_path, monkeypatch)
     assert accuracy(train, more := reviews(20, start=200)) == 1
     monkeypatch.setattr(learners.Features, "__init__", lambda *given: pytest.fail("features were computed"))
     assert accuracy(train, more) == 1
+
+
+def test_the_table_shows_shots_as_whole_numbers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scripted.install(monkeypatch, m=scripted.knows_but_cannot_say)
+    write_rows(tmp_path / "d.csv", reviews(60))
+    experiment = {"study": "calibration", "models": "scripted/m", "datasets": "d", "shots": [2, 4], "seeds": 0}
+    results = run_steps({"datasets": {"d": {"train": "d.csv"}}, "experiments": {"e": experiment}})["e"]
+    assert set(estimates.make(results).query("kind == 'setting'")["shots"]) == {"2", "4"}

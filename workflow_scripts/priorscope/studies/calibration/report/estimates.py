@@ -34,7 +34,7 @@ def estimates(results: Results) -> pd.DataFrame:
         {
             "dataset": rows["dataset"],
             "kind": rows["kind"],
-            **{key: rows[key].map(str, na_action="ignore").fillna(MISSING) for key in settings},
+            **{key: rows[key].astype("str").fillna(MISSING) for key in settings},
             "method": rows["method"].where(rows["kind"] == "baseline", rows["method"].map(results.method_titles)),
             **{key: rows[key].map(number) for key in (metric, "low", "high")},
         }
