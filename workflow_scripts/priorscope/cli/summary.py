@@ -37,7 +37,7 @@ def _why_no_results(plan: Plan, configs: list[Path], without: Sequence[str]) -> 
     if failed:
         return advice_on_failures(plan, failed, configs, without)
     named = ", ".join(path.stem if path in presets().values() else str(path) for path in configs)
-    older = f"older than {named or 'the default config'}, its data or priorscope's code"
+    older = f"older than {named or 'the default config'}, the files that it names, or priorscope itself"
     return f"The results are missing, or {older}. Run `{command('run', configs, without)}`."
 
 

@@ -22,8 +22,13 @@ SHARED = [
     Term("Seed", "one random draw of those examples.", "seed"),
     Term("Setting", "one way to ask a model: its wording, shots and the like.", "setting"),
     Term("Cell", "one model, dataset, setting and seed.", r"\bcell"),
-    Term("F1", "1 for perfect labels. Macro-F1 averages the classes, and micro-F1 pools them.", "F1"),
-    Term("TF-IDF", "a classifier on word counts. Majority always gives the commonest class.", "TF-IDF|Majority"),
+    Term("Macro-F1", "the mean of the classes' F1 scores, which are 1 for perfect labels.", "macro-F1"),
+    Term("Micro-F1", "the F1 score of all labels together, which is 1 if they are perfect.", "micro-F1"),
+    Term(
+        "Simple baselines",
+        "TF-IDF learns from word counts, Majority always gives the commonest class, and Guessing draws one.",
+        "TF-IDF|Majority|simple baselines",
+    ),
 ]
 OF_STUDY = {
     "calibration": [

@@ -112,7 +112,7 @@ def verdict(level: Level, lead: Level, baselines: Mapping[str, float], class_cou
     """Say in a sentence whether the model beats the baselines."""
     listed = ", ".join(f"{title} {value:.3f}" for title, value in baselines.items())
     if is_clearly_ahead(level, lead, class_count):
-        return f"That beats the simple baselines ({listed})."
+        return f"That beats the simple baselines significantly ({listed})."
     if lead.low > 0:
         return f"The model does not clearly beat guessing, which scores {1 / class_count:.3f} ({listed})."
     if lead.value > 0:

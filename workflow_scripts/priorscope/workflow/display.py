@@ -133,7 +133,8 @@ class Display(LogHandlerBase):  # type: ignore[misc]
 
 def _error_text(record: logging.LogRecord) -> str:
     if vars(record).get("exception") == "MissingRuleException":
-        return f"{record.getMessage()}\n`priorscope list targets` shows what this config can make."
+        advice = "`priorscope list targets` shows what this config can make. Figures come in its `figures.formats`."
+        return f"{record.getMessage().partition(' (if you use input functions')[0]}\n{advice}"
     return record.getMessage()
 
 

@@ -1,5 +1,6 @@
 """Sampling, label spaces, templates and probes."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -70,7 +71,7 @@ def test_selections(build):
     shown, _, record = build(skewed, seeds=list(range(200)), eval_size=1)
     assert 0.05 < shown["label"].mean() < 0.12
     assert shown["text"].nunique() == 60
-    assert "lack a class: pos in " in record.notes[-1]
+    assert re.search(r"lack a class: \d+ ha(s|ve) no pos", record.notes[-1])
 
 
 def test_a_balanced_evaluation_that_runs_short_says_so(build):

@@ -12,7 +12,7 @@ from itertools import chain, product
 import numpy as np
 import pandas as pd
 
-from priorscope.common.errors import PriorscopeError, listing, suggest
+from priorscope.common.errors import PriorscopeError, counted, listing, suggest
 from priorscope.config.experiments import (
     DEFAULT,
     DEFAULT_FOLDS,
@@ -183,7 +183,7 @@ def _lacking_classes(demonstration_sets: list[pd.DataFrame], record: DatasetReco
     names = _with_words(record)
     lacking = [set(range(len(names))) - set(rows["label"]) for rows in demonstration_sets if len(rows)]
     if draws := Counter(sorted(chain(*lacking))):
-        counts = listing(f"{names[index]} in {count}" for index, count in draws.items())
+        counts = listing(f"{counted(count, 'has', 'have')} no {names[index]}" for index, count in draws.items())
         yield f"{sum(map(bool, lacking))} of {len(demonstration_sets)} draws of demonstrations lack a class: {counts}."
 
 

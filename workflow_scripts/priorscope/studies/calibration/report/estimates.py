@@ -56,7 +56,7 @@ def expectations(results: Results) -> Iterator[Finding]:
     if len(by_dataset) == 1:
         [(name, rows)] = by_dataset.items()
         level, title = _level(rows, "chosen"), _setting_title(results, rows)
-        sentences = [f"On new rows of {name}, expect {metric} {level} from the best setting: {title}."]
+        sentences = [f"On new rows of {name}, expect {metric} {level} from {title}. This allows for picking the best."]
         if has_rival:
             sentences.append(verdict(level, _level(rows, "lead"), _baselines(rows), _class_count(results, rows)))
             sentences.append(_labels_seen(results, chosen))
@@ -68,8 +68,8 @@ def expectations(results: Results) -> Iterator[Finding]:
             behind = sum(_is_behind(results, rows) for rows in by_dataset.values())
             ahead = sum(_is_ahead(results, rows) for rows in by_dataset.values())
             yield Finding(
-                "Against baselines with no language model (TF-IDF, or guessing), the best method and setting is "
-                f"behind on {behind or 'none'} of {len(by_dataset)} datasets, and clearly ahead on {ahead or 'none'}. "
+                "Against the simple baselines, which need no language model, the best method scores lower on "
+                f"{behind or 'none'} of {len(by_dataset)} datasets, and significantly higher on {ahead or 'none'}. "
                 f"{_labels_seen(results, chosen)}"
             )
         table = as_table([_expected_row(results, name, rows) for name, rows in by_dataset.items()], [MORE_ROWS])
@@ -84,7 +84,7 @@ def _expected_row(results: Results, dataset: str, rows: pd.DataFrame) -> dict[st
         "95% interval": f"{number(level.low)} to {number(level.high)}",
         **{title: number(value) for title, value in _baselines(rows).items()},
         "Guessing": number(1 / _class_count(results, rows)),
-        "Clearly ahead": "yes" if _is_ahead(results, rows) else "no",
+        "Significantly higher": "yes" if _is_ahead(results, rows) else "no",
         MORE_ROWS: _last_learning_step(results, rows) or MISSING,
         "Best setting": _setting_title(results, rows).removeprefix("the method "),
     }

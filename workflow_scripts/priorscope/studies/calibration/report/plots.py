@@ -1,5 +1,6 @@
 """The figures of the calibration study."""
 
+import re
 from collections.abc import Sequence
 from itertools import product
 
@@ -115,6 +116,7 @@ def by_parameters(results: Results) -> Figure:
     _note_models(results, runs)
     note_datasets(results, runs)
     runs = results.titled(runs.assign(variant=runs["variant"].str.replace("=", " = ")))
+    runs = runs.sort_values("variant", key=lambda variants: variants.map(_numbers_in_order), kind="stable")
     looks, groups = style.looks_for(runs["model"].unique()), runs.groupby(["method", "label_space"], sort=False)
     figure, axes = charts.panels(len(groups), 1, sharey=True)
     for ax, ((method, space), panel) in zip(axes, groups, strict=True):
@@ -136,6 +138,12 @@ def shortcut(results: Results) -> Figure:
         ax.set(title=", ".join(names), xlabel="Demonstrations")
         charts.outer_ylabel(ax, "Mean probability")
     return charts.legend(figure)
+
+
+def _numbers_in_order(variant: str) -> tuple[str | float, ...]:
+    """Return a sort key under which `weight = 2` comes before `weight = 10`."""
+    parts = re.split(r"(?<== )(-?\d+\.?\d*(?:e[-+]?\d+)?)", variant)
+    return tuple(float(part) if place % 2 else part for place, part in enumerate(parts))
 
 
 def _by_label_space(

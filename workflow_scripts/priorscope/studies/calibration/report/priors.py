@@ -49,5 +49,5 @@ def priors(results: Results, datasets: list[str]) -> Figure:
         ax.hlines(true, places - 0.45, places + 0.45, "black", linewidth=0.8, linestyles=":", label="True share")
         ax.set_title(", ".join(results.titled(pd.DataFrame([names], columns=keys)).iloc[0]))
         ax.set_ylim(0, 1)
-        charts.outer_ylabel(ax, "Probability")
+        charts.outer_ylabel(ax, "Estimated prior")
     return charts.legend(figure)
