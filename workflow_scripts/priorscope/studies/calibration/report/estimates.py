@@ -28,7 +28,7 @@ MORE_ROWS = "More training rows gave"
 )
 def estimates(results: Results) -> pd.DataFrame:
     rows, metric = results["estimates"], experiment_of(results).metric
-    rows = rows[rows["kind"] != "lead"]
+    rows = rows[rows["kind"] != "lead"].astype({"shots": "Int64"})  # read as floats, since baselines have none
     settings = varying(rows[rows["kind"] == "setting"], CHOSEN_KEYS)
     return pd.DataFrame(
         {
