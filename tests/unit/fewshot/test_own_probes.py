@@ -23,6 +23,7 @@ from priorscope.fewshot.cell import Cell
 from priorscope.fewshot.demonstrations import Demonstration, FixedDemonstrations
 from priorscope.fewshot.probes import Probing, answered_probes, probes
 from priorscope.fewshot.template import Template
+from priorscope.studies.calibration.report.plots import by_parameters
 from priorscope.workflow.experiments import methods_of
 from scipy.special import softmax
 from support import scripted
@@ -208,6 +209,8 @@ def test_the_example_from_its_prompts_to_its_table_and_what_a_change_scores():
     assert re.search(rf"Contrastive &.*{means['alpha=2']:.3f}", (results.folder / "tables/summary.tex").read_text())
     table = pd.read_csv(results.folder / "tables/parameters.csv")
     assert table["method"].tolist() == ["Original", "Contrastive, alpha = 2", "Contrastive, alpha = 0.5"]
+    [axes] = by_parameters.make(results).axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["alpha = 0.5", "alpha = 2"]
 
     metrics = "results/main/metrics.csv"
     config["methods"]["contrastive"]["parameters"]["alpha"].append(3)

@@ -31,7 +31,8 @@ def sanity_notes(frame: pd.DataFrame, labels: list[str], dataset: DatasetSource)
     yield from _spelling_notes(used)
     if not dataset.multilabel and (count := _texts_with_several_labels(frame, dataset)):
         texts_have = counted(count, "text has", "texts have")
-        yield f"{texts_have} several labels{' from one' if dataset.has_annotators else ', and no'} annotator."
+        rest = " from one annotator" if dataset.has_annotators else ", and no annotator. Each row keeps its own"
+        yield f"{texts_have} several labels{rest}."
     if unseen := _unseen_test_labels(frame, rows)[0]:
         if dataset.has_evaluation_files:
             yield f"Some test labels never occur in training: {_quoted(unseen)}."
