@@ -48,18 +48,22 @@ class ScoreBootstrap:
         # would give an interval of no width.
         self._prior_errors = random.gamma(1 / class_count, 1, (REPLICATES, class_count))
 
-    def level(self, outcomes: Outcomes) -> Level:
-        return _level(outcomes.score(self.metric), self._replicates(outcomes))
+    def level(self, outcomes: Outcomes, file_rows: float | None = None) -> Level:
+        """Return the score in the rows' source or, with `file_rows`, in a file of that size, which has its own luck."""
+        return _level(outcomes.score(self.metric), self._replicates(outcomes, file_rows))
 
     def difference(self, outcomes: Outcomes, others: Outcomes) -> Level:
         difference = outcomes.score(self.metric) - others.score(self.metric)
         return _level(difference, self._replicates(outcomes) - self._replicates(others))
 
-    def _replicates(self, outcomes: Outcomes) -> Values:
+    def _replicates(self, outcomes: Outcomes, file_rows: float | None = None) -> Values:
         draws, classes, values = list(outcomes.by_draw()), np.arange(self.class_count), np.empty(REPLICATES)
         for place, draw in enumerate(draws):
             turn = slice(place * REPLICATES // len(draws), (place + 1) * REPLICATES // len(draws))
             weights = self._weights[turn, draw.units] * draw.weights.astype(np.float32)
+            if file_rows:
+                per_weight = file_rows / draw.weights.sum()
+                weights = generator("file", place).poisson(weights * per_weight) / per_weight
             true, predicted = draw.truth[:, None] == classes, draw.predicted[:, None] == classes
             errors = self._prior_errors[turn] * true.any(axis=0)
             counts = Counts(weights @ (true & predicted), weights @ true + errors, weights @ predicted + errors)

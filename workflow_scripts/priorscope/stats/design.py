@@ -111,6 +111,7 @@ class Sample:
     clusters: ArrayLike | None = None  # likewise
     sampling_probability: ArrayLike | None = None
     reviewed: tuple[Codes, Bits] | None = None  # the places and labels of other coded rows, which only bound a share
+    cross_fitted: bool = False  # whether the model that predicts a row may have learnt from the other rows
 
     def __len__(self) -> int:
         return len(self.truth)

@@ -42,15 +42,21 @@ def shares_under_shift(sample: Sample, population: Population, exclusive: bool =
             means = _resampled_means(population.first_rows, sample.predictions, random)
         return _widened(means - mean, mean, population.rows / population.effective_rows())
 
+    def mixture(classes: list[_ClassMean], file_means: Scores) -> Values:
+        means = np.stack([each.means for each in classes], axis=1)  # (draws, classes, columns)
+        if sample.cross_fitted:
+            means[1:] += _between_folds(means, random)
+        return _mixture(means, np.diag([each.noise for each in classes]), file_means)
+
     if exclusive:
         class_means = [resampled(rows, sample.predictions) for rows in sample.truth.T[present]]
-        shares[:, present] = _mixture(class_means, of_file())
+        shares[:, present] = mixture(class_means, of_file())
     else:
         file_means = of_file()
         for label in np.flatnonzero(present):
             sides = [rows for rows in (~sample.truth[:, label], sample.truth[:, label]) if rows.any()]
             class_means = [resampled(rows, sample.predictions[:, [label]]) for rows in sides]
-            shares[:, label] = _mixture(class_means, file_means[:, [label]])[:, -1]
+            shares[:, label] = mixture(class_means, file_means[:, [label]])[:, -1]
     bounds = Bounds.of(sample, population)
     figures = bounds.around(bounds.within(shares[:1], exclusive), shares[1], shares[2])
     return Shares(*(np.where(present, values[0], np.nan) for values in figures))
@@ -69,13 +75,25 @@ def plausible_shares(table: pd.DataFrame) -> list[Values]:
     return [share, *(np.where(is_largest, end, (1 - end) * others) for end in ends)]
 
 
-def _mixture(classes: list[_ClassMean], file_means: Scores) -> Values:
-    """Return (share, low, high) by class. `file_means` holds the observed mean, and then its replicates."""
-    count, means = len(classes), np.stack([each.means for each in classes], axis=1)  # (draws, classes, columns)
+def _between_folds(means: Scores, random: np.random.Generator) -> Scores:
+    """Draw the error in the classes' means that comes from rows which teach each other's classifiers.
+
+    If two rows are alike by chance, each moves the other's prediction towards its own class. Resampling rows takes
+    those two errors for independent. Their covariance moves all classes' means apart or together, and at most doubles
+    the variance in that direction. A classifier that sums over similar rows, as TF-IDF does, is near that bound.
+    """
+    errors = means[1:].std(axis=0)
+    apart = (means[0] - means[0].mean(axis=0)) * errors
+    direction = apart / np.linalg.norm(apart, axis=0).clip(min=TINY)
+    return np.asarray(random.normal(size=(REPLICATES, 1, 1)) * errors * direction)
+
+
+def _mixture(means: Scores, noise: Values, file_means: Scores) -> Values:
+    """Return (share, low, high) by class. Both arrays of means hold the observed one, and then its replicates."""
+    count = len(noise)
     if np.ptp(means[0], axis=0).max() < 1e-3:  # no two classes are told apart
         return np.repeat([[1 / count], [0], [1]], count, axis=1)
     # Noise in a class's mean adds to its square, which pulls the shares towards each other. So it is taken off.
-    noise = np.diag([each.noise for each in classes])
     gaps = means - file_means[:, None]
     share, *replicates = map(_least_on_simplex, gaps @ gaps.mT - noise)
     return np.vstack([share, percentile_interval(replicates)])

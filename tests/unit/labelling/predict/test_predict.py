@@ -189,7 +189,7 @@ def test_reviewed_rows_keep_their_label_and_enter_no_estimate(predict):
     again, record = labelled().loc[rows.index[:20]], json.loads(Path("new-labelled.json").read_text())
     assert again["label"].tolist() == again["truth"].tolist() == again["plausible"].tolist()
     assert again["review_rank"].min() == 281
-    assert (record["reviewed_rows"], record["expected"]["rows"]) == (20, 150)
+    assert (record["reviewed_rows"], record["expected"]["rows"]) == (20, 146)  # less the prompt's 4 examples
 
 
 def test_a_long_file_stores_no_states_and_still_resumes(predict, monkeypatch):

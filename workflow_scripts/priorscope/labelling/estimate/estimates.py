@@ -104,7 +104,9 @@ def estimate(
     chances = _chances(cells[weighted_by], labels, table.name) if weighted_by else None
     own_clusters, clusters = _clusters(cells[cluster], labels) if cluster else (None, None)
     predicted = labels.predictions[labels.rows].astype(float)
-    sample = Sample(labels.truth, predicted, labels.rows, {}, own_clusters, chances, labels.reviewed)
+    sample = Sample(
+        labels.truth, predicted, labels.rows, {}, own_clusters, chances, labels.reviewed, bool(source.probabilities)
+    )
     by_cells = {name: _group_cells(cells[name]) for name in groups}
     population = Population(len(cells), len(labels.classes), by_cells, clusters).add(labels.predictions, labels.given)
     findings = find(

@@ -22,7 +22,7 @@ from priorscope.fewshot.evidence import Scores, is_unanswered
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.models import open_models
 from priorscope.fewshot.training import labelled_texts, units
-from priorscope.labelling.predict.chooser import Chooser
+from priorscope.labelling.predict.chooser import Chooser, without_reviews
 from priorscope.labelling.predict.labeller import Labeller, Predicted, chosen_labels
 from priorscope.labelling.predict.new_texts import UNMATCHED, Places
 from priorscope.stats.agreement import Bits, disagreement, to_bits, to_masks
@@ -48,10 +48,11 @@ class AnnotatorLabeller(Labeller):
     """Gives the vote's labels, and each annotator's in a column of their own."""
 
     predictor: AnnotatorPredictor
+    taught: AnnotatorPredictor | None
     annotations: pd.DataFrame  # `row`, the text's place in `labelled`; `annotator`; `labels`, a bit mask
 
     def annotators(self, wanted: Sequence[str] | None) -> list[str]:
-        known = sorted(self.predictor.labelled.annotators.index, key=natural_order)
+        known = sorted((self.taught or self.predictor).labelled.annotators.index, key=natural_order)
         if wanted is None or not known:
             return known or super().annotators(wanted)
         wanted = [name for each in wanted for name in ([each] if each in known else each.split(","))]
@@ -64,21 +65,20 @@ class AnnotatorLabeller(Labeller):
 
         In that share, an annotator weighs as much as they have labelled.
         """
-        scores, folds = self._out_of_fold(predicted.scores, yours)
+        own, taught = self.split(predicted.scores)
+        scores, folds = self._out_of_fold(own, yours)
         answered, weights, by_annotator = ~is_unanswered(scores), self.predictor.labelled.annotators, {}
-        shares = np.zeros(labels.shape)
-        if weights.empty:
-            shares = np.where(yours[:, None] == UNMATCHED, predicted.prediction.probabilities, predicted.comparable)
+        shares = predicted.comparable if weights.empty else np.zeros(labels.shape)
         for name, weight in (weights / weights.sum()).items():
-            prediction = self.predictor.predict_for(scores, [name], folds)
-            shares += weight * prediction.probabilities
-            if name in annotators:
-                masks, given = to_masks(self.decide(prediction)), self._labels_by.get(name, {})
-                for row in np.flatnonzero(np.isin(yours, list(given))):
-                    masks[row] = given[yours[row]]
-                by_annotator[name] = self._cells(masks, answered)
+            shares += weight * self.predictor.predict_for(scores, [name], folds).probabilities
+        for name in annotators:
+            prediction = (self.taught or self.predictor).predict_for(taught if self.taught else scores, [name], folds)
+            masks, given = to_masks(self.decide(prediction)), self._labels_by.get(name, {})
+            for row in np.flatnonzero(np.isin(yours, list(given))):
+                masks[row] = given[yours[row]]
+            by_annotator[name] = self._cells(masks, answered)
         table = {"label": self._cells(to_masks(labels), answered), **self._probability_columns(shares)}
-        return pa.table(table | {f"label_by_{name}": by_annotator[name] for name in annotators})
+        return pa.table(table | {f"label_by_{name}": cells for name, cells in by_annotator.items()})
 
     @cached_property
     def _labels_by(self) -> dict[object, dict[int, int]]:
@@ -141,11 +141,18 @@ class AnnotatorChooser(Chooser[Annotators, AnnotatorLabeller]):
         opened = open_models(
             learner, self.experiment, lambda: self.open_model(str(setting["model"])), self.open_encoder
         )
-        predictor = make_predictor(self.plan.datasets[self.dataset.name], self.samples, *opened)
-        predictor = replace(predictor, cell=replace(predictor.cell, most_characters=self.most_characters))
+
+        def learning_from(samples: Rows[SampledDataset]) -> AnnotatorPredictor:
+            predictor = make_predictor(self.plan.datasets[self.dataset.name], samples, *opened)
+            return replace(predictor, cell=replace(predictor.cell, most_characters=self.most_characters))
+
+        predictors = (
+            learning_from(without_reviews(self.samples)),
+            learning_from(self.samples) if self.has_reviews else None,
+        )
         labelled, annotations = self._labelled
         truth = to_bits(labelled["label"], len(record.labels))
-        return AnnotatorLabeller(setting, predictor, record, labelled, truth, self.options.likeliest, annotations)
+        return AnnotatorLabeller(setting, *predictors, record, labelled, truth, self.options.likeliest, annotations)
 
     def evaluate(self, settings: Sequence[Keys]) -> list[Outcomes]:
         """Predict with each setting, or read several from the run, since its other models may not be at hand."""
@@ -180,7 +187,7 @@ class AnnotatorChooser(Chooser[Annotators, AnnotatorLabeller]):
     @cached_property
     def _labelled(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The texts with their vote as `label`, and the annotations."""
-        record, frame = self.dataset.record, self.samples.frame
+        record, frame = self.dataset.record, without_reviews(self.samples).frame
         annotations = aggregation.by_people(self.dataset.frame, record)
         count, name = len(record.labels), self.dataset.seed_name
         votes, _ = aggregation.aggregate(annotations, count, record.multilabel, name, record.ordinal)

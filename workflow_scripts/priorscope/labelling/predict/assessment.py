@@ -42,6 +42,10 @@ BLANK_AS_EMPTY_SET = (
     "No row was left to label, since a row with no label counts as the empty set. If such rows have not been read yet, "
     'these shares are wrong: write `none` in those that have, and give the dataset `drop_labels: [""]`.'
 )
+BEFORE_REVIEWS = (
+    "The labels have learnt from the reviewed rows, but the expected quality leaves that gain out. Those rows were "
+    "picked with the help of your other labels, so a test on these would flatter it."
+)
 MORE_REPEATS = (
     "This file repeats texts far more often than the labelled rows do, so those are no random sample of it, and the "
     "intervals are too narrow. Remove the repeats, or label a random sample of its rows: `priorscope sample` draws one."
@@ -64,7 +68,7 @@ def assess(chooser: AnyChooser, decisions: Decisions, options: PredictOptions) -
             held_out = held_out.deciding_for(mixtures[0], labeller.likeliest)
         decisions = decisions.again(held_out.weighed_to(mixtures[0]))
         findings = decisions.findings(chooser.assume)
-        expected = chooser.expected_under_shift(held_out, mixtures)
+        expected = chooser.expected_under_shift(held_out, mixtures, new.population.effective_rows())
     else:
         expected = chooser.expected()
     curve = chooser.learning_curve()
@@ -140,6 +144,8 @@ def _warnings_on_result(
         yield f"Only {expected.rows} labelled rows test these labels, so every figure is rough. Label more."
     if (labeller.labelled["split"] == REVIEWED).any() and not labeller.learns:
         yield f"{labeller.predictor.method.title} sees no training labels, so the reviewed rows taught it nothing."
+    if labeller.taught:
+        yield BEFORE_REVIEWS
     if labeller.predictor.cell.decoding == GENERATE and not labeller.learns:
         yield ANSWERS_ARE_CERTAIN
     if PROBABILITY in held_out.rows and PROBABILITY not in labeller.labelled:

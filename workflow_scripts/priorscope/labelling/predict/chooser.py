@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, cast
@@ -22,6 +22,7 @@ from priorscope.data.record import DatasetRecord
 from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.models import LiveModel
+from priorscope.fewshot.registry import GENERATED_SUFFIX
 from priorscope.labelling.predict.labeller import Labeller
 from priorscope.labelling.predict.long_texts import without_long_rows
 from priorscope.labelling.predict.record import PredictOptions
@@ -29,7 +30,7 @@ from priorscope.report.footers import MetricsFooter
 from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement
 from priorscope.stats.randomness import Assumption
 from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection
-from priorscope.studies.study import Rows
+from priorscope.studies.study import Known, Rows
 from priorscope.workflow.layout import Layout
 from priorscope.workflow.project import is_finished, open_model
 
@@ -62,13 +63,18 @@ class FinishedRun(NamedTuple):
         return read_footer(self.results["metrics"], MetricsFooter).off_label
 
 
+def without_reviews(rows: Rows[Known]) -> Rows[Known]:
+    """Drop the reviewed rows of a dataset, or of the rows that were drawn from it."""
+    return replace(rows, frame=rows.frame[rows.frame["part" if "part" in rows.frame else "split"] != REVIEWED])
+
+
 @dataclass
 class Chooser(ABC, Generic[Study, Fitted]):
     """Picks the best of some `settings`: a finished run's or, if it has none that the flags allow, the learners.
 
-    If the run's best is a learner that was spared some labelled rows, the learners are compared again on all of them,
-    with that run's model and prompt. Either way, the expected quality comes from the very settings that were compared.
-    A subclass says which settings its study has, and how each is fitted and scored.
+    If the run's best is a learner that was spared some labelled rows, or learnt from reviewed ones, the learners are
+    compared again, with that run's model and prompt. Either way, the expected quality comes from the very settings that
+    were compared. A subclass says which settings its study has, and how each is fitted and scored.
     """
 
     plan: Plan
@@ -84,7 +90,8 @@ class Chooser(ABC, Generic[Study, Fitted]):
         self._labellers: dict[frozenset[object], Fitted] = {}
         found = self.run and self.run_settings(read_frame(self.run.results["metrics"], dataset=self.dataset.name))
         has_long_rows = len(without_long_rows(self.dataset).frame) < len(self.dataset.frame)
-        if found and found[0]["method"] in self.learners and (has_long_rows or self.exceeds_default_fit_size):
+        has_other_rows = has_long_rows or self.exceeds_default_fit_size or self.has_reviews
+        if found and str(found[0]["method"]).removesuffix(GENERATED_SUFFIX) in self.learners and has_other_rows:
             self.flags = {key: value for key, value in found[0].items() if key != "method"} | self.flags
             found = None
         if self.run and found:
@@ -192,6 +199,10 @@ class Chooser(ABC, Generic[Study, Fitted]):
         """How much of a text a prompt shows. A run's texts are shown whole, also where several columns make one."""
         frame, limit = without_long_rows(self.dataset).frame, self.plan.datasets[self.dataset.name].max_characters
         return limit and max(limit, int(frame.loc[frame["split"] != REVIEWED, "text"].str.len().max()))
+
+    @property
+    def has_reviews(self) -> bool:
+        return bool((self.dataset.frame["split"] == REVIEWED).any())
 
     @property
     def exceeds_default_fit_size(self) -> bool:

@@ -59,6 +59,8 @@ class Decisions:
     def findings(self, usual_assumption: Assumption | None) -> Findings:
         reviewed, dataset = np.flatnonzero(self.labelled_by == REVIEWED), self.labeller.dataset
         sample = replace(self._sample, reviewed=(reviewed, self.labeller.truth[self.places[reviewed]]))
+        # `estimate` cannot tell from the file whether the method learnt, and both must give the same figures.
+        sample = replace(sample, cross_fitted=self.labeller.learns or bool((sample.places >= 0).all()))
         assume, reference = self.options.assume or usual_assumption, self.options.reference
         return find(
             dataset.label_names,
@@ -81,7 +83,7 @@ class Decisions:
             comparable = np.where(found[:, None] >= 0, held_out.probabilities[found], predicted.comparable)
             predicted = predicted._replace(comparable=comparable)
             if held_out.factors is not None:
-                shifted = chosen_labels(comparable * held_out.factors, multilabel)
+                shifted = chosen_labels(predicted.prediction.probabilities * held_out.factors, multilabel)
                 is_decided = shifted.any(axis=1) & labels.any(axis=1)  # a tie or a non-answer stays as it was
                 labels[is_decided] = shifted[is_decided]
             is_copy = (found >= 0) & held_out.is_undisputed[found]
@@ -94,7 +96,8 @@ class Decisions:
             self._count(predicted.comparable, self._probabilities(columns), labels, chunk.index)
             sets = labels | ((predicted.comparable >= self._thresholds) & ~given[:, None])
             self.with_one_plausible_label += int((sets.sum(axis=1) == 1).sum())
-            of_label = np.where(labels, predicted.comparable, 1 - predicted.comparable if multilabel else 0)
+            believed = predicted.prediction.probabilities if labeller.taught else predicted.comparable
+            of_label = np.where(labels, believed, 1 - believed if multilabel else 0)
             confidence = of_label.prod(axis=1) if multilabel else of_label.sum(axis=1)
             self.confidence[chunk.index] = np.where(known != UNMATCHED, np.inf, confidence)
             plausible = labeller.written(sets)

@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -23,7 +24,7 @@ from priorscope.fewshot.crossfit import NO_FOLD, Prediction
 from priorscope.fewshot.demonstrations import FixedDemonstrations
 from priorscope.fewshot.evidence import Scores, decide
 from priorscope.fewshot.folds import are_demonstrations
-from priorscope.fewshot.learners import Learner, Reads
+from priorscope.fewshot.learners import Features, Learner, Reads
 from priorscope.fewshot.models import LiveEncoder, LiveModel
 from priorscope.fewshot.predictor import Predictor, chunks
 from priorscope.fewshot.training import units
@@ -37,15 +38,22 @@ LABEL_SEPARATOR = "; "
 class Predicted(NamedTuple):
     """The predictions for some rows of the file."""
 
-    scores: Scores  # the predictor's
-    prediction: Prediction
+    scores: Scores  # from `Labeller.score`
+    prediction: Prediction  # what the labels are chosen by
     comparable: Scores  # the probabilities of the very classifier that predicts the labelled rows
 
 
 @dataclass(frozen=True)
 class Labeller(ABC):
+    """Only `taught` learns from reviewed rows, and it only gives labels. Every figure comes from `predictor`.
+
+    Rows to review are picked by a classifier that saw the whole sample. Through them, a sampled row's label would reach
+    the classifier that tests it, which biases the shares and flatters the quality.
+    """
+
     setting: Keys
     predictor: Predictor
+    taught: Predictor | None  # if there are reviewed rows, and the method learns
     dataset: DatasetRecord
     labelled: pd.DataFrame  # from `labelled_texts`
     truth: Bits  # (labelled texts, labels)
@@ -108,7 +116,26 @@ class Labeller(ABC):
     def score(self, parts: Iterable[list[str]], count: int) -> Iterator[Scores]:
         """Score `count` texts, which come in `parts`."""
         is_long = (self.predictor.method.reads == "states" or self.encoder) and count > MOST_ROWS_WITH_STATES
-        return map(_WithoutKeepingStates(self).score if is_long else self.predictor.score, parts)
+        if is_long:
+            return map(_WithoutKeepingStates(self).score, parts)
+        return (
+            self.score_features(*self.predictor.observe(part)) if self.learns else self.predictor.score(part)
+            for part in parts
+        )
+
+    def score_features(self, features: Features, unanswered: NDArray[np.bool_]) -> Scores:
+        """Return the scores of `predictor` and of any `taught` one, side by side."""
+        return np.hstack([each.score_features(features, unanswered) for each in (self.predictor, self.taught) if each])
+
+    def split(self, scores: Scores) -> tuple[Scores, Scores]:
+        """Return the scores for the figures, and those for the labels."""
+        return (scores[:, : self._width], scores[:, self._width :]) if self.taught else (scores, scores)
+
+    @cached_property
+    def _width(self) -> int:
+        return int(
+            self.predictor.score(self.labelled.loc[self.labelled["fold"] != NO_FOLD, "text"][:1].tolist()).shape[1]
+        )
 
     def predict(
         self, scores: Iterable[Scores], new: NewTexts, rows: pd.DataFrame, score_labelled_rows: bool
@@ -116,8 +143,15 @@ class Labeller(ABC):
         """Return held-out probabilities for these labelled rows, and each part of the file's predictions."""
         texts, folds = rows["text"].tolist(), self.folds_of(rows)
         held_out = [self.predictor.held_out(texts[part], folds[part]).probabilities for part in chunks(len(texts))]
-        finished = ((part, self.predictor.finish(part, ())) for part in scores)
-        return np.vstack(held_out), (Predicted(part, each, each.probabilities) for part, each in finished)
+
+        def finished(part: Scores) -> Predicted:
+            own, taught = self.split(part)
+            prediction = self.predictor.finish(own, ())
+            return Predicted(
+                part, self.taught.finish(taught, ()) if self.taught else prediction, prediction.probabilities
+            )
+
+        return np.vstack(held_out), map(finished, scores)
 
     def folds_of(self, rows: pd.DataFrame) -> NDArray[np.int64]:
         """Return the fold in which each row, a copy of it or a row of its cluster was learnt from."""
@@ -166,8 +200,10 @@ class _WithoutKeepingStates:
     """
 
     def __init__(self, labeller: Labeller) -> None:
-        predictor = self.predictor = self.observer = labeller.predictor
-        fit = hashlib.sha256(np.round(np.hstack(predictor.out_of_fold()), 3).tobytes()).hexdigest()
+        self.labeller = labeller
+        predictor = self.observer = labeller.predictor
+        own_rows = [np.hstack(each.out_of_fold()) for each in (predictor, labeller.taught) if each]
+        fit = hashlib.sha256(np.round(np.vstack(own_rows), 3).tobytes()).hexdigest()
         if isinstance(predictor.model, LiveModel):
             self.observer = replace(self.observer, model=replace(predictor.model, keeps_states=False))
         if labeller.encoder and isinstance(predictor.method, Learner):
@@ -178,11 +214,11 @@ class _WithoutKeepingStates:
         self.store = Store.of(folder, identity, self.service.model.source)
 
     def score(self, texts: Sequence[str]) -> Scores:
-        keys = [request.states_key() for request in self.predictor.cell.requests(texts)]
+        keys = [request.states_key() for request in self.observer.cell.requests(texts)]
         known = self.store.lookup(set(keys))
         self.service.reused += len(known)
         if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
-            scores = self.predictor.score_features(*self.observer.observe(list(missing.values())))
+            scores = self.labeller.score_features(*self.observer.observe(list(missing.values())))
             computed = {key: Reply(tuple(row)) for key, row in zip(missing, scores.tolist(), strict=True)}
             self.store.add(computed)
             known |= computed

@@ -72,7 +72,7 @@ def _how_coded(record: Labelling) -> Iterator[str]:
     if record.reviewed_rows:
         yield f"People also reviewed {record.reviewed_rows:,} of the model's labels, {REVIEWS_ONLY_BOUND}."
         if record.learns:
-            yield "Those were learnt from too, and never tested."
+            yield "The labels came from a fit that learnt from those too, and all figures from one that did not."
 
 
 def _how_evaluated(record: Labelling) -> Iterator[str]:

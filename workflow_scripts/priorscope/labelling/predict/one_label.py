@@ -23,17 +23,16 @@ from priorscope.config.experiments import (
     Calibration,
 )
 from priorscope.data.record import DatasetRecord
-from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.crossfit import Prediction
 from priorscope.fewshot.evidence import Scores, decide
 from priorscope.fewshot.folds import are_demonstrations
-from priorscope.fewshot.learners import LEARNERS
+from priorscope.fewshot.learners import LEARNERS, Learner
 from priorscope.fewshot.methods import AnyMethod
 from priorscope.fewshot.models import open_models
 from priorscope.fewshot.predictor import Options, Predictor
 from priorscope.fewshot.registry import GENERATED_SUFFIX, find_methods
 from priorscope.fewshot.training import labelled_texts, make_training, rows_to_learn
-from priorscope.labelling.predict.chooser import Chooser
+from priorscope.labelling.predict.chooser import Chooser, without_reviews
 from priorscope.labelling.predict.held_out import HeldOut
 from priorscope.labelling.predict.labeller import Labeller, Predicted
 from priorscope.labelling.predict.long_texts import without_long_rows
@@ -89,7 +88,8 @@ class OneLabelLabeller(Labeller):
         return held_out, (Predicted(part, Prediction(own, own), together) for part, own, together in pieces)
 
     def columns(self, predicted: Predicted, labels: Bits, yours: Places, annotators: Sequence[str]) -> pa.Table:
-        shown = np.where(yours[:, None] == UNMATCHED, predicted.prediction.probabilities, predicted.comparable)
+        is_alone = (yours[:, None] == UNMATCHED) & (not self.learns)
+        shown = np.where(is_alone, predicted.prediction.probabilities, predicted.comparable)
         return pa.table({"label": self.written(labels), **self._probability_columns(shown)})
 
 
@@ -102,7 +102,7 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         A flag whose value was not run narrows nothing, and makes a setting that has to be evaluated on its own.
         """
         flags, runs = self.flags, choosable(runs).dropna(subset="macro_f1").fillna({"lambda": self._first["lambda"]})
-        if "method" not in flags and self._has_reviews:
+        if "method" not in flags and self.has_reviews:
             runs = runs[[self._method(name).reads is not None for name in runs["method"]]]
         if "demonstration_set" not in flags:
             runs = runs[~runs["demonstration_set"].isin(controls(self.experiment.demonstrations))]
@@ -128,7 +128,7 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         on_answers = [name for name in names if LEARNERS[name].reads == "scores"]
         # Answers as they are need no other request than `affine`, which can lose to them on few rows.
         is_listed = UNCALIBRATED in self.experiment.methods and UNCALIBRATED not in self.plan.methods
-        as_they_are = [UNCALIBRATED] if is_listed and not self._has_reviews else []
+        as_they_are = [UNCALIBRATED] if is_listed and not self.has_reviews else []
         if SCORE not in decoding:
             names += as_they_are
         elif GENERATE in decoding:
@@ -150,21 +150,22 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         cell = replace(cell, most_characters=self.most_characters)
         if SCORE not in experiment.decoding or self._is_generated(str(setting["method"])):
             cell = replace(cell, decoding=GENERATE)
-        aside = set_aside(samples, seed, cell)
+        aside, learnt = set_aside(samples, seed, cell), rows_to_learn(without_reviews(samples).frame)
         predictor = Predictor(
             cell,
             *open_models(method, one_cell, lambda: self.open_model(str(setting["model"])), self.open_encoder),
             Options(lambda_, one_cell.shuffles[0], None, one_cell.normalise_probes),
-            make_training(samples.frame).without(aside),
+            make_training(learnt).without(aside),
         )
+        is_taught = self.has_reviews and isinstance(method, Learner)
+        taught = replace(predictor, training=make_training(samples.frame).without(aside)) if is_taught else None
         frame, record, rows = self.dataset.frame, self.dataset.record, evaluation_rows(samples, seed, cell)
         queries = samples.frame.index[samples.frame["part"] == "query"]
-        learnt = rows_to_learn(samples.frame)
         learnt = learnt[~are_demonstrations(learnt["text"].tolist(), aside)]
         frame = frame.assign(cell=np.array(record.label_names)[frame["label"]])
         labelled = labelled_texts(frame, learnt, frame.index.isin(queries) | self.cross_validated)
         truth = labelled["label"].to_numpy()[:, None] == np.arange(len(record.labels))
-        return OneLabelLabeller(setting, predictor, record, labelled, truth, self.options.likeliest, rows)
+        return OneLabelLabeller(setting, predictor, taught, record, labelled, truth, self.options.likeliest, rows)
 
     def evaluate(self, settings: Sequence[Keys]) -> list[Outcomes]:
         """Read the run's predictions if it has all these settings, and otherwise predict with each one's own draw.
@@ -192,7 +193,7 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         baselines = {name: self.evaluate([cell | {"method": name}])[0] for name in listed}
         return self._evaluator.expectation(selected, len(self.settings), baselines)
 
-    def expected_under_shift(self, held_out: HeldOut, mixtures: Sequence[Values]) -> Expectation:
+    def expected_under_shift(self, held_out: HeldOut, mixtures: Sequence[Values], file_rows: float) -> Expectation:
         """Return the quality in a file with the first of these class shares, and an interval that spans them all.
 
         If the labels were chosen for those shares, so are the baselines', or the lead would come from that alone.
@@ -213,7 +214,8 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
         baselines = {name: baseline(self.labeller(self.best | {"method": name})) for name in names}
         weighed = [outcomes(held_out, shares) for shares in mixtures]
         expected = evaluator.expectation(weighed[0], len(self.settings), baselines)
-        ends = [end for level in map(evaluator.bootstrap.level, weighed) for end in (level.low, level.high)]
+        levels = [evaluator.bootstrap.level(each, file_rows) for each in weighed]
+        ends = [end for level in levels for end in (level.low, level.high)]
         level = Level(value=expected.macro_f1.value, low=min(ends), high=max(ends))
         return expected.model_copy(update={"macro_f1": level})
 
@@ -260,11 +262,7 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
     def _evaluator(self) -> Evaluator:
         """The evaluation rows of the experiment's seeds, and of the one that a flag names."""
         seeds = list(dict.fromkeys([*self.experiment.seeds, (self._first | self.flags)["seed"]]))
-        return Evaluator(self.experiment.model_copy(update={"seeds": seeds}), self.drawn_from)
-
-    @property
-    def _has_reviews(self) -> bool:
-        return bool((self.dataset.frame["split"] == REVIEWED).any())
+        return Evaluator(self.experiment.model_copy(update={"seeds": seeds}), without_reviews(self.drawn_from))
 
     @property
     def _first(self) -> Keys:

@@ -14,6 +14,7 @@ from priorscope.config.base import validated
 from priorscope.config.experiments import EMBEDDING
 from priorscope.config.files import DataFile
 from priorscope.config.plan import Plan
+from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import BY_PREFIX
 from priorscope.fewshot.crossfit import NO_FOLD
 from priorscope.fewshot.remembered import remembering
@@ -115,7 +116,8 @@ def check_request(
         if too_long := labeller.too_long(chunk["text"].tolist()):
             raise new.rows.error(chunk["row"].iloc[too_long[0]], too_long[1])
     rows = labeller.labelled
-    learnt = rows.loc[(rows["evaluated"] | (rows["fold"] != NO_FOLD)) & ~labeller.is_in_prompt(rows), "text"]
+    is_read = rows["evaluated"] | (rows["fold"] != NO_FOLD) | (rows["split"] == REVIEWED)
+    learnt = rows.loc[is_read & ~labeller.is_in_prompt(rows), "text"]
     if labeller.learns and (too_long := labeller.too_long(learnt.tolist())):
         raise PriorscopeError(f"The labelled text {quoted(learnt.iloc[too_long[0]])}: {too_long[1]}")
 
