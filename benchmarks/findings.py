@@ -123,7 +123,8 @@ def sotu(random, pick=at_random, topic=None, columns=("party", "decade")):
     frame, truth = sotu_file()[0], sotu_topics(topic)
     by = {"party": frame["pres_party"].to_numpy(), "decade": frame["year"].to_numpy() // 10 * 10}
     rows = pick(random, truth)
-    return in_file(truth, learnt(truth, rows), {column: by[column] for column in columns}, rows)
+    draw = in_file(truth, learnt(truth, rows), {column: by[column] for column in columns}, rows)
+    return draw._replace(sample=replace(draw.sample, cross_fitted=True))
 
 
 def ridge(features, classes):
@@ -134,26 +135,24 @@ def ridge(features, classes):
     return lambda new: scores[new.blocks[0]]
 
 
-def cross_fitted(truth, rows, checked):
-    """The probabilities that `predict` gives when it learns from a sample's rows and from reviewed ones."""
-    known = np.append(rows, checked)
-    fit = CalibratedFit(ridge, Features(known), truth[known], 2, np.arange(len(known)) % 5, np.isin(known, rows))
+def cross_fitted(truth, rows):
+    """The probabilities that `predict` writes. They do not learn from reviewed rows, as `predict_reviews` checks."""
+    fit = CalibratedFit(ridge, Features(rows), truth[rows], 2, np.arange(len(rows)) % 5, np.ones(len(rows), bool))
     probabilities = fit.predict(Features(np.arange(len(truth)))).probabilities
-    probabilities[known] = fit.out_of_fold().probabilities
+    probabilities[rows] = fit.out_of_fold().probabilities
     return probabilities
 
 
 def reviewed(random, count):
-    """The `count` rows of which the classifier is least sure get their true label, and are learnt from too."""
+    """The `count` rows of which the classifier is least sure get their true label."""
     truth, party = sotu_topics("Macroeconomics"), sotu_file()[0]["pres_party"].to_numpy()
     rows = at_random(random, truth)
-    predictions = cross_fitted(truth, rows, rows[:0])
+    predictions = cross_fitted(truth, rows)
     doubtful = np.argsort(predictions.max(axis=1))
     checked = doubtful[~np.isin(doubtful, rows)][:count]
-    if count:  # with all rows reviewed, predictions enter no figure
-        predictions = cross_fitted(truth, rows, checked)
     draw = in_file(truth, predictions, {"party": party}, rows, covariates=(party == party[0],))
-    return draw._replace(sample=replace(draw.sample, reviewed=(checked, truth[checked, None] == np.arange(2))))
+    reviews = checked, truth[checked, None] == np.arange(2)
+    return draw._replace(sample=replace(draw.sample, reviewed=reviews, cross_fitted=True))
 
 
 def shuffled(case, random):
@@ -161,7 +160,8 @@ def shuffled(case, random):
     draw = case(random)
     order = np.append(draw.sample.rows, random.permutation(np.delete(np.arange(len(draw.truth)), draw.sample.rows)))
     by = {column: cells[order] for column, cells in draw.by.items()}
-    return in_file(draw.truth[order], draw.predictions[order], by, np.arange(len(draw.sample)))
+    sample = replace(draw.sample, rows=np.arange(len(draw.sample)))
+    return Draw(draw.truth[order], draw.predictions[order], by, sample)
 
 
 def classified(random, logits):
@@ -288,6 +288,7 @@ def predict_reviews(random):
     for count in 0, 100, 200:
         checked = file[first.rows["review_rank"] <= count].rename(columns={"truth": "label"})
         result = labelled_by_tfidf(rows, file, by="party", reviewed=checked) if count else first
+        pd.testing.assert_frame_equal(result.rows.filter(like="probability_"), first.rows.filter(like="probability_"))
         again = estimate(result.rows, by="party")
         for name in "shares", "by", "differences":
             pd.testing.assert_frame_equal(getattr(again, name), getattr(result, name), check_dtype=False, atol=1e-5)

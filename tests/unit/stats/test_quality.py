@@ -1,6 +1,7 @@
 """Levels and their intervals, in seeded simulations."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -52,6 +53,17 @@ def test_a_levels_interval_covers_what_new_rows_reach(shares, rows):
     reached = outcomes(random, random.choice(3, 200_000, p=shares), 0.8).score()
     levels = [bootstrap.level(outcomes(random, random.choice(3, rows, p=shares), 0.8)) for _ in range(400)]
     assert 0.92 <= np.mean([level.low <= reached <= level.high for level in levels]) < 0.99
+
+
+def test_with_a_files_size_it_covers_what_that_file_reaches():
+    random, bootstrap, covered = np.random.default_rng(0), ScoreBootstrap(150, 3), []
+    for _ in range(200):
+        labelled, file = (outcomes(random, random.integers(3, size=rows), 0.7) for rows in (150, 75))
+        covered.append(
+            [each.low <= file.score() <= each.high for each in map(partial(bootstrap.level, labelled), (None, 75))]
+        )
+    in_source, in_file = np.mean(covered, axis=0)
+    assert in_source < 0.85 < 0.92 <= in_file < 0.99
 
 
 def test_it_widens_when_the_draws_differ():

@@ -8,6 +8,7 @@ from priorscope.labelling.pages import how_shares_were_estimated
 from priorscope.stats.design import Population, Sample
 from priorscope.stats.findings import find
 from priorscope.stats.randomness import _even_counts_p, choose_basis
+from priorscope.stats.shift import _between_folds, shares_under_shift
 from scipy import stats
 from scipy.special import expit
 
@@ -69,6 +70,50 @@ def test_the_first_rows_of_a_sorted_file_give_no_figure_unless_one_is_asked_for(
     assert methods.endswith("order is not random. Class shares were therefore not estimated.")
     _, share, _ = found(truth, predictions, rows, assume="shift")
     assert share["low"] < truth[:, 1].mean() < share["high"]
+
+
+@pytest.mark.parametrize(("skill", "assume"), [(1.5, "shift"), (3, None), (0.3, None)])
+def test_shift_is_not_chosen_if_a_class_looks_different_in_the_file(skill, assume):
+    random, labelled, new = np.random.default_rng(0), np.arange(2000) % 2, np.arange(ROWS) % 4 == 0
+    said = [
+        expit(each * (2 * truth - 1) + random.normal(size=len(truth)))
+        for each, truth in ((1.5, labelled), (skill, new))
+    ]
+    predicted, in_file = (np.column_stack([1 - each, each]) for each in said)
+    sample, population = (
+        Sample(labelled[:, None] == [0, 1], predicted, cross_fitted=True),
+        Population(ROWS, 2).add(in_file),
+    )
+    findings, stated = (find(["no", "yes"], sample, population, assume=each) for each in (None, "shift"))
+    assert (findings.basis.assume, "unlike the file's" in findings.notes[0]) == (assume, not assume)
+    assert (stated.shares["low"][1] < 0.25 < stated.shares["high"][1]) == bool(assume)
+
+
+def test_shift_allows_for_folds_that_teach_each_other():
+    """The classifier sums over similar rows. A new row gets the mean over the folds, which is less sharp."""
+    random, folds, truth = np.random.default_rng(0), np.arange(100) // 20, np.arange(100) % 2
+    gaps, variances, chosen = [], [], []
+    for _ in range(200):
+        labelled, file = (random.standard_normal((rows, 200), np.float32) for rows in (100, 1000))
+        weights = np.array([(2 * truth - 1)[folds != fold] @ labelled[folds != fold] for fold in range(5)]) / 150
+        said = expit((labelled * weights[folds]).sum(axis=1)), expit(file @ weights.T).mean(axis=1)
+        predicted, in_file = (np.column_stack([1 - each, each]) for each in said)
+        sample = Sample(truth[:, None] == [0, 1], predicted, cross_fitted=True)
+        chosen.append(choose_basis(sample, Population(1000, 2).add(in_file), None, True).assume)
+        by_class = predicted.reshape(50, 2, 2)
+        means = np.vstack([by_class.mean(axis=0)[None], by_class[random.integers(50, size=(1000, 50))].mean(axis=1)])
+        gaps.append(np.diff(means[0, :, 1]))
+        variances.append(
+            [np.diff(each[..., 1]).var() for each in (means[1:], means[1:] + _between_folds(means, random))]
+        )
+    by_rows, with_folds = np.mean(variances, axis=0) / np.var(gaps)
+    assert by_rows < 0.7 < 0.9 < with_folds < 1.4
+    assert chosen.count("shift") >= 194
+
+    sample, population = design(*file_of(0.15), some(np.ones(ROWS), 200))
+    wide, narrow = (shares_under_shift(replace(sample, cross_fitted=each), population) for each in (True, False))
+    assert wide.share[1] == narrow.share[1]
+    assert 1.05 < (wide.high - wide.low)[1] / (narrow.high - narrow.low)[1] < 2**0.5
 
 
 def test_runs_of_neighbours_are_clusters():

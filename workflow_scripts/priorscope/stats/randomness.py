@@ -9,12 +9,14 @@ import numpy as np
 
 from priorscope.stats.design import STRETCHES, WHOLE, Codes, Population, Sample, effective_size, sums_by
 from priorscope.stats.shares import TINY, within_groups
+from priorscope.stats.shift import mixture_p
 from priorscope.stats.significance import ALPHA
 
 Assumption = Literal["sample", "shift"]
 
 # How often a random sample may fail each test. Three tests use the last level, so together that is 5%.
 PREDICTIONS_LEVEL, COUNTS_LEVEL, GROUPS_LEVEL, ORDER_LEVEL = 0.005, 0.04, 0.002, 0.001
+MIXTURE_LEVEL = 0.01  # how often a file may fail, though only its shares have shifted
 ONE_STRETCH = "they are one stretch of a file whose order is not random"
 LONG_STRETCH = 0.25  # as a share of the file
 MOST_SKIPPED = 10  # unlabelled rows in a row that do not end a run of labelled ones
@@ -85,6 +87,8 @@ def choose_basis(sample: Sample, population: Population, assume: Assumption | No
         return basis
     # A stretch of an ordered file has words of its own, so a class's texts are not alike in it and in the file.
     assume = None if doubt == ONE_STRETCH else "shift"
+    if assume and exclusive and mixture_p(basis.sample if basis.runs else sample, population) < MIXTURE_LEVEL:
+        assume, doubt = None, f"{doubt}, and their classes' texts are unlike the file's"
     return Basis(basis.sample if basis.runs else sample, assume, doubt=doubt, runs=basis.runs)
 
 

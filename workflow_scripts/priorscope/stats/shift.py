@@ -12,6 +12,9 @@ from priorscope.stats.design import KEPT_ROWS, Population, Sample, effective_siz
 from priorscope.stats.scores import Scores
 from priorscope.stats.shares import TINY, Bounds, Shares
 
+FEWEST_TO_TEST = 30  # labelled rows of a class. With fewer, its squared probability is far from normal
+SMOOTHING = 1 / 5  # the share of a prediction's variance that a mean over five folds' classifiers can take away
+
 
 class _ClassMean(NamedTuple):
     means: Scores  # the observed mean prediction of a class's rows, and then its replicates
@@ -60,6 +63,36 @@ def shares_under_shift(sample: Sample, population: Population, exclusive: bool =
     bounds = Bounds.of(sample, population)
     figures = bounds.around(bounds.within(shares[:1], exclusive), shares[1], shares[2])
     return Shares(*(np.where(present, values[0], np.nan) for values in figures))
+
+
+def mixture_p(sample: Sample, population: Population) -> float:
+    """Test that the file's predictions are a mixture of the exclusive classes', with Bonferroni's p.
+
+    Some mixture nearly always matches the file's mean probabilities. Under label shift it matches their mean squares
+    too, and that is tested for each class. A model's bare labels equal their squares, and pass.
+    """
+    from scipy.special import ndtr
+
+    predictions, mean, clusters = sample.predictions, population.means()[0], sample.clusters_in(population)
+    weights = sample.truth.T[sample.truth.any(axis=0)] * sample.weights  # (classes, rows)
+    weights /= weights.sum(axis=1, keepdims=True)
+    sizes = np.array([effective_size(np.bincount(clusters, each)) for each in weights])
+
+    def variances(values: Values) -> Values:
+        return np.asarray(weights @ values**2 - (weights @ values) ** 2)
+
+    inverse = np.linalg.pinv(weights @ predictions)
+    shares = mean @ inverse  # they may be negative
+    residuals = predictions**2 - predictions @ inverse @ (weights @ predictions**2)
+    excess = population.products.diagonal() / population.rows - shares @ weights @ predictions**2
+    in_file = shares.clip(min=0) / shares.clip(min=0).sum().clip(min=TINY)
+    # A new row's prediction is a mean over the folds, so it may be less sharp than a labelled row's, but never sharper.
+    excess -= excess.clip(-SMOOTHING * sample.cross_fitted * in_file @ variances(predictions), 0)
+    # Few rows may lack the rare, large residuals. So each class gets one more: the largest seen, or that of p = 1/2.
+    spread = variances(residuals) + np.abs(residuals).max(axis=0).clip(min=1 / 4) ** 2 / sizes[:, None]
+    variance = (shares**2 / sizes + in_file / population.effective_rows()) @ spread
+    distances = (np.abs(excess) / np.sqrt(variance.clip(min=TINY)))[sample.truth.sum(axis=0) >= FEWEST_TO_TEST]
+    return float(2 * len(distances) * ndtr(-distances.max())) if len(distances) else 1
 
 
 def plausible_shares(table: pd.DataFrame) -> list[Values]:

@@ -53,6 +53,26 @@ def test_reviews_give_both_commands_the_same_figures_and_at_last_the_true_ones()
     assert again.regression["estimate"][1] == pytest.approx(rude["b"] - rude["a"])
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"decide": "likeliest"}, {"assume": "shift"}, {"multilabel": True}, {"annotator": "coder"}]
+)
+def test_reviews_teach_the_labels_and_reach_no_figure(options):
+    """The sample has never seen `zounds`, which the reviews show to be rude."""
+    sample, file = posts(100).assign(coder="x"), posts(200, seed=1)
+    sample = pd.concat([sample, sample.assign(coder="y")]) if "annotator" in options else sample
+    file.loc[:59, "text"] = file["text"][:60].str.replace(r"( \w+){3}$", " zounds gadzooks fine fine", regex=True)
+    checked = file[["text"]][:40].assign(label="rude", coder="x")
+    before, after = (labelled(sample, file[["text"]], reviewed=each, **options) for each in (None, checked))
+    for column in after.rows.filter(regex="^label(_by_x)?$"):
+        assert (before.rows[column][40:60] == "rude").mean() < 0.3 < 0.8 < (after.rows[column][40:60] == "rude").mean()
+    pd.testing.assert_frame_equal(after.rows.filter(like="probability_"), before.rows.filter(like="probability_"))
+    assert after.shares["share"].tolist() == pytest.approx(
+        before.shares["share"].tolist(), abs=0.06 if "assume" in options else 1e-9
+    )
+    assert after.expected == before.expected or "assume" in options  # there it follows the shares, which reviews bound
+    assert "leaves that gain out" in " ".join(after.warnings)
+
+
 @pytest.mark.parametrize("design", ["clusters", "sets", "coders"])
 def test_other_designs_give_both_commands_the_same_figures(design):
     file = posts(240).assign(thread=np.arange(240) % 60)
