@@ -125,7 +125,27 @@ def test_runs_of_neighbours_are_clusters():
     stated = find(["no", "yes"], replace(sample, clusters=blocks[rows]), population)
     assert findings.shares.equals(stated.shares)
     assert ("10 runs of neighbouring texts" in methods, stated.basis.runs) == (True, 0)
-    assert not found(truth, predictions, rows, assume="sample")[0].basis.runs
+    overruled, _, methods = found(truth, predictions, rows, assume="sample")
+    assert (overruled.basis.runs, "10 runs" in overruled.notes[0], "nevertheless" in methods) == (0, True, True)
+    assert found(truth, predictions, rows, assume="shift")[0].basis.runs == 10
+
+
+def test_equal_classes_are_noticed_even_if_they_skew_the_groups():
+    truth, predictions = file_of(0.15, skill=0.4)
+    groups = truth[:, 1] ^ (np.random.default_rng(4).random(ROWS) < 0.3)
+    rows = np.hstack([some(members, 150) for members in truth.T])
+    basis = choose_basis(*design(truth, predictions, rows, groups), None, exclusive=True)
+    assert (basis.assume, "equally many" in basis.doubt) == ("shift", True)
+
+
+@pytest.mark.parametrize(("counts", "assume"), [((70, 130, 100), "shift"), ((71, 128, 101), "sample")])
+def test_round_quotas_are_noticed_where_the_predictions_only_hint_at_them(counts, assume):
+    random = np.random.default_rng(0)
+    truth = np.eye(3, dtype=bool)[random.choice(3, ROWS, p=[0.12, 0.6, 0.28])]
+    predictions = np.eye(3)[np.where(random.random(ROWS) < 0.3, truth.argmax(1), random.integers(3, size=ROWS))]
+    rows = np.hstack([some(members, count) for members, count in zip(truth.T, counts, strict=True)])
+    sample, population = Sample(truth[rows], predictions[rows], rows), Population(ROWS, 3, {}).add(predictions)
+    assert choose_basis(sample, population, None, exclusive=True).assume == assume
 
 
 def test_as_many_rows_of_each_group_are_weighted_by_the_groups_sizes():

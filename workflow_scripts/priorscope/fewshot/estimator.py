@@ -138,7 +138,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Iterable[str]) -> NDArray[np.float64]:
-        """(texts, classes), in the order of `classes_`. Methods that see test inputs see these texts."""
+        """(texts, classes), in the order of `classes_`. Methods such as `batch` calibrate on these texts."""
         return self._predict(X).probabilities
 
     def predict(self, X: Iterable[str]) -> NDArray[Any]:

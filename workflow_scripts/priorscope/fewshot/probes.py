@@ -47,7 +47,7 @@ class Probing(Record):
 
 
 class Probe(NamedTuple):
-    """A text to ask the model about, after some demonstrations. `None` stands for all of the test prompts' own.
+    """A text to ask the model about, after some demonstrations. `None` means those of the test prompts.
 
     `about` is the demonstration that the text comes from, whose class then stands in `evidence.probe_classes`. A
     `query` is shown in place of the template filled with the text; with no demonstrations, it is the whole prompt.

@@ -26,20 +26,22 @@ def score(
     *,
     cache_dir: str | Path = "cache",
 ) -> NDArray[np.float64]:
-    """Return the log-probability of each continuation after each prompt, as (prompts, continuations).
+    """Return the log-probability of each continuation after each prompt, as an array (prompts, continuations).
 
-    `model` is as for `FewShotClassifier`. `continuations` is one list for all prompts, or a list for each; shorter
-    ones are padded with NaN, and a row that a server refused is NaN too. They are scored as labels are:
+    `model` is a name, or a dictionary like an entry of the config's `models`: `{"source": ..., "dtype": "bfloat16"}`.
+    `continuations` is one list for all prompts, or a list for each. Shorter ones are padded with NaN, and a row that a
+    server refused is NaN too. Scoring follows these rules:
 
     - A prompt and a continuation are joined as they are, so give one of them the space. Spaces at the prompt's end are
-      scored with the continuation. If a token spans the join, all of that prompt's continuations are scored from there.
+      scored with the continuation. If a token spans the join, all of that prompt's scores start at that token.
     - If one continuation's tokens start another's, as `1` does `10`, each is scored with a final newline.
     - A special token that a prompt spells, such as `<|im_start|>`, is read as that token.
     - A chat model gets the prompt as one user's turn, all of it text, and the continuation without its leading space.
     - A server with `scoring: top` gives only a first token, so each continuation must be one word.
 
-    Text that prompts share at their start is computed once. Replies are stored under `cache_dir`, with those of the
-    workflow, and the model is loaded only if one is missing.
+    Text that prompts share at their start is computed once. Scores are stored under `cache_dir`, as the workflow's
+    are, and the model is loaded only if a score is missing. On Linux, a small model on a CPU runs in two forked
+    processes.
     """
     texts, given = _strings(prompts, "`prompts`"), _items(continuations, "`continuations`")
     if all(isinstance(each, str) for each in given):

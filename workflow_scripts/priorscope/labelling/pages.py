@@ -107,7 +107,7 @@ def _kind_of_sample(basis: Basis) -> str:
     if basis.runs:
         return f"a random sample of {basis.runs:,} runs of neighbouring texts"
     clusters = len(sample) if sample.clusters is None else cluster_codes(sample.clusters).max() + 1
-    within = f" in {clusters:,} clusters" if clusters < len(sample) else ""
+    within = f" in {clusters:,} clusters of related texts" if clusters < len(sample) else ""
     if basis.strata:
         return f"a random sample{within}, stratified by {basis.strata}"
     if np.ptp(sample.weights):

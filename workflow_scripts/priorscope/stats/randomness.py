@@ -71,19 +71,18 @@ def choose_basis(sample: Sample, population: Population, assume: Assumption | No
     if len(places) == population.rows:
         census = Sample(truth, np.zeros(truth.shape), places) if len(places) != len(sample) else sample
         return Basis(replace(census, sampling_probability=None), assume or "sample", whole=True)
-    if assume == "shift":
-        return Basis(sample, assume, stated=True)
     runs = _runs(sample, population)
     count = 0 if runs is None else len(np.unique(runs))
-    if assume:
-        return Basis(sample, assume, True, _doubt(sample, population, exclusive, in_one_run=count == 1))
+    if assume == "sample":
+        in_runs = f"they lie in {count:,} runs of neighbours" if count > 1 else ""
+        return Basis(sample, assume, True, in_runs or _doubt(sample, sample, population, exclusive, count == 1))
 
-    basis = Basis(sample, "sample")
-    if count > 1:
-        basis = Basis(replace(sample, clusters=runs), "sample", runs=count)
-    elif not count and (column := _uneven_column(sample, population)):
+    basis = Basis(replace(sample, clusters=runs), "sample", runs=count) if count > 1 else Basis(sample, "sample")
+    if assume == "shift":
+        return replace(basis, assume=assume, stated=True)
+    if not count and (column := _uneven_column(sample, population)):
         basis = Basis(_weighted_by_group(sample, population, column), "sample", strata=column)
-    if not (doubt := _doubt(basis.sample, population, exclusive, in_one_run=count == 1)):
+    if not (doubt := _doubt(basis.sample, sample, population, exclusive, count == 1)):
         return basis
     # A stretch of an ordered file has words of its own, so a class's texts are not alike in it and in the file.
     assume = None if doubt == ONE_STRETCH else "shift"
@@ -92,8 +91,8 @@ def choose_basis(sample: Sample, population: Population, assume: Assumption | No
     return Basis(basis.sample if basis.runs else sample, assume, doubt=doubt, runs=basis.runs)
 
 
-def _doubt(sample: Sample, population: Population, exclusive: bool, in_one_run: bool) -> str:
-    """Return a clause on the first test that the labelled rows fail, or nothing."""
+def _doubt(sample: Sample, as_given: Sample, population: Population, exclusive: bool, in_one_run: bool) -> str:
+    """Return a clause on the first test that the labelled rows fail, or nothing. Classes are counted `as_given`."""
     p = _predictions_p(sample, population, exclusive)
     if in_one_run:
         # Where the whole file shows an order, a long stretch can show that it differs. A short one cannot.
@@ -104,10 +103,13 @@ def _doubt(sample: Sample, population: Population, exclusive: bool, in_one_run: 
         return ONE_STRETCH if in_one_run else f"they are not spread over {column} as the file's rows are"
     # Two equally common classes tie in 4.6% of samples of 300, and more often in smaller ones. So a tie raises the
     # level of the test of the predictions as far as COUNTS_LEVEL allows. A model with no skill cannot excuse a tie.
-    even = _even_counts_p(sample) if exclusive else 1
+    even = _even_counts_p(as_given) if exclusive else 1
     if (even < 0.5 and even * p < COUNTS_LEVEL) or (even < ALPHA and not _has_skill(sample)):
         return "they have equally many rows of several classes"
-    return "the model labels them differently from the file's rows" if p < PREDICTIONS_LEVEL else ""
+    if p < PREDICTIONS_LEVEL:
+        return "the model labels them differently from the file's rows"
+    has_quotas = exclusive and p * _round_counts_p(as_given) < PREDICTIONS_LEVEL
+    return "they have a round number of rows of each class" if has_quotas else ""
 
 
 def _predictions_p(sample: Sample, population: Population, exclusive: bool) -> float:
@@ -138,6 +140,13 @@ def _even_counts_p(sample: Sample) -> float:
     distance = np.linalg.norm(tied - tied.mean()) + math.sqrt(0.5)  # with a continuity correction
     choices = math.comb(np.count_nonzero(counts), len(tied))
     return float(choices * chdtr(len(tied) - 1, distance**2 / tied.mean()))
+
+
+def _round_counts_p(sample: Sample) -> float:
+    """Return the chance that each class has a multiple of ten rows, if it does. With two classes that is too common."""
+    counts = sample.truth.sum(axis=0)
+    counts = counts[counts > 0]
+    return 1 if len(counts) < 3 or (counts % 10).any() or np.ptp(sample.weights) else 0.1 ** (len(counts) - 1)
 
 
 def _has_skill(sample: Sample) -> bool:

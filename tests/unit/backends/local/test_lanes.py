@@ -119,3 +119,17 @@ def test_counting_tokens_loads_no_weights(tiny_model, tmp_path):
     backend = service_for(tiny_model, tmp_path).responder
     backend.tokens(SCORING)
     assert "loaded" not in vars(backend)
+
+
+def test_a_forked_worker_can_score_after_its_parent_has(tiny_model, tmp_path):
+    def work():
+        torch.ones(1 << 20).sum()  # on several threads, if there are any
+        service_for(tiny_model, tmp_path / "worker").answer(SCORING)
+
+    service_for(tiny_model, tmp_path / "parent").answer(SCORING[:2])
+    torch.ones(1 << 20).sum()
+    worker = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    worker.start()
+    worker.join(60)
+    worker.kill()
+    assert worker.exitcode == 0

@@ -38,6 +38,14 @@ def same_figures(result, **options):
     return again
 
 
+def test_estimate_keeps_the_assumption_that_predict_was_given():
+    file = posts(300)
+    result = labelled(file.sample(100, random_state=0), file.drop(columns="truth"), assume="shift")
+    result.save("out.csv")
+    pd.testing.assert_frame_equal(estimate("out.csv").shares, result.shares, check_dtype=False, atol=1e-5)
+    assert [estimate("out.csv", assume=each).record.assume for each in (None, "sample")] == ["shift", "sample"]
+
+
 def test_reviews_give_both_commands_the_same_figures_and_at_last_the_true_ones():
     file = posts(300)
     sample, new = file.sample(100, random_state=0), file.drop(columns="truth")

@@ -1,6 +1,7 @@
 """A model in memory, answering requests on the prefix-sharing engine."""
 
 import logging
+import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -30,6 +31,9 @@ from priorscope.config.models import ModelSetup
 log = logging.getLogger(__name__)
 
 BATCH_TOKENS = {"cpu": 1024, "mps": 1024, "cuda": 2048}
+
+# A forked process, such as a pool's worker, lacks its parent's OpenMP threads and would wait for them for ever.
+os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 @dataclass

@@ -1,16 +1,17 @@
 """`estimate`: shares, differences and a regression from any model's labels, corrected by a person's for some rows."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, listing, quoted
-from priorscope.common.files import sha256_of
+from priorscope.common.files import read_json, sha256_of
 from priorscope.config.base import as_list
 from priorscope.data.fields import text_keys
 from priorscope.data.names import name_key, tidy
@@ -91,6 +92,8 @@ def estimate(
     regression = Regression(formula, family, label_names) if formula else None
     variables = {name: table.find(name) for name in regression.columns} if regression else {}
     notes = []
+    if assume is None and source.ours and table.is_file and (assume := _stated_to_predict(Path(table.name))):
+        notes.append(f"The figures follow --assume {assume}, as they did in `predict`.")
     standard = (source.design_column(table, name) for name in PROBABILITY_NAMES)
     if weighted_by is None and (weighted_by := next(filter(None, standard), None)):
         notes.append(f"Each labelled row is weighted by the inverse of its {weighted_by}.")
@@ -205,6 +208,15 @@ class _LabelColumns:
 
     def reviewed_rows(self, cells: pd.DataFrame) -> int:
         return int((cells[self.ours.labelled_by] == REVIEWED).sum()) if self.ours else 0
+
+
+def _stated_to_predict(path: Path) -> Assumption | None:
+    """Return the assumption that `predict` was given when it wrote this file, if its record lies beside it."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = read_json(path.with_suffix(".json"))
+        if path.name in record["written"] and record["assume_is_stated"]:
+            return cast(Assumption, record["assume"])
+    return None
 
 
 def _column_question(table: ColumnReader, human: str | None, machine: str | None) -> PriorscopeError:

@@ -112,6 +112,7 @@ def assess(chooser: AnyChooser, decisions: Decisions, options: PredictOptions) -
         expected=expected,
         learning_curve=curve,
         assume=basis.assume,
+        assume_is_stated=basis.stated,
         shares=[ClassShare(**row) for row in as_records(findings.shares)],
         coverage=options.coverage,
         rows_with_one_plausible_label=decisions.with_one_plausible_label,

@@ -91,9 +91,9 @@ def label(
     """Learn from the `labelled` rows, label the `new` ones, and estimate their class shares.
 
     Both are data frames or paths, and may be the same one, with some labels filled in. `labelled` is read as by `init`,
-    whose flags are keywords here, with False for `--no-`. Where `init` would ask, an error lists the answers.
-    `model` and `encoder` are names, or dictionaries like entries of the config's `models`; by default they are chosen
-    for the texts, as by `init`.
+    whose flags are keywords here: `--no-multilabel` is `multilabel=False`. Where `init` would ask, an error lists the
+    answers. `model` and `encoder` are names, or dictionaries like entries of the config's `models`; by default they
+    are chosen for the texts, as by `init`.
     Other keywords are `predict`'s flags, such as `method`, `shots`, `lambda_` and `by`, or these keys of a dataset:
     `labels`, `drop_labels`, `template`, `instruction`, `ordinal`, `cluster`, `near_copies` and `sampling_probability`.
     A column of lists holds label sets, in which `[]` is the empty set and `None` is not labelled.

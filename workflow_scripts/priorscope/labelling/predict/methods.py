@@ -63,7 +63,7 @@ def _how_coded(record: Labelling) -> Iterator[str]:
         yield ONE_CODER
     if record.learns:
         aside = record.demonstrations
-        use = "were the prompt's examples" if record.prompt else "were set aside for the methods that need a prompt"
+        use = "were the prompt's examples" if record.prompt else "were reserved as examples for prompts"
         reasons = [f"{aside:,} {use}"] * bool(aside)
         if (unused := record.labelled_rows - record.training_rows - aside) > 0:
             reasons.append(f"{unused:,} were {'beyond its limit of rows' if record.folds else 'held out or left over'}")

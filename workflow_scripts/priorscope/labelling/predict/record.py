@@ -91,6 +91,7 @@ class Labelling(Record):
     learning_curve: list[CurvePoint]
 
     assume: str | None  # what the shares assume of the labelled rows. None if they allow no share
+    assume_is_stated: bool  # by the user, so that `estimate` keeps it
     shares: list[ClassShare]
     coverage: float
     rows_with_one_plausible_label: int

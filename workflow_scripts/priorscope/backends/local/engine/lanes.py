@@ -38,12 +38,13 @@ def side_by_side(works: Sequence[Work]) -> Generator[Any, None, None]:
     """Call each function in a lane of its own. Yield what they send as it comes, and raise what they raise."""
     with ExitStack() as stack:
         readers: list[Any] = []
+        threads = max(1, torch.get_num_threads() // LANES)
         for work in works:
             reader, writer = Pipe(duplex=False)
             readers.append(stack.enter_context(reader))
             with writer:
                 if not (process := os.fork()):
-                    _lane(work, writer, readers)
+                    _lane(work, threads, writer, readers)
             stack.callback(_end, process)
         while readers:
             for ready in wait(readers):
@@ -53,11 +54,12 @@ def side_by_side(works: Sequence[Work]) -> Generator[Any, None, None]:
                     yield message
 
 
-def _lane(work: Work, writer: Connection, readers: list[Connection]) -> NoReturn:
+def _lane(work: Work, threads: int, writer: Connection, readers: list[Connection]) -> NoReturn:
     """Do the work, and then send None or the error."""
 
     def on_half_the_threads() -> None:
-        torch.set_num_threads(max(1, torch.get_num_threads() // LANES))
+        torch.get_num_threads()  # a thread's first call would undo what it has set
+        torch.set_num_threads(threads)
         work(writer.send)
 
     try:
