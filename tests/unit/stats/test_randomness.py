@@ -7,8 +7,8 @@ import pytest
 from priorscope.labelling.pages import how_shares_were_estimated
 from priorscope.stats.design import Population, Sample
 from priorscope.stats.findings import find
-from priorscope.stats.randomness import _even_counts_p, choose_basis
-from priorscope.stats.shift import _between_folds, shares_under_shift
+from priorscope.stats.randomness import MIXTURE_LEVEL, _even_counts_p, choose_basis
+from priorscope.stats.shift import _between_folds, mixture_p, shares_under_shift
 from scipy import stats
 from scipy.special import expit
 
@@ -92,14 +92,14 @@ def test_shift_is_not_chosen_if_a_class_looks_different_in_the_file(skill, assum
 def test_shift_allows_for_folds_that_teach_each_other():
     """The classifier sums over similar rows. A new row gets the mean over the folds, which is less sharp."""
     random, folds, truth = np.random.default_rng(0), np.arange(100) // 20, np.arange(100) % 2
-    gaps, variances, chosen = [], [], []
+    gaps, variances, refused = [], [], 0
     for _ in range(200):
         labelled, file = (random.standard_normal((rows, 200), np.float32) for rows in (100, 1000))
         weights = np.array([(2 * truth - 1)[folds != fold] @ labelled[folds != fold] for fold in range(5)]) / 150
         said = expit((labelled * weights[folds]).sum(axis=1)), expit(file @ weights.T).mean(axis=1)
         predicted, in_file = (np.column_stack([1 - each, each]) for each in said)
         sample = Sample(truth[:, None] == [0, 1], predicted, cross_fitted=True)
-        chosen.append(choose_basis(sample, Population(1000, 2).add(in_file), None, True).assume)
+        refused += mixture_p(sample, Population(1000, 2).add(in_file)) < MIXTURE_LEVEL
         by_class = predicted.reshape(50, 2, 2)
         means = np.vstack([by_class.mean(axis=0)[None], by_class[random.integers(50, size=(1000, 50))].mean(axis=1)])
         gaps.append(np.diff(means[0, :, 1]))
@@ -108,9 +108,10 @@ def test_shift_allows_for_folds_that_teach_each_other():
         )
     by_rows, with_folds = np.mean(variances, axis=0) / np.var(gaps)
     assert by_rows < 0.7 < 0.9 < with_folds < 1.4
-    assert chosen.count("shift") >= 194
+    assert refused <= 4
 
-    sample, population = design(*file_of(0.15), some(np.ones(ROWS), 200))
+    classes, predictions = file_of(0.15)
+    sample, population = design(classes, predictions, np.hstack([some(members, 100) for members in classes.T]))
     wide, narrow = (shares_under_shift(replace(sample, cross_fitted=each), population) for each in (True, False))
     assert wide.share[1] == narrow.share[1]
     assert 1.05 < (wide.high - wide.low)[1] / (narrow.high - narrow.low)[1] < 2**0.5

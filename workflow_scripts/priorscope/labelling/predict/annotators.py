@@ -128,13 +128,13 @@ class AnnotatorChooser(Chooser[Annotators, AnnotatorLabeller]):
         return settings[0], settings
 
     def default_settings(self) -> list[Keys]:
-        """Return the experiment's learners, or else those that `init` writes. `predict_with` says all or the last."""
+        """Return the experiment's learners, or else `init`'s. Without a run, `predict_with` says all or the last."""
         model = str(self.flags.get("model") or self.experiment.models[0])
         if "method" in self.flags:
             return [{"model": model, "method": self.flags["method"]}]
         names = self.usable_learners(self.experiment.methods, model) or self.usable_learners(ANNOTATOR_LEARNERS, model)
         settings: list[Keys] = [{"model": model, "method": name} for name in names]
-        return settings if self.experiment.predict_with == "best" else settings[-1:]
+        return settings if self.run or self.experiment.predict_with == "best" else settings[-1:]
 
     def fit(self, setting: Keys) -> AnnotatorLabeller:
         learner, record = LEARNERS[str(setting["method"])], self.dataset.record

@@ -99,8 +99,8 @@ class Chooser(ABC, Generic[Study, Fitted]):
             self._contenders = [best]  # those that may yet be picked
             self.settings = compared if self.run.predictions else [best]
         else:
-            self.run = None
             self.settings = self._contenders = self.default_settings()
+            self.run = None
 
     @abstractmethod
     def run_settings(self, runs: pd.DataFrame) -> tuple[Keys, list[Keys]] | None:
