@@ -180,7 +180,7 @@ def test_without_held_out_scores_only_the_released_columns_are_written(predict):
     assert sorted(path.name for path in Path().glob("new-labelled*")) == ["new-labelled.csv"]
 
 
-def test_reviewed_rows_keep_their_label_and_enter_no_estimate(predict):
+def test_reviewed_rows_keep_their_label_and_enter_no_estimate(predict, monkeypatch):
     predict()
     rows = pd.read_csv("new-labelled.csv").sort_values("review_rank")
     rows.assign(label=rows["truth"]).head(20).to_csv("checked.csv", index=False)
@@ -190,6 +190,9 @@ def test_reviewed_rows_keep_their_label_and_enter_no_estimate(predict):
     assert again["label"].tolist() == again["truth"].tolist() == again["plausible"].tolist()
     assert again["review_rank"].min() == 281
     assert (record["reviewed_rows"], record["expected"]["rows"]) == (20, 146)  # less the prompt's 4 examples
+    monkeypatch.setattr(labeller, "MOST_ROWS_WITH_STATES", 100)
+    predict("new.csv --out long.csv")
+    pd.testing.assert_frame_equal(labelled("long.csv"), labelled())
 
 
 def test_a_long_file_stores_no_states_and_still_resumes(predict, monkeypatch):

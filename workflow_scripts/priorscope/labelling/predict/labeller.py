@@ -133,9 +133,8 @@ class Labeller(ABC):
 
     @cached_property
     def _width(self) -> int:
-        return int(
-            self.predictor.score(self.labelled.loc[self.labelled["fold"] != NO_FOLD, "text"][:1].tolist()).shape[1]
-        )
+        learnt = self.labelled.loc[self.labelled["fold"] != NO_FOLD, "text"]  # their replies are stored
+        return len(self.predictor.score([learnt.iloc[0]])[0])
 
     def predict(
         self, scores: Iterable[Scores], new: NewTexts, rows: pd.DataFrame, score_labelled_rows: bool
