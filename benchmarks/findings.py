@@ -263,6 +263,15 @@ def by_group(random):
     return in_file(truth, predictions, {"group": groups}, by_class(random, groups), covariates=(groups,))
 
 
+def quotas(random, counts, by_group=False):
+    """Set numbers of three classes are labelled, and the model's labels are weak. The groups differ in class."""
+    groups = random.integers(2, size=5000)
+    truth = classified(random, np.log([[0.75, 0.2, 0.05], [0.45, 0.35, 0.2]])[groups])[0]
+    said = np.eye(3)[np.where(random.random(5000) < 0.4, truth, random.integers(3, size=5000))]
+    rows = np.hstack([random.choice(np.flatnonzero(truth == k), count, False) for k, count in enumerate(counts)])
+    return in_file(truth, said, {"group": groups} if by_group else {}, rows)
+
+
 def first_rows(random, truth):
     return np.arange(LABELLED)
 
@@ -322,6 +331,9 @@ CASES = {case.__name__: case for case in (politeness, sotu, rare, retweets, uneq
     **{f"by_class_skill_{each}": partial(two_classes, share=0.15, skill=each, pick=by_class) for each in (0, 0.5, 2)},
     "by_class_labels": partial(only_labels, partial(two_classes, share=0.15, skill=2, pick=by_class)),
     "by_class_share_0.4": partial(two_classes, share=0.4, skill=1, pick=by_class),
+    "by_class_with_groups": partial(quotas, counts=(100, 100, 100), by_group=True),
+    "round_quotas": partial(quotas, counts=(130, 100, 70)),
+    "other_quotas": partial(quotas, counts=(131, 98, 71)),
     "sotu_by_class_2": partial(sotu, pick=by_class, topic="Macroeconomics", columns=()),
     "sotu_by_class_22": partial(sotu, pick=by_class, columns=()),
     **{f"sorted_skill_{skill}": partial(two_classes, share=RISING, skill=skill, pick=first_rows) for skill in (0.5, 2)},

@@ -140,7 +140,7 @@ def test_equal_classes_are_noticed_even_if_they_skew_the_groups():
 
 
 @pytest.mark.parametrize(("counts", "assume"), [((70, 130, 100), "shift"), ((71, 128, 101), "sample")])
-def test_round_quotas_are_noticed_where_the_predictions_only_hint_at_them(counts, assume):
+def test_round_quotas_are_noticed_even_by_a_weak_model(counts, assume):
     random = np.random.default_rng(0)
     truth = np.eye(3, dtype=bool)[random.choice(3, ROWS, p=[0.12, 0.6, 0.28])]
     predictions = np.eye(3)[np.where(random.random(ROWS) < 0.3, truth.argmax(1), random.integers(3, size=ROWS))]

@@ -106,8 +106,8 @@ class DatasetSource(Section):
     """In place of `train` and `test`: a Hugging Face dataset's id or folder, or [its keys](#hub). It takes no key from
     a built-in dataset of the same name."""
     reviewed: Several[File] = Field(default_factory=list)
-    """Files of rows that were picked for checking, such as part of what `predict` wrote. They train, and enter no
-    estimate."""
+    """Files of rows that were picked for checking, such as part of what `predict` wrote. `predict` learns its labels
+    from them too, but no score or estimate."""
     files: dict[str, File] = Field(default_factory=dict)
     """Further files, by name: `train_labels` and `test_labels`, with a label per line, or those that a `loader` reads,
     as in the package's catalogue. `lewidi` needs only `train`, and also reads `annotators`, the task's file of

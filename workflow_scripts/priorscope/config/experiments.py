@@ -111,8 +111,8 @@ class Experiment(ProbeKeys):
     """The sentence encoder of `embedding` and `blend`, named as a model is. Unset is
     `sentence-transformers/all-mpnet-base-v2` with `dtype: fast`."""
     fit_size: PositiveInt = 1000
-    """Rows that the methods which see training labels learn from, at most. `reviewed` rows come on top. Unless it is
-    set, `predict` takes 20,000."""
+    """Rows that the methods which see training labels learn from, at most. Unless it is set, `predict` takes 20,000,
+    and the `reviewed` rows on top."""
     folds: int | None = Field(default=None, ge=2, le=100)
     """Cross-validate over the labelled rows, up to `fit_size`, in place of a held-out fifth. A dataset with `test` or
     `dev` is still judged on those."""

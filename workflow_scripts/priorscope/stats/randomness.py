@@ -106,10 +106,9 @@ def _doubt(sample: Sample, as_given: Sample, population: Population, exclusive: 
     even = _even_counts_p(as_given) if exclusive else 1
     if (even < 0.5 and even * p < COUNTS_LEVEL) or (even < ALPHA and not _has_skill(sample)):
         return "they have equally many rows of several classes"
-    if p < PREDICTIONS_LEVEL:
-        return "the model labels them differently from the file's rows"
-    has_quotas = exclusive and p * _round_counts_p(as_given) < PREDICTIONS_LEVEL
-    return "they have a round number of rows of each class" if has_quotas else ""
+    if exclusive and _has_round_counts(as_given):
+        return "they have a round number of rows of each class"
+    return "the model labels them differently from the file's rows" if p < PREDICTIONS_LEVEL else ""
 
 
 def _predictions_p(sample: Sample, population: Population, exclusive: bool) -> float:
@@ -142,11 +141,10 @@ def _even_counts_p(sample: Sample) -> float:
     return float(choices * chdtr(len(tied) - 1, distance**2 / tied.mean()))
 
 
-def _round_counts_p(sample: Sample) -> float:
-    """Return the chance that each class has a multiple of ten rows, if it does. With two classes that is too common."""
+def _has_round_counts(sample: Sample) -> bool:
+    """Whether three or more classes each have a multiple of ten rows, as about 1% of random samples of three do."""
     counts = sample.truth.sum(axis=0)
-    counts = counts[counts > 0]
-    return 1 if len(counts) < 3 or (counts % 10).any() or np.ptp(sample.weights) else 0.1 ** (len(counts) - 1)
+    return bool(np.count_nonzero(counts) >= 3 and not (counts % 10).any() and not np.ptp(sample.weights))
 
 
 def _has_skill(sample: Sample) -> bool:

@@ -10,7 +10,7 @@ report.runs       note_sizes(results): a footnote on the shots, seeds and rows o
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -23,6 +23,7 @@ from priorscope.common.records import Record
 from priorscope.common.tables import read_footer, read_frame
 from priorscope.config.own_code import OwnProbe
 from priorscope.data.record import DatasetRecord
+from priorscope.data.reviewed import REVIEWED
 from priorscope.studies.records import PredictedDataset, SampledDataset, SamplesFooter
 
 Known = TypeVar("Known", bound=DatasetRecord, covariant=True)
@@ -77,10 +78,18 @@ class Evaluation(NamedTuple):
     notes: list[str]
 
 
+def without_reviews(rows: Rows[Known]) -> Rows[Known]:
+    """Drop the reviewed rows of a dataset, or of the rows that were drawn from it.
+
+    They were picked with the help of the labelled rows, so learning from them would flatter a score on those.
+    """
+    return replace(rows, frame=rows.frame[rows.frame["part" if "part" in rows.frame else "split"] != REVIEWED])
+
+
 def read_datasets(names: Iterable[str], paths: Iterable[Path]) -> Iterator[Rows[DatasetRecord]]:
-    """Yield each dataset from its file under results/datasets."""
+    """Yield each dataset from its file under results/datasets, without its reviewed rows."""
     for name, path in zip(names, paths, strict=True):
-        yield Rows(name, read_frame(path), read_footer(path, DatasetRecord))
+        yield without_reviews(Rows(name, read_frame(path), read_footer(path, DatasetRecord)))
 
 
 def read_samples(path: Path) -> Iterator[Rows[SampledDataset]]:

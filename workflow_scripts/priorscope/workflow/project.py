@@ -18,7 +18,7 @@ from priorscope.data.download import download
 from priorscope.data.loading import load_dataset
 from priorscope.data.record import DatasetRecord
 from priorscope.studies.records import SampledDataset
-from priorscope.studies.study import Rows, study_module
+from priorscope.studies.study import Rows, study_module, without_reviews
 from priorscope.workflow.currency import Currency
 from priorscope.workflow.experiments import demands_of, methods_of
 from priorscope.workflow.layout import Layout, dataset_path, pin_path
@@ -81,7 +81,8 @@ def read_dataset(plan: Plan, name: str, by: Sequence[str] = ()) -> Rows[DatasetR
 def draw_prompts(plan: Plan, name: str, dataset: Rows[DatasetRecord]) -> tuple[Rows[SampledDataset], list[pa.Table]]:
     """Return an experiment's samples of one dataset, and a table of prompts for each cell."""
     experiment, demands = plan.experiments[name], demands_of(plan, name)
-    samples = study_module(experiment.study, "samples").draw_samples(experiment, dataset, demands.reads is not None)
+    draw_samples = study_module(experiment.study, "samples").draw_samples
+    samples = draw_samples(experiment, without_reviews(dataset), demands.reads is not None)
     prompts = study_module(experiment.study, "prompts")
     return samples, list(prompts.prompt_tables(experiment, demands, plan.datasets[dataset.name], samples))
 

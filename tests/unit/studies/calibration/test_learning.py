@@ -62,13 +62,13 @@ def test_a_corrected_label_or_a_new_method_asks_the_model_nothing(run, monkeypat
     assert results["metrics"].query("method == 'readout'")["macro_f1"].between(0.9, 0.99).all()
 
 
-def test_reviewed_rows_teach_but_are_not_judged(run, tmp_path):
+def test_reviewed_rows_reach_no_score(run, tmp_path):
     rows = [("text", "label"), *((f"{['odd', 'even'][n % 2]} {n}", ["a", "b"][n % 2]) for n in range(20))]
     wrong = [(f"{['odd', 'even'][n % 2]} {n}", ["b", "a"][n % 2]) for n in range(100, 300)]
     write_rows(tmp_path / "checked.csv", [("text", "label"), *wrong])
-    results, predictions = run(rows, {"reviewed": "checked.csv"}, methods="tfidf")
+    results, predictions = run(rows, {"reviewed": "checked.csv", "near_copies": "warn"}, methods="tfidf")
     assert set(predictions["text"]) <= {text for text, _ in rows}
-    assert results["metrics"]["macro_f1"].max() < 0.2
+    assert results["metrics"]["macro_f1"].min() == 1
 
 
 def test_a_rare_class_keeps_rows_to_learn_from(run):

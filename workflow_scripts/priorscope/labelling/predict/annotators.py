@@ -22,7 +22,7 @@ from priorscope.fewshot.evidence import Scores, is_unanswered
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.models import open_models
 from priorscope.fewshot.training import labelled_texts, units
-from priorscope.labelling.predict.chooser import Chooser, without_reviews
+from priorscope.labelling.predict.chooser import Chooser
 from priorscope.labelling.predict.labeller import Labeller, Predicted, chosen_labels
 from priorscope.labelling.predict.new_texts import UNMATCHED, Places
 from priorscope.stats.agreement import Bits, disagreement, to_bits, to_masks
@@ -37,7 +37,7 @@ from priorscope.studies.annotators.learning import make_predictor, predicted_row
 from priorscope.studies.annotators.references import people_scores
 from priorscope.studies.annotators.samples import draw_samples
 from priorscope.studies.records import SampledDataset
-from priorscope.studies.study import Rows
+from priorscope.studies.study import Rows, without_reviews
 
 FLAGS = ["model", "method"]
 PAIR = ["perspective", "example_id"]

@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, cast
@@ -30,7 +30,7 @@ from priorscope.report.footers import MetricsFooter
 from priorscope.stats.quality import CurvePoint, Expectation, ExpectedAgreement
 from priorscope.stats.randomness import Assumption
 from priorscope.stats.selection import Outcomes, SelectionRule, cross_validated_selection
-from priorscope.studies.study import Known, Rows
+from priorscope.studies.study import Rows
 from priorscope.workflow.layout import Layout
 from priorscope.workflow.project import is_finished, open_model
 
@@ -63,11 +63,6 @@ class FinishedRun(NamedTuple):
         return read_footer(self.results["metrics"], MetricsFooter).off_label
 
 
-def without_reviews(rows: Rows[Known]) -> Rows[Known]:
-    """Drop the reviewed rows of a dataset, or of the rows that were drawn from it."""
-    return replace(rows, frame=rows.frame[rows.frame["part" if "part" in rows.frame else "split"] != REVIEWED])
-
-
 @dataclass
 class Chooser(ABC, Generic[Study, Fitted]):
     """Picks the best of some `settings`: a finished run's or, if it has none that the flags allow, the learners.
@@ -90,7 +85,7 @@ class Chooser(ABC, Generic[Study, Fitted]):
         self._labellers: dict[frozenset[object], Fitted] = {}
         found = self.run and self.run_settings(read_frame(self.run.results["metrics"], dataset=self.dataset.name))
         has_long_rows = len(without_long_rows(self.dataset).frame) < len(self.dataset.frame)
-        has_other_rows = has_long_rows or self.exceeds_default_fit_size or self.has_reviews
+        has_other_rows = has_long_rows or self.exceeds_default_fit_size
         if found and str(found[0]["method"]).removesuffix(GENERATED_SUFFIX) in self.learners and has_other_rows:
             self.flags = {key: value for key, value in found[0].items() if key != "method"} | self.flags
             found = None

@@ -32,7 +32,7 @@ from priorscope.fewshot.models import open_models
 from priorscope.fewshot.predictor import Options, Predictor
 from priorscope.fewshot.registry import GENERATED_SUFFIX, find_methods
 from priorscope.fewshot.training import labelled_texts, make_training, rows_to_learn
-from priorscope.labelling.predict.chooser import Chooser, without_reviews
+from priorscope.labelling.predict.chooser import Chooser
 from priorscope.labelling.predict.held_out import HeldOut
 from priorscope.labelling.predict.labeller import Labeller, Predicted
 from priorscope.labelling.predict.long_texts import without_long_rows
@@ -54,7 +54,7 @@ from priorscope.studies.calibration.selection import (
     main_shuffles,
     mean_curve,
 )
-from priorscope.studies.study import Rows
+from priorscope.studies.study import Rows, without_reviews
 
 
 @dataclass(frozen=True)
