@@ -25,5 +25,7 @@ def test_a_released_store_gives_the_released_metrics_without_the_model(release, 
     build(tmp_path, config, *scores, "results/main/metrics.csv")
     assert stored(tmp_path) == stored(RELEASED / release) != {}
     released, today = pd.read_csv(tmp_path / "metrics.csv"), pd.read_csv(tmp_path / "results/main/metrics.csv")
+    # As the changelog says, a run's learners no longer learn from reviewed rows.
+    same = released.eval("dataset != 'corrected' or method not in ['tfidf', 'affine', 'hidden', 'readout']")
     # A regression's probabilities move by up to 3e-5 with another processor's BLAS kernels.
-    pd.testing.assert_frame_equal(today[released.columns], released, rtol=0, atol=1e-4)
+    pd.testing.assert_frame_equal(today.loc[same, released.columns], released[same], rtol=0, atol=1e-4)

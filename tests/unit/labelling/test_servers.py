@@ -90,7 +90,7 @@ def test_without_a_run_the_answers_as_they_are_compete_with_the_learners(capsys)
     assert re.search(rf"\d of {len(seen)} answers .* did not name", printed)
     assert pd.read_csv("new-labelled.csv")["label"].fillna("").tolist() == ["good", "bad", ""]
     page = Path("new-labelled.html").read_text()
-    assert "Of those, 1 got no label." in page
+    assert "No label was found for 1." in page
     assert ">No label<" in page
 
 

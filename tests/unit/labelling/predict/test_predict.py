@@ -189,7 +189,7 @@ def test_reviewed_rows_keep_their_label_and_enter_no_estimate(predict, monkeypat
     again, record = labelled().loc[rows.index[:20]], json.loads(Path("new-labelled.json").read_text())
     assert again["label"].tolist() == again["truth"].tolist() == again["plausible"].tolist()
     assert again["review_rank"].min() == 281
-    assert (record["reviewed_rows"], record["expected"]["rows"]) == (20, 150)  # less the prompt's 4 examples
+    assert (record["reviewed_rows"], record["expected"]["rows"]) == (20, 150)
     monkeypatch.setattr(labeller, "MOST_ROWS_WITH_STATES", 100)
     predict("new.csv --out long.csv")
     pd.testing.assert_frame_equal(labelled("long.csv"), labelled())
