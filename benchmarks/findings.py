@@ -123,7 +123,8 @@ def sotu(random, pick=at_random, topic=None, columns=("party", "decade")):
     frame, truth = sotu_file()[0], sotu_topics(topic)
     by = {"party": frame["pres_party"].to_numpy(), "decade": frame["year"].to_numpy() // 10 * 10}
     rows = pick(random, truth)
-    return in_file(truth, learnt(truth, rows), {column: by[column] for column in columns}, rows)
+    draw = in_file(truth, learnt(truth, rows), {column: by[column] for column in columns}, rows)
+    return draw._replace(sample=replace(draw.sample, cross_fitted=True))
 
 
 def ridge(features, classes):
@@ -134,26 +135,24 @@ def ridge(features, classes):
     return lambda new: scores[new.blocks[0]]
 
 
-def cross_fitted(truth, rows, checked):
-    """The probabilities that `predict` gives when it learns from a sample's rows and from reviewed ones."""
-    known = np.append(rows, checked)
-    fit = CalibratedFit(ridge, Features(known), truth[known], 2, np.arange(len(known)) % 5, np.isin(known, rows))
+def cross_fitted(truth, rows):
+    """The probabilities that `predict` writes. They do not learn from reviewed rows, as `predict_reviews` checks."""
+    fit = CalibratedFit(ridge, Features(rows), truth[rows], 2, np.arange(len(rows)) % 5, np.ones(len(rows), bool))
     probabilities = fit.predict(Features(np.arange(len(truth)))).probabilities
-    probabilities[known] = fit.out_of_fold().probabilities
+    probabilities[rows] = fit.out_of_fold().probabilities
     return probabilities
 
 
 def reviewed(random, count):
-    """The `count` rows of which the classifier is least sure get their true label, and are learnt from too."""
+    """The `count` rows of which the classifier is least sure get their true label."""
     truth, party = sotu_topics("Macroeconomics"), sotu_file()[0]["pres_party"].to_numpy()
     rows = at_random(random, truth)
-    predictions = cross_fitted(truth, rows, rows[:0])
+    predictions = cross_fitted(truth, rows)
     doubtful = np.argsort(predictions.max(axis=1))
     checked = doubtful[~np.isin(doubtful, rows)][:count]
-    if count:  # with all rows reviewed, predictions enter no figure
-        predictions = cross_fitted(truth, rows, checked)
     draw = in_file(truth, predictions, {"party": party}, rows, covariates=(party == party[0],))
-    return draw._replace(sample=replace(draw.sample, reviewed=(checked, truth[checked, None] == np.arange(2))))
+    reviews = checked, truth[checked, None] == np.arange(2)
+    return draw._replace(sample=replace(draw.sample, reviewed=reviews, cross_fitted=True))
 
 
 def shuffled(case, random):
@@ -161,7 +160,8 @@ def shuffled(case, random):
     draw = case(random)
     order = np.append(draw.sample.rows, random.permutation(np.delete(np.arange(len(draw.truth)), draw.sample.rows)))
     by = {column: cells[order] for column, cells in draw.by.items()}
-    return in_file(draw.truth[order], draw.predictions[order], by, np.arange(len(draw.sample)))
+    sample = replace(draw.sample, rows=np.arange(len(draw.sample)))
+    return Draw(draw.truth[order], draw.predictions[order], by, sample)
 
 
 def classified(random, logits):
@@ -263,6 +263,15 @@ def by_group(random):
     return in_file(truth, predictions, {"group": groups}, by_class(random, groups), covariates=(groups,))
 
 
+def quotas(random, counts, by_group=False):
+    """Set numbers of three classes are labelled, and the model's labels are weak. The groups differ in class."""
+    groups = random.integers(2, size=5000)
+    truth = classified(random, np.log([[0.75, 0.2, 0.05], [0.45, 0.35, 0.2]])[groups])[0]
+    said = np.eye(3)[np.where(random.random(5000) < 0.4, truth, random.integers(3, size=5000))]
+    rows = np.hstack([random.choice(np.flatnonzero(truth == k), count, False) for k, count in enumerate(counts)])
+    return in_file(truth, said, {"group": groups} if by_group else {}, rows)
+
+
 def first_rows(random, truth):
     return np.arange(LABELLED)
 
@@ -288,6 +297,7 @@ def predict_reviews(random):
     for count in 0, 100, 200:
         checked = file[first.rows["review_rank"] <= count].rename(columns={"truth": "label"})
         result = labelled_by_tfidf(rows, file, by="party", reviewed=checked) if count else first
+        pd.testing.assert_frame_equal(result.rows.filter(like="probability_"), first.rows.filter(like="probability_"))
         again = estimate(result.rows, by="party")
         for name in "shares", "by", "differences":
             pd.testing.assert_frame_equal(getattr(again, name), getattr(result, name), check_dtype=False, atol=1e-5)
@@ -321,6 +331,9 @@ CASES = {case.__name__: case for case in (politeness, sotu, rare, retweets, uneq
     **{f"by_class_skill_{each}": partial(two_classes, share=0.15, skill=each, pick=by_class) for each in (0, 0.5, 2)},
     "by_class_labels": partial(only_labels, partial(two_classes, share=0.15, skill=2, pick=by_class)),
     "by_class_share_0.4": partial(two_classes, share=0.4, skill=1, pick=by_class),
+    "by_class_with_groups": partial(quotas, counts=(100, 100, 100), by_group=True),
+    "round_quotas": partial(quotas, counts=(130, 100, 70)),
+    "other_quotas": partial(quotas, counts=(131, 98, 71)),
     "sotu_by_class_2": partial(sotu, pick=by_class, topic="Macroeconomics", columns=()),
     "sotu_by_class_22": partial(sotu, pick=by_class, columns=()),
     **{f"sorted_skill_{skill}": partial(two_classes, share=RISING, skill=skill, pick=first_rows) for skill in (0.5, 2)},

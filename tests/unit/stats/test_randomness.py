@@ -7,7 +7,8 @@ import pytest
 from priorscope.labelling.pages import how_shares_were_estimated
 from priorscope.stats.design import Population, Sample
 from priorscope.stats.findings import find
-from priorscope.stats.randomness import _even_counts_p, choose_basis
+from priorscope.stats.randomness import MIXTURE_LEVEL, _even_counts_p, choose_basis
+from priorscope.stats.shift import _between_folds, mixture_p, shares_under_shift
 from scipy import stats
 from scipy.special import expit
 
@@ -71,6 +72,51 @@ def test_the_first_rows_of_a_sorted_file_give_no_figure_unless_one_is_asked_for(
     assert share["low"] < truth[:, 1].mean() < share["high"]
 
 
+@pytest.mark.parametrize(("skill", "assume"), [(1.5, "shift"), (3, None), (0.3, None)])
+def test_shift_is_not_chosen_if_a_class_looks_different_in_the_file(skill, assume):
+    random, labelled, new = np.random.default_rng(0), np.arange(2000) % 2, np.arange(ROWS) % 4 == 0
+    said = [
+        expit(each * (2 * truth - 1) + random.normal(size=len(truth)))
+        for each, truth in ((1.5, labelled), (skill, new))
+    ]
+    predicted, in_file = (np.column_stack([1 - each, each]) for each in said)
+    sample, population = (
+        Sample(labelled[:, None] == [0, 1], predicted, cross_fitted=True),
+        Population(ROWS, 2).add(in_file),
+    )
+    findings, stated = (find(["no", "yes"], sample, population, assume=each) for each in (None, "shift"))
+    assert (findings.basis.assume, "unlike the file's" in findings.notes[0]) == (assume, not assume)
+    assert (stated.shares["low"][1] < 0.25 < stated.shares["high"][1]) == bool(assume)
+
+
+def test_shift_allows_for_folds_that_teach_each_other():
+    """The classifier sums over similar rows. A new row gets the mean over the folds, which is less sharp."""
+    random, folds, truth = np.random.default_rng(0), np.arange(100) // 20, np.arange(100) % 2
+    gaps, variances, refused = [], [], 0
+    for _ in range(200):
+        labelled, file = (random.standard_normal((rows, 200), np.float32) for rows in (100, 1000))
+        weights = np.array([(2 * truth - 1)[folds != fold] @ labelled[folds != fold] for fold in range(5)]) / 150
+        said = expit((labelled * weights[folds]).sum(axis=1)), expit(file @ weights.T).mean(axis=1)
+        predicted, in_file = (np.column_stack([1 - each, each]) for each in said)
+        sample = Sample(truth[:, None] == [0, 1], predicted, cross_fitted=True)
+        refused += mixture_p(sample, Population(1000, 2).add(in_file)) < MIXTURE_LEVEL
+        by_class = predicted.reshape(50, 2, 2)
+        means = np.vstack([by_class.mean(axis=0)[None], by_class[random.integers(50, size=(1000, 50))].mean(axis=1)])
+        gaps.append(np.diff(means[0, :, 1]))
+        variances.append(
+            [np.diff(each[..., 1]).var() for each in (means[1:], means[1:] + _between_folds(means, random))]
+        )
+    by_rows, with_folds = np.mean(variances, axis=0) / np.var(gaps)
+    assert by_rows < 0.7 < 0.9 < with_folds < 1.4
+    assert refused <= 4
+
+    classes, predictions = file_of(0.15)
+    sample, population = design(classes, predictions, np.hstack([some(members, 100) for members in classes.T]))
+    wide, narrow = (shares_under_shift(replace(sample, cross_fitted=each), population) for each in (True, False))
+    assert wide.share[1] == narrow.share[1]
+    assert 1.05 < (wide.high - wide.low)[1] / (narrow.high - narrow.low)[1] < 2**0.5
+
+
 def test_runs_of_neighbours_are_clusters():
     blocks = np.arange(ROWS) // 40
     truth, predictions = file_of(np.random.default_rng(2).beta(1, 1, 100)[blocks], skill=0.5)
@@ -80,7 +126,27 @@ def test_runs_of_neighbours_are_clusters():
     stated = find(["no", "yes"], replace(sample, clusters=blocks[rows]), population)
     assert findings.shares.equals(stated.shares)
     assert ("10 runs of neighbouring texts" in methods, stated.basis.runs) == (True, 0)
-    assert not found(truth, predictions, rows, assume="sample")[0].basis.runs
+    overruled, _, methods = found(truth, predictions, rows, assume="sample")
+    assert (overruled.basis.runs, "10 runs" in overruled.notes[0], "nevertheless" in methods) == (0, True, True)
+    assert found(truth, predictions, rows, assume="shift")[0].basis.runs == 10
+
+
+def test_equal_classes_are_noticed_even_if_they_skew_the_groups():
+    truth, predictions = file_of(0.15, skill=0.4)
+    groups = truth[:, 1] ^ (np.random.default_rng(4).random(ROWS) < 0.3)
+    rows = np.hstack([some(members, 150) for members in truth.T])
+    basis = choose_basis(*design(truth, predictions, rows, groups), None, exclusive=True)
+    assert (basis.assume, "equally many" in basis.doubt) == ("shift", True)
+
+
+@pytest.mark.parametrize(("counts", "assume"), [((70, 130, 100), "shift"), ((71, 128, 101), "sample")])
+def test_round_quotas_are_noticed_even_by_a_weak_model(counts, assume):
+    random = np.random.default_rng(0)
+    truth = np.eye(3, dtype=bool)[random.choice(3, ROWS, p=[0.12, 0.6, 0.28])]
+    predictions = np.eye(3)[np.where(random.random(ROWS) < 0.3, truth.argmax(1), random.integers(3, size=ROWS))]
+    rows = np.hstack([some(members, count) for members, count in zip(truth.T, counts, strict=True)])
+    sample, population = Sample(truth[rows], predictions[rows], rows), Population(ROWS, 3, {}).add(predictions)
+    assert choose_basis(sample, population, None, exclusive=True).assume == assume
 
 
 def test_as_many_rows_of_each_group_are_weighted_by_the_groups_sizes():

@@ -9,12 +9,14 @@ import numpy as np
 
 from priorscope.stats.design import STRETCHES, WHOLE, Codes, Population, Sample, effective_size, sums_by
 from priorscope.stats.shares import TINY, within_groups
+from priorscope.stats.shift import mixture_p
 from priorscope.stats.significance import ALPHA
 
 Assumption = Literal["sample", "shift"]
 
 # How often a random sample may fail each test. Three tests use the last level, so together that is 5%.
 PREDICTIONS_LEVEL, COUNTS_LEVEL, GROUPS_LEVEL, ORDER_LEVEL = 0.005, 0.04, 0.002, 0.001
+MIXTURE_LEVEL = 0.01  # how often a file may fail, though only its shares have shifted
 ONE_STRETCH = "they are one stretch of a file whose order is not random"
 LONG_STRETCH = 0.25  # as a share of the file
 MOST_SKIPPED = 10  # unlabelled rows in a row that do not end a run of labelled ones
@@ -69,27 +71,28 @@ def choose_basis(sample: Sample, population: Population, assume: Assumption | No
     if len(places) == population.rows:
         census = Sample(truth, np.zeros(truth.shape), places) if len(places) != len(sample) else sample
         return Basis(replace(census, sampling_probability=None), assume or "sample", whole=True)
-    if assume == "shift":
-        return Basis(sample, assume, stated=True)
     runs = _runs(sample, population)
     count = 0 if runs is None else len(np.unique(runs))
-    if assume:
-        return Basis(sample, assume, True, _doubt(sample, population, exclusive, in_one_run=count == 1))
+    if assume == "sample":
+        in_runs = f"they lie in {count:,} runs of neighbours" if count > 1 else ""
+        return Basis(sample, assume, True, in_runs or _doubt(sample, sample, population, exclusive, count == 1))
 
-    basis = Basis(sample, "sample")
-    if count > 1:
-        basis = Basis(replace(sample, clusters=runs), "sample", runs=count)
-    elif not count and (column := _uneven_column(sample, population)):
+    basis = Basis(replace(sample, clusters=runs), "sample", runs=count) if count > 1 else Basis(sample, "sample")
+    if assume == "shift":
+        return replace(basis, assume=assume, stated=True)
+    if not count and (column := _uneven_column(sample, population)):
         basis = Basis(_weighted_by_group(sample, population, column), "sample", strata=column)
-    if not (doubt := _doubt(basis.sample, population, exclusive, in_one_run=count == 1)):
+    if not (doubt := _doubt(basis.sample, sample, population, exclusive, count == 1)):
         return basis
     # A stretch of an ordered file has words of its own, so a class's texts are not alike in it and in the file.
     assume = None if doubt == ONE_STRETCH else "shift"
+    if assume and exclusive and mixture_p(basis.sample if basis.runs else sample, population) < MIXTURE_LEVEL:
+        assume, doubt = None, f"{doubt}, and their classes' texts are unlike the file's"
     return Basis(basis.sample if basis.runs else sample, assume, doubt=doubt, runs=basis.runs)
 
 
-def _doubt(sample: Sample, population: Population, exclusive: bool, in_one_run: bool) -> str:
-    """Return a clause on the first test that the labelled rows fail, or nothing."""
+def _doubt(sample: Sample, as_given: Sample, population: Population, exclusive: bool, in_one_run: bool) -> str:
+    """Return a clause on the first test that the labelled rows fail, or nothing. Classes are counted `as_given`."""
     p = _predictions_p(sample, population, exclusive)
     if in_one_run:
         # Where the whole file shows an order, a long stretch can show that it differs. A short one cannot.
@@ -100,9 +103,11 @@ def _doubt(sample: Sample, population: Population, exclusive: bool, in_one_run: 
         return ONE_STRETCH if in_one_run else f"they are not spread over {column} as the file's rows are"
     # Two equally common classes tie in 4.6% of samples of 300, and more often in smaller ones. So a tie raises the
     # level of the test of the predictions as far as COUNTS_LEVEL allows. A model with no skill cannot excuse a tie.
-    even = _even_counts_p(sample) if exclusive else 1
+    even = _even_counts_p(as_given) if exclusive else 1
     if (even < 0.5 and even * p < COUNTS_LEVEL) or (even < ALPHA and not _has_skill(sample)):
         return "they have equally many rows of several classes"
+    if exclusive and _has_round_counts(as_given):
+        return "they have a round number of rows of each class"
     return "the model labels them differently from the file's rows" if p < PREDICTIONS_LEVEL else ""
 
 
@@ -134,6 +139,12 @@ def _even_counts_p(sample: Sample) -> float:
     distance = np.linalg.norm(tied - tied.mean()) + math.sqrt(0.5)  # with a continuity correction
     choices = math.comb(np.count_nonzero(counts), len(tied))
     return float(choices * chdtr(len(tied) - 1, distance**2 / tied.mean()))
+
+
+def _has_round_counts(sample: Sample) -> bool:
+    """Whether three or more classes each have a multiple of ten rows, as about 1% of random samples of three do."""
+    counts = sample.truth.sum(axis=0)
+    return bool(np.count_nonzero(counts) >= 3 and not (counts % 10).any() and not np.ptp(sample.weights))
 
 
 def _has_skill(sample: Sample) -> bool:

@@ -12,6 +12,9 @@ from priorscope.stats.design import KEPT_ROWS, Population, Sample, effective_siz
 from priorscope.stats.scores import Scores
 from priorscope.stats.shares import TINY, Bounds, Shares
 
+FEWEST_TO_TEST = 30  # labelled rows of a class. With fewer, its squared probability is far from normal
+SMOOTHING = 1 / 5  # the share of a prediction's variance that a mean over five folds' classifiers can take away
+
 
 class _ClassMean(NamedTuple):
     means: Scores  # the observed mean prediction of a class's rows, and then its replicates
@@ -42,18 +45,54 @@ def shares_under_shift(sample: Sample, population: Population, exclusive: bool =
             means = _resampled_means(population.first_rows, sample.predictions, random)
         return _widened(means - mean, mean, population.rows / population.effective_rows())
 
+    def mixture(classes: list[_ClassMean], file_means: Scores) -> Values:
+        means = np.stack([each.means for each in classes], axis=1)  # (draws, classes, columns)
+        if sample.cross_fitted:
+            means[1:] += _between_folds(means, random)
+        return _mixture(means, np.diag([each.noise for each in classes]), file_means)
+
     if exclusive:
         class_means = [resampled(rows, sample.predictions) for rows in sample.truth.T[present]]
-        shares[:, present] = _mixture(class_means, of_file())
+        shares[:, present] = mixture(class_means, of_file())
     else:
         file_means = of_file()
         for label in np.flatnonzero(present):
             sides = [rows for rows in (~sample.truth[:, label], sample.truth[:, label]) if rows.any()]
             class_means = [resampled(rows, sample.predictions[:, [label]]) for rows in sides]
-            shares[:, label] = _mixture(class_means, file_means[:, [label]])[:, -1]
+            shares[:, label] = mixture(class_means, file_means[:, [label]])[:, -1]
     bounds = Bounds.of(sample, population)
     figures = bounds.around(bounds.within(shares[:1], exclusive), shares[1], shares[2])
     return Shares(*(np.where(present, values[0], np.nan) for values in figures))
+
+
+def mixture_p(sample: Sample, population: Population) -> float:
+    """Test that the file's predictions are a mixture of the exclusive classes', with Bonferroni's p.
+
+    Some mixture nearly always matches the file's mean probabilities. Under label shift it matches their mean squares
+    too, and that is tested for each class. A model's bare labels equal their squares, and pass.
+    """
+    from scipy.special import ndtr
+
+    predictions, mean, clusters = sample.predictions, population.means()[0], sample.clusters_in(population)
+    weights = sample.truth.T[sample.truth.any(axis=0)] * sample.weights  # (classes, rows)
+    weights /= weights.sum(axis=1, keepdims=True)
+    sizes = np.array([effective_size(np.bincount(clusters, each)) for each in weights])
+
+    def variances(values: Values) -> Values:
+        return np.asarray(weights @ values**2 - (weights @ values) ** 2)
+
+    inverse = np.linalg.pinv(weights @ predictions)
+    shares = mean @ inverse  # they may be negative
+    residuals = predictions**2 - predictions @ inverse @ (weights @ predictions**2)
+    excess = population.products.diagonal() / population.rows - shares @ weights @ predictions**2
+    in_file = shares.clip(min=0) / shares.clip(min=0).sum().clip(min=TINY)
+    # A new row's prediction is a mean over the folds, so it may be less sharp than a labelled row's, but never sharper.
+    excess -= excess.clip(-SMOOTHING * sample.cross_fitted * in_file @ variances(predictions), 0)
+    # Few rows may lack the rare, large residuals. So each class gets one more: the largest seen, or that of p = 1/2.
+    spread = variances(residuals) + np.abs(residuals).max(axis=0).clip(min=1 / 4) ** 2 / sizes[:, None]
+    variance = (shares**2 / sizes + in_file / population.effective_rows()) @ spread
+    distances = (np.abs(excess) / np.sqrt(variance.clip(min=TINY)))[sample.truth.sum(axis=0) >= FEWEST_TO_TEST]
+    return float(2 * len(distances) * ndtr(-distances.max())) if len(distances) else 1
 
 
 def plausible_shares(table: pd.DataFrame) -> list[Values]:
@@ -69,13 +108,25 @@ def plausible_shares(table: pd.DataFrame) -> list[Values]:
     return [share, *(np.where(is_largest, end, (1 - end) * others) for end in ends)]
 
 
-def _mixture(classes: list[_ClassMean], file_means: Scores) -> Values:
-    """Return (share, low, high) by class. `file_means` holds the observed mean, and then its replicates."""
-    count, means = len(classes), np.stack([each.means for each in classes], axis=1)  # (draws, classes, columns)
+def _between_folds(means: Scores, random: np.random.Generator) -> Scores:
+    """Draw the error in the classes' means that comes from rows which teach each other's classifiers.
+
+    If two rows are alike by chance, each moves the other's prediction towards its own class. Resampling rows takes
+    those two errors for independent. Their covariance moves all classes' means apart or together, and at most doubles
+    the variance in that direction. A classifier that sums over similar rows, as TF-IDF does, is near that bound.
+    """
+    errors = means[1:].std(axis=0)
+    apart = (means[0] - means[0].mean(axis=0)) * errors
+    direction = apart / np.linalg.norm(apart, axis=0).clip(min=TINY)
+    return np.asarray(random.normal(size=(REPLICATES, 1, 1)) * errors * direction)
+
+
+def _mixture(means: Scores, noise: Values, file_means: Scores) -> Values:
+    """Return (share, low, high) by class. Both arrays of means hold the observed one, and then its replicates."""
+    count = len(noise)
     if np.ptp(means[0], axis=0).max() < 1e-3:  # no two classes are told apart
         return np.repeat([[1 / count], [0], [1]], count, axis=1)
     # Noise in a class's mean adds to its square, which pulls the shares towards each other. So it is taken off.
-    noise = np.diag([each.noise for each in classes])
     gaps = means - file_means[:, None]
     share, *replicates = map(_least_on_simplex, gaps @ gaps.mT - noise)
     return np.vstack([share, percentile_interval(replicates)])

@@ -1,8 +1,11 @@
 """A model in memory, answering requests on the prefix-sharing engine."""
 
 import logging
+import os
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import torch
@@ -12,7 +15,7 @@ from priorscope.backends.backend import PinnedFiles
 from priorscope.backends.local import loading
 from priorscope.backends.local.blocks import Block, BlockBuilder
 from priorscope.backends.local.devices import without_subnormals
-from priorscope.backends.local.engine import attention, lanes, selfcheck
+from priorscope.backends.local.engine import lanes, selfcheck
 from priorscope.backends.local.engine.compiling import Compiler
 from priorscope.backends.local.engine.engine import Engine
 from priorscope.backends.local.engine.runners import RUNNERS, TreeRunner
@@ -28,6 +31,9 @@ from priorscope.config.models import ModelSetup
 log = logging.getLogger(__name__)
 
 BATCH_TOKENS = {"cpu": 1024, "mps": 1024, "cuda": 2048}
+
+# A forked process, such as a pool's worker, lacks its parent's OpenMP threads and would wait for them for ever.
+os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 @dataclass
@@ -113,9 +119,17 @@ class LoadedModel:
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):  # if it is, each lane runs those nodes itself, in smaller batches
                 raise
-        streams = [self._persisting(replace(engine), requests, block) for block in blocks]
-        with attention.installed(self.engine.model):
-            yield from lanes.side_by_side(streams)
+
+        def lane(block: Block, send: lanes.Send) -> None:
+            for answer in self._persisting(replace(engine, on_pass=send), requests, block):
+                send(answer)
+
+        with closing(lanes.side_by_side([partial(lane, block) for block in blocks])) as messages:
+            for message in messages:
+                if isinstance(message, tuple):
+                    yield message
+                else:
+                    engine.on_pass(message)
 
     def _persisting(self, engine: Engine, requests: Sequence[Request], block: Block) -> Iterator[tuple[int, Reply]]:
         """Answer a block. Go on in batches of half the size if memory runs out, and uncompiled if compiling fails."""

@@ -22,6 +22,7 @@ from priorscope.data.record import DatasetRecord
 from priorscope.data.reviewed import REVIEWED
 from priorscope.fewshot.learners import LEARNERS
 from priorscope.fewshot.models import LiveModel
+from priorscope.fewshot.registry import GENERATED_SUFFIX
 from priorscope.labelling.predict.labeller import Labeller
 from priorscope.labelling.predict.long_texts import without_long_rows
 from priorscope.labelling.predict.record import PredictOptions
@@ -66,9 +67,9 @@ class FinishedRun(NamedTuple):
 class Chooser(ABC, Generic[Study, Fitted]):
     """Picks the best of some `settings`: a finished run's or, if it has none that the flags allow, the learners.
 
-    If the run's best is a learner that was spared some labelled rows, the learners are compared again on all of them,
-    with that run's model and prompt. Either way, the expected quality comes from the very settings that were compared.
-    A subclass says which settings its study has, and how each is fitted and scored.
+    If the run's best is a learner that was spared some labelled rows, or learnt from reviewed ones, the learners are
+    compared again, with that run's model and prompt. Either way, the expected quality comes from the very settings that
+    were compared. A subclass says which settings its study has, and how each is fitted and scored.
     """
 
     plan: Plan
@@ -84,7 +85,8 @@ class Chooser(ABC, Generic[Study, Fitted]):
         self._labellers: dict[frozenset[object], Fitted] = {}
         found = self.run and self.run_settings(read_frame(self.run.results["metrics"], dataset=self.dataset.name))
         has_long_rows = len(without_long_rows(self.dataset).frame) < len(self.dataset.frame)
-        if found and found[0]["method"] in self.learners and (has_long_rows or self.exceeds_default_fit_size):
+        has_other_rows = has_long_rows or self.exceeds_default_fit_size
+        if found and str(found[0]["method"]).removesuffix(GENERATED_SUFFIX) in self.learners and has_other_rows:
             self.flags = {key: value for key, value in found[0].items() if key != "method"} | self.flags
             found = None
         if self.run and found:
@@ -92,8 +94,8 @@ class Chooser(ABC, Generic[Study, Fitted]):
             self._contenders = [best]  # those that may yet be picked
             self.settings = compared if self.run.predictions else [best]
         else:
-            self.run = None
             self.settings = self._contenders = self.default_settings()
+            self.run = None
 
     @abstractmethod
     def run_settings(self, runs: pd.DataFrame) -> tuple[Keys, list[Keys]] | None:
@@ -192,6 +194,10 @@ class Chooser(ABC, Generic[Study, Fitted]):
         """How much of a text a prompt shows. A run's texts are shown whole, also where several columns make one."""
         frame, limit = without_long_rows(self.dataset).frame, self.plan.datasets[self.dataset.name].max_characters
         return limit and max(limit, int(frame.loc[frame["split"] != REVIEWED, "text"].str.len().max()))
+
+    @property
+    def has_reviews(self) -> bool:
+        return bool((self.dataset.frame["split"] == REVIEWED).any())
 
     @property
     def exceeds_default_fit_size(self) -> bool:

@@ -63,7 +63,7 @@ def _how_coded(record: Labelling) -> Iterator[str]:
         yield ONE_CODER
     if record.learns:
         aside = record.demonstrations
-        use = "were the prompt's examples" if record.prompt else "were set aside for the methods that need a prompt"
+        use = "were the prompt's examples" if record.prompt else "were reserved as examples for prompts"
         reasons = [f"{aside:,} {use}"] * bool(aside)
         if (unused := record.labelled_rows - record.training_rows - aside) > 0:
             reasons.append(f"{unused:,} were {'beyond its limit of rows' if record.folds else 'held out or left over'}")
@@ -72,7 +72,7 @@ def _how_coded(record: Labelling) -> Iterator[str]:
     if record.reviewed_rows:
         yield f"People also reviewed {record.reviewed_rows:,} of the model's labels, {REVIEWS_ONLY_BOUND}."
         if record.learns:
-            yield "Those were learnt from too, and never tested."
+            yield "The labels came from a fit that learnt from those too, and all figures from one that did not."
 
 
 def _how_evaluated(record: Labelling) -> Iterator[str]:
