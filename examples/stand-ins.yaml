@@ -1,4 +1,4 @@
-# A pattern for pointing catalogue datasets at local files, and the record of what docs/results.md used in place of the
+# A pattern for pointing catalogue datasets at local files, here the partial copies that the benchmarks use for the
 # three largest downloads. The files are not in this repository: give the paths of your own copies, then add it after
 # a preset, as in `--configfile presets/calibration-small.yaml examples/stand-ins.yaml`.
 datasets:
