@@ -9,6 +9,7 @@ from unittest.mock import Mock
 import huggingface_hub
 import pytest
 import yaml
+from huggingface_hub.errors import GatedRepoError
 from priorscope.cli import check, presets
 from priorscope.cli.main import main
 from priorscope.config.plan import catalogue
@@ -37,7 +38,7 @@ def test_check_works_on_every_preset_and_names_the_gated_models(
 ):
     monkeypatch.chdir(tmp_path)
     Path("data").symlink_to(mirror.resolve())
-    gated = huggingface_hub.errors.GatedRepoError("refused", response=Mock())
+    gated = GatedRepoError("refused", response=Mock())
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", Mock(side_effect=gated))
     monkeypatch.setattr(project, "load_dataset", read_once)
     monkeypatch.setattr(check, "without_torch", nullcontext)
