@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from priorscope.backends.local.engine import onednn
 from priorscope.backends.local.engine.engine import Engine
-from priorscope.backends.local.engine.kernels import linear_weight
+from priorscope.backends.local.engine.kernels import can_tune, linear_weight
 
 PROFILED_TOKENS = 6000
 PRODUCT = "mkldnn::_linear_pointwise"
@@ -29,7 +29,7 @@ def best_gemm_rate(model: Any) -> float:
     for rows, inner, outer in ((512, 768, 3072), (1024, 576, 1536)) if model.device.type == "cpu" else ((8192,) * 3,):
         left, right = (torch.randn(size, inner, device=model.device, dtype=model.dtype) for size in (rows, outer))
         products = [partial(lambda a, b: (a @ b.T)[0, 0].item(), left, right)]
-        if model.device.type == "cpu" and onednn.available():
+        if can_tune(model) and onednn.available():
             products.append(partial(onednn.linear, left, onednn.pack(right)))
         rates += [2 * rows * inner * outer / onednn.best_seconds(product, 20) for product in products]
     return max(rates)

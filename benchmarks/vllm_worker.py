@@ -16,7 +16,7 @@ LONGEST_LABEL = 8  # tokens. A longer one is quicker to read from its prompt's o
 Tokens = tuple[int, ...]
 
 
-def serve(source: str, mode: str = "compiled") -> None:
+def serve(source: str, dtype: str, mode: str = "compiled") -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # vLLM logs to the standard output
     os.environ.pop("GOMP_SPINCOUNT", None)  # priorscope sets it for itself
@@ -24,7 +24,7 @@ def serve(source: str, mode: str = "compiled") -> None:
     from vllm import LLM
 
     options = {"block_size": 32, "max_num_batched_tokens": 2048, "enable_prefix_caching": True, "max_logprobs": 128}
-    model = LLM(source, dtype="bfloat16", enforce_eager=mode == "eager", **options)
+    model = LLM(source, dtype=dtype, enforce_eager=mode == "eager", **options)
     for line in sys.stdin:
         prompts, labels, stop, tokens = json.loads(line)
         model.reset_prefix_cache()
@@ -48,43 +48,42 @@ def score(model: Any, prompts: list[str], labels: list[list[str]]) -> list[list[
     pairs = [
         (tuple(context), tuple(tail_of[label])) for context, own in zip(contexts, labels, strict=True) for label in own
     ]
-    scores = iter((by_prompt if max(map(len, tail_of.values())) > LONGEST_LABEL else by_token)(model, pairs))
+    known = by_prompt(model, {context + tail for context, tail in pairs if len(tail) > LONGEST_LABEL})
+    starts = [[context + tail[: place + 1] for place in range(len(tail))] for context, tail in pairs]
+    known |= by_token(model, [start for own in starts for start in own if start not in known])
+    scores = (sum(known[start] for start in own) for own in starts)
     return [[next(scores) for _ in own] for own in labels]
 
 
-def by_token(model: Any, pairs: list[tuple[Tokens, Tokens]]) -> list[float]:
-    """Ask for the next token's log-probabilities after each distinct start of a label."""
+def by_token(model: Any, starts: list[Tokens]) -> dict[Tokens, float]:
+    """Return the log-probability of each start's last token, asked for as the token after the others."""
     from vllm import SamplingParams
 
     wanted = defaultdict(set)
-    for context, tail in pairs:
-        for place, token in enumerate(tail):
-            wanted[context + tail[:place]].add(token)
+    for start in starts:
+        wanted[start[:-1]].add(start[-1])
     sampling = [
         SamplingParams(temperature=0, max_tokens=1, logprobs=len(ids), logprob_token_ids=list(ids), detokenize=False)
         for ids in wanted.values()
     ]
-    outputs = model.generate([{"prompt_token_ids": list(start)} for start in wanted], sampling, use_tqdm=False)
-    after = {start: each.outputs[0].logprobs[0] for start, each in zip(wanted, outputs, strict=True)}
-    return [
-        sum(after[context + tail[:place]][token].logprob for place, token in enumerate(tail)) for context, tail in pairs
-    ]
+    outputs = model.generate([{"prompt_token_ids": list(before)} for before in wanted], sampling, use_tqdm=False)
+    after = {before: each.outputs[0].logprobs[0] for before, each in zip(wanted, outputs, strict=True)}
+    return {start: after[start[:-1]][start[-1]].logprob for start in starts}
 
 
-def by_prompt(model: Any, pairs: list[tuple[Tokens, Tokens]]) -> list[float]:
-    """Read each label from the prompt's log-probabilities, with the prefix cache forced on."""
+def by_prompt(model: Any, wholes: set[Tokens]) -> dict[Tokens, float]:
+    """Return the same for the starts of whole prompts. The prefix cache is forced on, and what it held has none."""
     from vllm import SamplingParams
 
     sampling = SamplingParams(
         temperature=0, max_tokens=1, prompt_logprobs=0, skip_reading_prefix_cache=False, detokenize=False
     )
-    wholes = dict.fromkeys(context + tail for context, tail in pairs)
-    outputs = model.generate([{"prompt_token_ids": list(whole)} for whole in wholes], sampling, use_tqdm=False)
-    read = {whole: each.prompt_logprobs for whole, each in zip(wholes, outputs, strict=True)}
-    return [
-        sum(read[context + tail][place][token].logprob for place, token in enumerate(tail, len(context)))
-        for context, tail in pairs
-    ]
+    outputs = model.generate([{"prompt_token_ids": list(whole)} for whole in sorted(wholes)], sampling, use_tqdm=False)
+    return {
+        whole[: place + 1]: each.prompt_logprobs[place][whole[place]].logprob
+        for whole, each in zip(sorted(wholes), outputs, strict=True)
+        for place in range(each.num_cached_tokens + 1, len(whole))
+    }
 
 
 if __name__ == "__main__":
