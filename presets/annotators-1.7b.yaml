@@ -1,8 +1,8 @@
 # The claims of Chochlakis et al. (2025) with SmolLM2-1.7B-Instruct beside the 135M model of its family, on a CPU.
-# Answers are generated, as in the paper. Both run in bfloat16, and the larger needs about 10 GB of memory.
+# Answers are generated, as in the paper. Both run in bfloat16 if the CPU has it. The larger then needs about 10 GB.
 models:
-  smollm2-135m-instruct: {dtype: bfloat16}
-  smollm2-1.7b-instruct: {dtype: bfloat16}
+  smollm2-135m-instruct: {dtype: fast}
+  smollm2-1.7b-instruct: {dtype: fast}
 experiments:
   generated_icl: &icl
     study: annotators

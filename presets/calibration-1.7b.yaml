@@ -1,12 +1,12 @@
 # The claims of Jang et al. (2024) with SmolLM2-1.7B-Instruct beside the 135M model of its family, on a CPU.
-# Both run in bfloat16, and the larger needs about 8 GB of memory.
+# Both run in bfloat16 if the CPU has it. The larger then needs about 8 GB.
 models:
-  smollm2-135m-instruct: {dtype: bfloat16}
-  smollm2-1.7b-instruct: {dtype: bfloat16}
+  smollm2-135m-instruct: {dtype: fast}
+  smollm2-1.7b-instruct: {dtype: fast}
   135m-turns:
-    {source: HuggingFaceTB/SmolLM2-135M-Instruct, dtype: bfloat16, chat_turns: true, title: SmolLM2 135M in chat turns}
+    {source: HuggingFaceTB/SmolLM2-135M-Instruct, dtype: fast, chat_turns: true, title: SmolLM2 135M in chat turns}
   1.7b-turns:
-    {source: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16, chat_turns: true, title: SmolLM2 1.7B in chat turns}
+    {source: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: fast, chat_turns: true, title: SmolLM2 1.7B in chat turns}
 experiments:
   claims: &claims # datasets with short texts, from all three categories
     study: calibration
