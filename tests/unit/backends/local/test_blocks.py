@@ -23,6 +23,12 @@ def test_lanes_compute_their_common_prefix_once(builder):
     assert whole.tokens <= first.tokens + second.tokens <= whole.tokens + 1  # they may part inside a number
 
 
+def test_lanes_get_equal_work_when_the_continuations_are_the_long_part(builder):
+    channel = [Request(PREFIX, "Label: ", (f"{number} is the text to score. " * 4,)) for number in range(60)]
+    [[first, second]] = builder.stages(REQUESTS + channel, lanes=2)
+    assert second.tokens == pytest.approx(first.tokens - second.shared, rel=0.25)
+
+
 def test_a_few_requests_get_one_lane(builder):
     [stage] = builder.stages(REQUESTS[:4], lanes=2)
     assert len(stage) == 1

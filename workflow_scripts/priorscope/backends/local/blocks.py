@@ -15,6 +15,7 @@ from priorscope.backends.requests import Request
 from priorscope.common.errors import PriorscopeError
 
 STAGE_CHARACTERS = 1 << 25  # of prompts tokenised at a time; bounds the memory that building a tree takes
+LAST_TOKEN_CHARACTERS = 8  # about the most. A continuation's last token is read, but not computed
 LEAST_FOR_LANES = 2000  # characters of new text
 QUERIES_PER_PREFIX = 10  # with this much more query text, computing a prefix once more costs less than a lane gains
 
@@ -100,7 +101,7 @@ def _stages(requests: Sequence[Request]) -> Iterator[list[int]]:
 def _one_per_lane(requests: Sequence[Request], indices: list[int], lanes: int) -> list[list[int]]:
     """Split into parts with about as much new text each, if there is enough of it."""
     prefixes = [requests[index].prefix for index in indices]
-    sizes = [len(requests[index].query) for index in indices]
+    sizes = [_own_characters(requests[index]) for index in indices]
     for place, (previous, prefix) in enumerate(pairwise(prefixes), 1):
         if prefix != previous:
             sizes[place] += len(prefix) - len(commonprefix([previous, prefix]))  # noqa: RUF071 (not paths)
@@ -110,3 +111,8 @@ def _one_per_lane(requests: Sequence[Request], indices: list[int], lanes: int) -
         return [indices]
     cuts = np.searchsorted(ends, ends[-1] * np.arange(1, lanes) / lanes)
     return [part.tolist() for part in np.split(np.array(indices), cuts) if len(part)]
+
+
+def _own_characters(request: Request) -> int:
+    """Return how much text after the prefix is computed. With `channel`, most of it is in the continuations."""
+    return len(request.query) + sum(max(0, len(text) - LAST_TOKEN_CHARACTERS) for text in request.continuations)
