@@ -4,7 +4,8 @@
     python benchmarks/speed.py --cost-of states|busy [--cases A:gpt2] [--queries 150]
     python benchmarks/speed.py --random-7b
 
-Each case runs in a process of its own, the engine first, so that its peak memory is its own.
+Each case runs in a process of its own, the engine first, so that its peak memory is its own. That peak leaves out
+forked lanes, which `beside_vllm.py --cold` counts.
 """
 
 import argparse

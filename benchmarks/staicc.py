@@ -11,8 +11,8 @@ FOLDER holds the benchmark's splits and draws (Cho and Inoue, 2025):
     calibration_draws.json  640 calibration rows
     expected.csv            the published accuracy and macro_f1 by dataset and method
 
-Each method is run
-by StaICC's protocol and by ours, on the same demonstrations. Replies are stored, so an interrupted run resumes.
+Each method is run by StaICC's protocol and by ours, on the same demonstrations. Replies are stored, so an interrupted
+run resumes.
 """
 
 import argparse
