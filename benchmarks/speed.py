@@ -130,7 +130,7 @@ def run_case(name: str, options: argparse.Namespace) -> None:
     print(f"  {'priorscope':24}{seconds:8.1f} s           peak {peak:.2f} GB; tokenising {tokenising / seconds:.1%}")
     if options.profile:
         last = blocks[-1]
-        show_profile(loaded.engine, loaded.replies(loaded.engine, [requests[i] for i in last.indices], last.tree))
+        show_profile(loaded.engine, loaded.replies(loaded.engine, requests, last))
     tokenizer = loaded.builder.encoder.tokenizer
     stock = loading.load_weights(service.model, service.pin.weights, options.dtype)
     comparison = Comparison(requests, [reply.log_probabilities or reply.text for reply in replies], seconds)

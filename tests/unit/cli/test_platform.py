@@ -12,7 +12,7 @@ from support.workflow import reviews, skip_if_quick, write_rows
 
 # The standard library tries some of these itself, and would take this machine for Windows if they were gone by then.
 AS_ON_WINDOWS = """
-import sys, subprocess, asyncio, getpass, psutil
+import os, sys, subprocess, asyncio, getpass, psutil
 for name in ("fcntl", "grp", "pwd", "resource", "termios", "pty", "tty"):
     sys.modules[name] = None
 import priorscope.api, priorscope.cli.check, priorscope.cli.init, priorscope.cli.predict, priorscope.cli.status
@@ -20,6 +20,11 @@ from priorscope.cli.main import main
 assert main(["init", "reviews.csv", "--model", sys.argv[1]]) == 0
 assert main(["predict", "new.csv", "--method", "contextual"]) == 0
 assert main(["run"]) == 1
+# Libraries ask for the platform's name before they use these, so only our own modules are imported without them.
+del os.fork, os.register_at_fork
+for name in [name for name in sys.modules if name.startswith("priorscope.backends.local.")]:
+    del sys.modules[name]
+import priorscope.backends.local.loaded
 """
 
 

@@ -5,16 +5,20 @@ import os
 import select
 import signal
 import sys
+import threading
+import time
 
 import psutil
 import pytest
 import torch
 from priorscope.backends.local import blocks
+from priorscope.backends.local.encoding import TOKENISING, Encoder
 from priorscope.backends.local.engine import lanes
 from priorscope.backends.local.engine.runners import TreeRunner
 from priorscope.backends.requests import Request
 from priorscope.common.errors import PriorscopeError
 from support.models import service_for
+from transformers import AutoTokenizer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has lanes")
 
@@ -92,8 +96,10 @@ def test_lanes_end_when_their_parent_is_killed():
     os.close(alive)
 
 
-@pytest.mark.parametrize("room", [1000, 8])
-def test_lanes_give_the_replies_of_one_stream_even_when_memory_runs_out(tiny_model, tmp_path, monkeypatch, room):
+# With room for all, scoring and generation get two lanes each. With 28, a lane of the scoring runs out, which may end
+# the other before its first pass. With 8, their shared start does, so only generation gets lanes.
+@pytest.mark.parametrize(("room", "processes"), [(1000, {5}), (28, {4, 5}), (8, {3})])
+def test_lanes_give_one_streams_replies_even_when_memory_runs_out(tiny_model, tmp_path, monkeypatch, room, processes):
     monkeypatch.setattr(blocks, "LEAST_FOR_LANES", 1)
     with monkeypatch.context() as patch:
         patch.setattr(lanes, "are_useful", lambda model: False)
@@ -111,8 +117,26 @@ def test_lanes_give_the_replies_of_one_stream_even_when_memory_runs_out(tiny_mod
     for reply, wanted in zip(service.answer(GENERATION + SCORING), expected, strict=True):
         assert reply.log_probabilities == pytest.approx(wanted.log_probabilities, abs=1e-4)
         assert reply.text == wanted.text
-    assert len(list(tmp_path.glob("*.pid"))) == 5  # this process, and two lanes each for scoring and generation
+    assert len(list(tmp_path.glob("*.pid"))) in processes
     assert service.responder.loaded.engine.model.config._attn_implementation == stock
+
+
+@pytest.mark.timeout(60)
+def test_a_process_forked_while_a_thread_tokenises_can_tokenise(tiny_model):
+    encoder, inside = Encoder(AutoTokenizer.from_pretrained(tiny_model)), threading.Event()
+    expected = next(encoder.encode(SCORING)).context.tolist()
+
+    def tokenise_slowly():
+        with TOKENISING:
+            inside.set()
+            time.sleep(0.3)
+
+    def work(send):
+        send(next(encoder.encode(SCORING)).context.tolist())
+
+    threading.Thread(target=tokenise_slowly).start()
+    inside.wait()
+    assert list(lanes.side_by_side([work])) == [expected]
 
 
 def test_counting_tokens_loads_no_weights(tiny_model, tmp_path):

@@ -1,8 +1,7 @@
 """A model in memory, answering requests on the prefix-sharing engine."""
 
 import logging
-import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +18,7 @@ from priorscope.backends.local.engine import lanes, selfcheck
 from priorscope.backends.local.engine.compiling import Compiler
 from priorscope.backends.local.engine.engine import Engine
 from priorscope.backends.local.engine.runners import RUNNERS, TreeRunner
-from priorscope.backends.local.engine.tree import PromptTree, ScoringTree
+from priorscope.backends.local.engine.tree import ScoringTree
 from priorscope.backends.local.machine import is_out_of_memory
 from priorscope.backends.local.pretrained import DOES_NOT_FIT
 from priorscope.backends.progress import progress_bar
@@ -32,8 +31,7 @@ log = logging.getLogger(__name__)
 
 BATCH_TOKENS = {"cpu": 1024, "mps": 1024, "cuda": 2048}
 
-# A forked process, such as a pool's worker, lacks its parent's OpenMP threads and would wait for them for ever.
-os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+Answers = Generator[tuple[int, Reply], None, None]  # each request's index, with its reply
 
 
 @dataclass
@@ -75,9 +73,7 @@ class LoadedModel:
         has_lanes = self.engine.runner is TreeRunner and self.details["tuned"] and lanes.are_useful(self.engine.model)
         return lanes.LANES if has_lanes else 1
 
-    def answer(
-        self, requests: Sequence[Request], after_pass: Callable[[], None]
-    ) -> Generator[tuple[int, Reply], None, None]:
+    def answer(self, requests: Sequence[Request], after_pass: Callable[[], None]) -> Answers:
         """`after_pass` is called before a pass's replies are given out, and may raise to withhold them."""
         log.info("Tokenising %d requests.", len(requests))
         tokens = tokenised = 0
@@ -95,14 +91,11 @@ class LoadedModel:
                 log.info("Computing %d distinct prompt tokens for the first %d requests.", tokens, tokenised)
                 yield from self._stage(requests, blocks, tokens_left=progress.total - progress.n)
 
-    def _stage(self, requests: Sequence[Request], blocks: list[Block], tokens_left: int) -> Iterator[tuple[int, Reply]]:
-        short = [block for block in blocks if not block.is_long]
-        if len(short) > 1:
-            yield from self._side_by_side(requests, short)
-        elif short:
+    def _stage(self, requests: Sequence[Request], blocks: list[Block], tokens_left: int) -> Answers:
+        if short := [block for block in blocks if not block.is_long]:
             if self.compiler:
                 self.compiler.speed_up(short[0].tree.nodes, tokens_left)
-            yield from self._persisting(self.engine, requests, short[0])
+            yield from self._persisting(self.engine, requests, short)
         for block in [block for block in blocks if block.is_long]:
             log.warning(
                 "%d prompts have over %d tokens, so they take the slower `%s` path.",
@@ -110,35 +103,17 @@ class LoadedModel:
                 self.builder.short_limit,
                 self.long_engine.runner.name,
             )
-            yield from self._persisting(self.long_engine, requests, block)
+            yield from self._persisting(self.long_engine, requests, [block])
 
-    def _side_by_side(self, requests: Sequence[Request], blocks: list[Block]) -> Iterator[tuple[int, Reply]]:
-        engine = replace(self.engine, batch_tokens=max(1, self.engine.batch_tokens // lanes.LANES))
-        try:
-            engine = engine.after_trunk(blocks[1].tree.nodes[:, : blocks[1].shared])
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):  # if it is, each lane runs those nodes itself, in smaller batches
-                raise
-
-        def lane(block: Block, send: lanes.Send) -> None:
-            for answer in self._persisting(replace(engine, on_pass=send), requests, block):
-                send(answer)
-
-        with closing(lanes.side_by_side([partial(lane, block) for block in blocks])) as messages:
-            for message in messages:
-                if isinstance(message, tuple):
-                    yield message
-                else:
-                    engine.on_pass(message)
-
-    def _persisting(self, engine: Engine, requests: Sequence[Request], block: Block) -> Iterator[tuple[int, Reply]]:
-        """Answer a block. Go on in batches of half the size if memory runs out, and uncompiled if compiling fails."""
-        waiting = set(block.indices)
+    def _persisting(self, engine: Engine, requests: Sequence[Request], blocks: list[Block]) -> Answers:
+        """Answer the blocks. Go on in one stream of half batches if memory runs out, and uncompiled if need be."""
+        waiting = dict.fromkeys(index for block in blocks for index in block.indices)
         while True:
             try:
-                for position, reply in self.replies(engine, [requests[index] for index in block.indices], block.tree):
-                    waiting.remove(block.indices[position])
-                    yield block.indices[position], reply
+                with closing(self._side_by_side(engine, requests, blocks)) as answers:
+                    for index, reply in answers:
+                        del waiting[index]
+                        yield index, reply
                 return
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
@@ -152,28 +127,48 @@ class LoadedModel:
                     engine.batch_tokens //= 2
                     log.warning("Out of memory. Going on with batches of %d tokens.", engine.batch_tokens)
             torch.cuda.empty_cache()
-            [block] = self.builder.by_length(requests, [index for index in block.indices if index in waiting])
+            if not waiting:
+                return
+            blocks = list(self.builder.by_length(requests, list(waiting)))
 
-    def replies(
-        self, engine: Engine, requests: list[Request], tree: ScoringTree | PromptTree
-    ) -> Iterator[tuple[int, Reply]]:
-        if isinstance(tree, ScoringTree):
-            for position, scored in engine.score(tree):
-                yield position, Reply(scored.log_probabilities, states=scored.states)
+    def _side_by_side(self, engine: Engine, requests: Sequence[Request], blocks: list[Block]) -> Answers:
+        """Answer one block in this process, or several in a lane each."""
+        if len(blocks) == 1:
+            yield from self.replies(engine, requests, blocks[0])
             return
-        ends = self._end_tokens()
+        engine = replace(engine, batch_tokens=max(1, engine.batch_tokens // len(blocks)))
+        engine = engine.after_trunk(blocks[1].tree.nodes[:, : blocks[1].shared])
+
+        def lane(block: Block, send: lanes.Send) -> None:
+            for answer in self.replies(replace(engine, on_pass=send), requests, block):
+                send(answer)
+
+        with closing(lanes.side_by_side([partial(lane, block) for block in blocks])) as messages:
+            for message in messages:
+                if isinstance(message, tuple):
+                    yield message
+                else:
+                    engine.on_pass(message)
+
+    def replies(self, engine: Engine, requests: Sequence[Request], block: Block) -> Answers:
+        """Yield the index and reply of each request of the block, as it is done."""
+        if isinstance(block.tree, ScoringTree):
+            for position, scored in engine.score(block.tree):
+                yield block.indices[position], Reply(scored.log_probabilities, states=scored.states)
+            return
+        ends, asked = self._end_tokens(), [requests[index] for index in block.indices]
 
         def reply(position: int, tokens: list[int]) -> Reply:
             ended = tokens[-1] in ends
             text = self.builder.encoder.decode(tokens[:-1] if ended else tokens)
-            cut = cut_at_stop(text, requests[position].stop)
+            cut = cut_at_stop(text, asked[position].stop)
             return Reply(text=text if cut is None else cut, finished=ended or cut is not None)
 
         def is_done(position: int, tokens: list[int]) -> bool:
-            return len(tokens) >= requests[position].max_new_tokens or reply(position, tokens).finished
+            return len(tokens) >= asked[position].max_new_tokens or reply(position, tokens).finished
 
-        for position, generated in engine.generate(tree, is_done):
-            yield position, replace(reply(position, generated.tokens), states=generated.states)
+        for position, generated in engine.generate(block.tree, is_done):
+            yield block.indices[position], replace(reply(position, generated.tokens), states=generated.states)
 
     def _end_tokens(self) -> set[int]:
         ends = self.engine.model.generation_config.eos_token_id

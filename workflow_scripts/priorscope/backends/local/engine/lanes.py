@@ -2,7 +2,8 @@
 
 A small model's forward pass is thousands of short operations. In one stream, all threads wait for Python and for the
 slowest of them after each one, and two streams in one process would wait for Python's lock. A forked process shares
-the weights without copying them.
+the weights without copying them. It also inherits every lock as it stood, so work in a lane must not log or print:
+another thread may have been doing so.
 """
 
 import os
@@ -17,6 +18,7 @@ from typing import Any, NoReturn
 
 import torch
 
+from priorscope.backends.local.encoding import TOKENISING
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.process import SIGNALS
 
@@ -26,6 +28,14 @@ KILLED = "A scoring process was killed, perhaps for lack of memory. The replies 
 
 Send = Callable[[Any], None]
 Work = Callable[[Send], None]
+
+# A forked process, be it a lane or a pool's worker, lacks its parent's other threads. It would wait for ever for
+# OpenMP's, and for one that was tokenising.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+    os.register_at_fork(
+        before=TOKENISING.acquire, after_in_parent=TOKENISING.release, after_in_child=TOKENISING.release
+    )
 
 
 def are_useful(model: Any) -> bool:
