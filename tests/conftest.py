@@ -1,6 +1,7 @@
 import gc
 import os
 import ssl
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -42,6 +43,13 @@ def _code_is_read_once():
         for module in (currency, job):
             patch.setattr(module, "code_digests", origin.code_digests().copy)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _models_are_checked_anew():
+    """Tests share a model, and some break the engine on purpose."""
+    if loaded := sys.modules.get("priorscope.backends.local.loaded"):
+        loaded.VERDICTS.clear()
 
 
 def _folder(variable, what):

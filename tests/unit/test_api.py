@@ -1,6 +1,11 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from priorscope import FewShotClassifier, PriorscopeError, calibrate, score
+from priorscope.backends.local import loading
+from priorscope.backends.local.engine import selfcheck
 from priorscope.backends.requests import Reply
 from priorscope.backends.service import Service
 from priorscope.common.seeding import generator
@@ -8,7 +13,7 @@ from priorscope.fewshot.methods import METHODS
 from scipy.special import softmax
 from sklearn.base import clone
 from support import scripted
-from support.models import plain_score, tiny_tokenizer
+from support.models import plain_score, save_tiny_model, tiny_tokenizer
 from support.workflow import reviews
 from transformers import AutoModelForCausalLM
 
@@ -50,6 +55,29 @@ def test_scores_equal_plain_forward_passes_and_are_stored(tiny_model, tmp_path, 
     np.testing.assert_allclose(ragged, [expected[0], [expected[1][1], np.nan]], atol=1e-4)
     monkeypatch.setattr(Service, "responder", property(lambda _: pytest.fail("the model was opened")))
     np.testing.assert_allclose(score(entry, np.array(prompts), tuple(words), cache_dir=tmp_path), expected, atol=1e-4)
+
+
+def test_score_frees_the_model_without_waiting_for_the_garbage_collector(tiny_model, tmp_path, monkeypatch):
+    entry, loaded, load = {"source": str(tiny_model), "device": "cpu"}, weakref.WeakSet(), loading.load_weights
+    score(entry, ["it was"], [" good"], cache_dir=tmp_path)  # first imports leave cycles of frames
+    monkeypatch.setattr(loading, "load_weights", lambda *given: loaded.add(model := load(*given)) or model)
+    gc.disable()
+    try:
+        assert score(entry, ["it is"], [" good"], cache_dir=tmp_path) < 0
+        assert not loaded
+    finally:
+        gc.enable()
+
+
+def test_a_process_checks_a_model_once_and_changed_weights_anew(tmp_path, monkeypatch):
+    trials, trial = [], selfcheck.Trial
+    monkeypatch.setattr(selfcheck, "Trial", lambda model: trials.append(model) or trial(model))
+    entry = {"source": str(save_tiny_model(tmp_path / "model")), "device": "cpu"}
+    first, again = (score(entry, ["it was"], [" good"], cache_dir=tmp_path / name) for name in ("first", "again"))
+    assert (len(trials), first) == (1, again)
+    save_tiny_model(tmp_path / "model", seed=1)
+    assert score(entry, ["it was"], [" good"], cache_dir=tmp_path / "first") != first
+    assert len(trials) == 2
 
 
 @pytest.mark.parametrize(

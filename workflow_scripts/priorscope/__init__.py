@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Any
 from priorscope.common.errors import PriorscopeError
 
 if TYPE_CHECKING:
-    from priorscope.api import FewShotClassifier, Probe, calibrate, estimate, estimate_shares, label, score, stand_in
+    from priorscope.api import calibrate, estimate, estimate_shares, label, stand_in
+    from priorscope.fewshot.estimator import FewShotClassifier
+    from priorscope.fewshot.probes import Probe
+    from priorscope.fewshot.scoring import score
 
 __all__ = [
     "FewShotClassifier",
@@ -23,6 +26,7 @@ __all__ = [
     "snakefile",
     "stand_in",
 ]
+_MODULES = {"FewShotClassifier": "fewshot.estimator", "Probe": "fewshot.probes", "score": "fewshot.scoring"}
 
 
 def snakefile() -> str:
@@ -33,9 +37,7 @@ def snakefile() -> str:
 
 
 def __getattr__(name: str) -> Any:
-    """Import the API on first use, so that no workflow step waits for it."""
-    if name == "Probe":  # a user's probe imports it within a step
-        return import_module("priorscope.fewshot.probes").Probe
+    """Import a name's module on first use, so that nobody waits for the others."""
     if name in __all__:
-        return getattr(import_module("priorscope.api"), name)
+        return getattr(import_module(f"priorscope.{_MODULES.get(name, 'api')}"), name)
     raise AttributeError(name)

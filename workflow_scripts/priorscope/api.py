@@ -1,8 +1,6 @@
-"""The Python API. `priorscope` exports these names."""
+"""The Python API for labelling and calibrating. `priorscope` exports these names."""
 
 from collections.abc import Mapping
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,9 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from priorscope.common.errors import PriorscopeError
 from priorscope.fewshot.evidence import Evidence
 from priorscope.fewshot.learners import Learner
-from priorscope.fewshot.probes import Probe as Probe
 from priorscope.fewshot.registry import find_methods
-from priorscope.fewshot.scoring import score as score
 from priorscope.labelling.estimate import estimates
 from priorscope.labelling.estimate.share_table import estimate_shares as estimate_shares
 from priorscope.labelling.init.reading import Flags
@@ -22,18 +18,8 @@ from priorscope.labelling.predict.record import PredictOptions
 from priorscope.labelling.questions import naming_keywords
 from priorscope.stats.stand_in import stand_in as stand_in
 
-if TYPE_CHECKING:
-    from priorscope.fewshot.estimator import FewShotClassifier as FewShotClassifier
-
 estimate = naming_keywords(estimates.estimate)
 label = naming_keywords(frames.label, *Flags.model_fields, *PredictOptions.model_fields, *SETTING_FLAGS, "decoding")
-
-
-def __getattr__(name: str) -> Any:
-    """Import `FewShotClassifier` on first use, since scikit-learn takes a second to load."""
-    if name == "FewShotClassifier":
-        return import_module("priorscope.fewshot.estimator").FewShotClassifier
-    raise AttributeError(name)
 
 
 def calibrate(

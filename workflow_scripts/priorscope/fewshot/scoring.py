@@ -40,8 +40,8 @@ def score(
     - A server with `scoring: top` gives only a first token, so each continuation must be one word.
 
     Text that prompts share at their start is computed once. Scores are stored under `cache_dir`, as the workflow's
-    are, and the model is loaded only if a score is missing. On Linux, a small model on a CPU runs in two forked
-    processes.
+    are. A call that lacks a score loads the model and frees it again, so put many prompts into one call. Autocast and
+    TF32 are off meanwhile. On Linux, a small model on a CPU runs in two forked processes.
     """
     texts, given = _strings(prompts, "`prompts`"), _items(continuations, "`continuations`")
     if all(isinstance(each, str) for each in given):

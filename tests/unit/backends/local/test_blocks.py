@@ -29,6 +29,12 @@ def test_lanes_get_equal_work_when_the_continuations_are_the_long_part(builder):
     assert second.tokens == pytest.approx(first.tokens - second.shared, rel=0.25)
 
 
+def test_long_continuations_count_towards_a_stages_size(builder, monkeypatch):
+    monkeypatch.setattr(blocks, "STAGE_CHARACTERS", 1000)
+    requests = [Request("", f"{number}:", ("x" * 500,)) for number in range(6)]
+    assert [len(block.indices) for [block] in builder.stages(requests)] == [2, 2, 2]
+
+
 def test_a_few_requests_get_one_lane(builder):
     [stage] = builder.stages(REQUESTS[:4], lanes=2)
     assert len(stage) == 1

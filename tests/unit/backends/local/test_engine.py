@@ -236,14 +236,6 @@ def test_states_with_an_axis_that_is_not_known_are_one_error():
         states.layer_states(random_model("llama3"), output, [0])
 
 
-def test_subnormal_numbers_are_flushed_only_while_the_model_runs():
-    model, tiny, during = random_model("llama3"), torch.tensor(1e-30), []
-    model.register_forward_hook(lambda *_: during.append(bool(tiny * 1e-10 > 0)))
-    list(Engine(model).score(ScoringTree.of(random_requests(0))))
-    assert during == [False]
-    assert tiny * 1e-10 > 0
-
-
 def test_the_self_check_steps_down_when_a_window_is_ignored(monkeypatch, caplog):
     spans = KeyValueCache.spans
     monkeypatch.setattr(KeyValueCache, "spans", lambda self, window: spans(self, None))

@@ -91,6 +91,7 @@ def _stages(requests: Sequence[Request]) -> Iterator[list[int]]:
             if bool((request := requests[index]).continuations) == scoring:
                 part.append(index)
                 size += (len(request.prefix) + len(request.query)) * (len(request.continuations) or 1)
+                size += sum(map(len, request.continuations))
             if size >= STAGE_CHARACTERS:
                 yield part
                 part, size = [], 0

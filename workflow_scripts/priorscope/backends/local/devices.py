@@ -2,10 +2,8 @@
 
 import logging
 import re
-import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -110,17 +108,3 @@ def download(tensor: torch.Tensor) -> Download:
 
 def to_host(tensor: torch.Tensor) -> NDArray[Any]:
     return download(tensor)()
-
-
-@contextmanager
-def without_subnormals() -> Iterator[None]:
-    """Numbers under 1e-38 count as 0 in this thread, and in the threads that it starts meanwhile.
-
-    Sharp attention, such as Pythia's, is full of them, and they slow an Intel CPU's products sevenfold.
-    """
-    before = sys.float_info.min / 2 == 0
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(before)

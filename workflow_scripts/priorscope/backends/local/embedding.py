@@ -107,10 +107,12 @@ class SentenceEncoder(Responder):
     def _sums(self, windows: list[list[int]]) -> NDArray[np.float32]:
         import torch
 
+        from priorscope.backends.local.arithmetic import own_arithmetic
+
         width, device, padding = len(windows[0]), self.loaded.device, self.tokenizer.pad_token_id or 0
         ids = torch.tensor([window + [padding] * (width - len(window)) for window in windows], device=device)
         mask = torch.tensor([[place < len(window) for place in range(width)] for window in windows], device=device)
-        with torch.inference_mode():
+        with torch.inference_mode(), own_arithmetic():
             layers = self.loaded(input_ids=ids, attention_mask=mask.long(), output_hidden_states=True).hidden_states
             chosen = torch.stack([layers[max(1, round(depth * (len(layers) - 1)))] for depth in STATE_DEPTHS], dim=1)
             states, lengths, inside = chosen.float(), mask.sum(dim=1), mask[:, None, :, None]

@@ -12,8 +12,8 @@ import transformers
 
 from priorscope.backends.backend import PinnedFiles
 from priorscope.backends.local import loading
+from priorscope.backends.local.arithmetic import own_arithmetic
 from priorscope.backends.local.blocks import Block, BlockBuilder
-from priorscope.backends.local.devices import without_subnormals
 from priorscope.backends.local.engine import lanes, selfcheck
 from priorscope.backends.local.engine.compiling import Compiler
 from priorscope.backends.local.engine.engine import Engine
@@ -30,6 +30,8 @@ from priorscope.config.models import ModelSetup
 log = logging.getLogger(__name__)
 
 BATCH_TOKENS = {"cpu": 1024, "mps": 1024, "cuda": 2048}
+# The self-check takes longer than loading, and each call of `score` loads anew. So a process checks a model once.
+VERDICTS: dict[object, selfcheck.Verdict] = {}
 
 Answers = Generator[tuple[int, Reply], None, None]  # each request's index, with its reply
 
@@ -47,9 +49,11 @@ class LoadedModel:
         cls, model: ModelSetup, pinned: PinnedFiles, adapter: PinnedFiles | None, dtype: str, builder: BlockBuilder
     ) -> Self:
         log.info("Loading %s in %s.", model.source, model.quantization or dtype)
-        with without_subnormals():  # PyTorch starts its threads here
+        with own_arithmetic():  # PyTorch starts its threads here
             weights = loading.load_weights(model, pinned, dtype, adapter)
-            verdict = selfcheck.prepare(weights)
+            devices = tuple(parameter.device for parameter in weights.parameters())
+            key = (pinned, adapter, dtype, model.quantization, model.trust_remote_code, devices)
+            verdict = VERDICTS[key] = selfcheck.prepare(weights, known=VERDICTS.get(key))
         device = weights.device
         details: Details = {
             "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,

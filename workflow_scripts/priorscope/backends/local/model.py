@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from priorscope.backends.backend import Overflow, PinnedFiles, Responder
@@ -92,11 +92,13 @@ class LocalModel(Responder):
         return None
 
     def answer(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
-        return self.loaded.answer(requests, after_pass=self._require_same_weights)
+        # The engine keeps this function. A method of `self` would close a cycle, and the weights would outlive us.
+        return self.loaded.answer(requests, after_pass=partial(_require_same_weights, self.watches))
 
-    def _require_same_weights(self) -> None:
-        for watch in self.watches:
-            watch.require_not_overwritten()
+
+def _require_same_weights(watches: Sequence[FolderWatch]) -> None:
+    for watch in watches:
+        watch.require_not_overwritten()
 
 
 def _most_tokens(request: Request, markup: int) -> int:

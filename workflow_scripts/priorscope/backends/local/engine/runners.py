@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import DynamicCache
 
-from priorscope.backends.local.devices import to_device, without_subnormals
+from priorscope.backends.local.arithmetic import own_arithmetic
+from priorscope.backends.local.devices import to_device
 from priorscope.backends.local.engine import attention
 from priorscope.backends.local.engine.cache import KeyValueCache
 from priorscope.backends.local.engine.layout import SharedIndex
@@ -71,7 +72,7 @@ class TreeRunner:
         tokens, positions = _row(nodes[TOKEN], self.model), _row(nodes[DEPTH], self.model)
         active = attention.ACTIVE.set(self.cache)
         try:
-            with attention.installed(self.model), without_subnormals():
+            with attention.installed(self.model), own_arithmetic():
                 return self.model(input_ids=tokens, position_ids=positions, use_cache=False, **options)
         finally:
             attention.ACTIVE.reset(active)
@@ -95,7 +96,7 @@ class PlainRunner:
         for rows in np.split(np.arange(nodes.shape[1]), starts):
             from_end = rows[np.isin(rows, wanted)] - rows[-1] - 1
             options = {"logits_to_keep": -int(from_end.min(initial=-1))} if self.skips_logits else {}
-            with sdpa_kernel(WITHOUT_CUDNN):
+            with sdpa_kernel(WITHOUT_CUDNN), own_arithmetic():
                 output = self._forward(nodes[:, rows], output_hidden_states=bool(self.layers), **options)
             logits.append(output.logits[0, torch.from_numpy(from_end)])
             hidden.append([layer[0, -len(rows) :].clone() for layer in layer_states(self.model, output, self.layers)])

@@ -42,13 +42,17 @@ class Verdict:
     drift: float  # the loaded model's mean difference in a token's log-probability from its plain forward pass
 
 
-def prepare(model: Any, tune: bool = True) -> Verdict:
+def prepare(model: Any, tune: bool = True, known: Verdict | None = None) -> Verdict:
     """Choose a runner, and tune the model in place if that is exact too.
 
     The architecture is tested on a tiny float32 model, where a small error cannot pass for rounding. The loaded model
-    then shows what depends on its sizes, type and device.
+    then shows what depends on its sizes, type and device. Neither is done if the verdict is `known`.
     """
     use_float32_head(model)
+    if known:
+        if known.tuned:
+            kernels.tune(model)
+        return known
     tiny = _tiny_twin(model)
     tested = model if tiny is None else tiny
     exact = (runner for runner in RUNNERS if runner is PlainRunner or _is_exact(tested, runner))
