@@ -1,5 +1,6 @@
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -37,6 +38,14 @@ def test_it_equals_contextual_calibration_by_plain_forward_passes(classifier, ti
     expected = np.array([softmax(plain(text) - plain("N/A")) for text in ("one", "{two}")])
     np.testing.assert_allclose(classifier.predict_proba(["one", "{two}"]), expected, atol=1e-4)
     assert classifier.predict(["one", "{two}", "N/A"]).tolist() == [*np.array([3, 7])[expected.argmax(axis=1)], None]
+
+
+def test_threads_can_share_a_classifier(classifier, tmp_path):
+    parts = [[f"film {number} was {word}" for word in ("good", "very bad indeed")] for number in range(16)]
+    alone = clone(classifier).set_params(cache_dir=tmp_path / "alone").fit(TEXTS, LABELS)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(classifier.fit(TEXTS, LABELS).predict_proba, parts))
+    np.testing.assert_allclose(found, [alone.predict_proba(part) for part in parts], atol=1e-5)
 
 
 def test_scores_equal_plain_forward_passes_and_are_stored(tiny_model, tmp_path, monkeypatch):

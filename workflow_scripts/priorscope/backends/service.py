@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -16,7 +16,7 @@ from priorscope.backends.hosted import special
 from priorscope.backends.hosted.backend import stored_as
 from priorscope.backends.hosted.ledger import spent_on
 from priorscope.backends.local.backend import is_variant
-from priorscope.backends.local.machine import may_use_gpu
+from priorscope.backends.local.machine import may_use_gpu, taking_turns
 from priorscope.backends.local.pinning import is_at_hand
 from priorscope.backends.requests import STATE_DEPTHS, Chat, Gaps, Reply, Request, States
 from priorscope.backends.store.replies import OverflowStore, StateStore, Store
@@ -298,7 +298,13 @@ class Batch:
             if self.replies:
                 service.remember_precision()
             return
-        start = time.monotonic()
+        with taking_turns() if backend_for(service.model).computes_here else nullcontext():
+            self._compute(missing, keep_states, on_states)
+
+    def _compute(
+        self, missing: list[tuple[bytes, Request]], keep_states: bool, on_states: Callable[[bytes, States], None] | None
+    ) -> None:
+        service, start = self.service, time.monotonic()
         with self._opening(len(missing)):
             answers = service.responder.answer([request for _, request in missing])
         service.store.try_writing()  # before anything is computed or paid for

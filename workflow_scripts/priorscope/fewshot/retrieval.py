@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from priorscope.backends.local.machine import taking_turns
 from priorscope.common.errors import PriorscopeError, counted
 from priorscope.common.seeding import ranking
 from priorscope.config.experiments import BM25
@@ -71,7 +72,8 @@ class VectorIndex:
 
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """The last layer's pooled states, at unit length."""
-        means = self.encoder.means(texts)[:, -1]
+        with taking_turns():
+            means = self.encoder.means(texts)[:, -1]
         return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True))
 
 

@@ -91,7 +91,8 @@ OF_STUDY = {
         Term("Jaccard", "the overlap of two sets of labels, from 0 to 1.", "jaccard"),
         Term(
             "r",
-            "a claim's correlation over annotators. The claim holds if p < 0.05; “not seen” does not refute it.",
+            "a claim's correlation over annotators. The claim holds if p < 0.05; “not seen” does not refute it. Each "
+            "is tested alone, so one of several may hold by luck.",
             "Verdict",
         ),
         Term(

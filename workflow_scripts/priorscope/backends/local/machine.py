@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from priorscope.backends.local.gpus import VARIABLE
@@ -10,6 +12,16 @@ from priorscope.config.models import ModelSetup
 GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/nvmap")  # NVIDIA, AMD, WSL, Jetson
 CPU_INFO = Path("/proc/cpuinfo")
 SPIN_COUNT = 10_000
+
+_turns: dict[int, AbstractContextManager[object]] = {}  # by process, since a fork may copy a lock that is held
+
+
+def taking_turns() -> AbstractContextManager[object]:
+    """Return the lock that a thread holds while it loads or runs a local model.
+
+    A pass changes the model's attention and PyTorch's settings, and may fork, so it must not overlap with another.
+    """
+    return _turns.setdefault(os.getpid(), threading.RLock())
 
 
 def may_use_cuda(model: ModelSetup) -> bool:
