@@ -140,6 +140,35 @@ def test_a_file_of_predict_needs_no_column_names():
         assert result.shares["share"].tolist() == pytest.approx(expected["share"].tolist())
 
 
+@pytest.mark.parametrize(
+    ("kind", "treatment"),
+    [
+        ("labels", "favours no class"),
+        ("probabilities", "favours no class"),
+        ("predict", "favours no class"),
+        ("sets", "the empty set"),
+    ],
+)
+def test_the_methods_say_how_blank_labels_of_the_model_were_treated(kind, treatment):
+    def estimated(blank):
+        frame = posts()
+        is_answered, rude = ~frame.index.isin(blank), np.where(frame["model"] == "rude", 0.8, 0.1)
+        frame["model"] = pd.Series(rude if kind == "probabilities" else frame["model"]).where(is_answered)
+        if kind != "predict":
+            return estimate(frame, **COLUMNS, positive="rude", multilabel=kind == "sets")
+        ours = {"label": frame["person"].fillna(frame["model"])}
+        rude[~is_answered] = 0.5
+        ours |= {"probability_civil": 1 - rude, "probability_rude": rude}
+        return estimate(pd.DataFrame(ours).assign(labelled_by=np.where(frame.index < 300, "you", "model")))
+
+    result = estimated(range(290, 330))
+    assert (result.record.rows, result.record.labelled_rows) == (1500, 300)
+    assert re.search(
+        f"The model gave no label to 40 of the texts. Such texts were kept, [^.]*{treatment}", result.methods
+    )
+    assert "no label" not in estimated([]).methods
+
+
 def test_a_file_of_predict_keeps_its_clusters(tmp_path):
     random = np.random.default_rng(0)
     texts = [" ".join("".join(random.choice(list("abcdefghijk"), 5)) for _ in range(6)) for _ in range(60)]

@@ -140,6 +140,7 @@ def estimate(
         family=family if regression else None,
         positive=None if place is None else labels.classes[place],
         rows=len(cells),
+        rows_without_model_label=labels.blank,
         labelled_rows=len(sample),
         labelled_clusters=len(np.unique(findings.basis.sample.clusters_in(population))),
         reviewed_rows=source.reviewed_rows(cells),

@@ -114,6 +114,7 @@ class GivenLabels:
     exclusive: bool = True
     notes: list[str] = field(default_factory=list)
     reviewed: tuple[Codes, Bits] | None = None
+    blank: int = 0  # how many rows the model gave no label
 
     def set_aside(self, reviewed: NDArray[np.bool_]) -> None:
         """Take reviewed rows out of the sample, since they were picked for being hard."""
@@ -195,7 +196,7 @@ def from_two_columns(human: pd.Series, machine: pd.Series, spelling: Spelling) -
         )
     classes += unused[:MOST_UNUSED_LABELS]
     given = _one_hot(model, classes)
-    labels = GivenLabels(classes, rows, _one_hot(people, classes)[rows], given, given, notes=notes)
+    labels = GivenLabels(classes, rows, _one_hot(people, classes)[rows], given, given, notes=notes, blank=blank)
     if labels.agreement() == 1 and SUSPICIOUS_AGREEMENT <= len(rows) < len(given):
         notes.append(
             f"{machine.name} agrees with {human.name} in all {len(rows):,} labelled rows. If one was copied from the "
@@ -236,8 +237,8 @@ def _from_sets(
             f"The model gave {listing(map(quoted, unused))}, and no person did. If that is another name for one of "
             "your labels, say so with --recode."
         )
-    rows = np.flatnonzero(people.codes >= 0)
-    return GivenLabels(classes, rows, truth[rows], given, given, exclusive=False, notes=notes)
+    rows, blank = np.flatnonzero(people.codes >= 0), int(np.sum(model.codes < 0))
+    return GivenLabels(classes, rows, truth[rows], given, given, exclusive=False, notes=notes, blank=blank)
 
 
 def _as_bits(sets: list[list[str]], classes: list[str]) -> Bits:
@@ -269,8 +270,11 @@ def from_predict(
             raise PriorscopeError(f"{column} has the label {quoted(odd[0])}. {suggest(odd[0], classes)}")
         return _as_bits(sets, classes)[cells.codes]
 
-    truth, given = as_bits(people, human.name)[rows], as_bits(Grouping.of(label), label.name)
-    return GivenLabels(classes, rows, truth, probabilities, given, exclusive, notes)
+    said = Grouping.of(label)
+    truth, given = as_bits(people, human.name)[rows], as_bits(said, label.name)
+    # `predict` gives a row without an answer equal probabilities, and a blank label unless a person gave one.
+    is_blank = np.ptp(probabilities, axis=1) == 0 if exclusive else said.codes < 0
+    return GivenLabels(classes, rows, truth, probabilities, given, exclusive, notes, blank=int(is_blank.sum()))
 
 
 def as_variable(cells: pd.Series) -> pd.Series:
@@ -348,5 +352,6 @@ def _with_probabilities(labels: GivenLabels, values: NDArray[np.float64], column
     place = labels.place_of("1" if positive is None else positive, "--positive")
     both = np.column_stack([1 - values, values] if place else [values, 1 - values])
     labels.predictions, labels.given = np.nan_to_num(both), np.where(np.arange(2) == place, both >= 0.5, both > 0.5)
+    labels.blank = int(np.isnan(values).sum())
     labels.notes.append(f"{column} is read as the probability of {quoted(labels.classes[place])}.")
     return labels

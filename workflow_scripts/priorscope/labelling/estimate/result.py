@@ -42,6 +42,7 @@ class EstimateRecord(Record):
     family: str | None
     positive: str | None
     rows: int
+    rows_without_model_label: int
     labelled_rows: int
     labelled_clusters: int
     reviewed_rows: int
@@ -128,6 +129,9 @@ def _methods(record: EstimateRecord, findings: Findings, has_regression: bool) -
     labels, model = findings.shares["label"], record.model or "[the model and its revision]"
     classes = f"{'any' if record.multilabel else 'one'} of {len(labels)} classes ({listing(labels, 12)})"
     yield f"We labelled {record.rows:,} texts with {classes}, using {model}."
+    if blank := record.rows_without_model_label:
+        treatment = "counted as the empty set" if record.multilabel else "given a prediction that favours no class"
+        yield f"The model gave no label to {blank:,} of the texts. Such texts were kept, and {treatment}."
     clustered = f" (clustered by {record.cluster})" if record.cluster else ""
     same = f"the same {'labels' if record.multilabel else 'label'} to {record.agreement:.1%} of those"
     weighting = ", weighted by the inverse of their sampling probabilities" if record.sampling_probability else ""
