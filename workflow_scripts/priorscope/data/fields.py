@@ -20,6 +20,7 @@ ESCAPED_BRACES = {"{{": "{", "}}": "}"}
 MOST_LABELS = 500
 COPY_OF = "copy_of"  # a column, where there are near copies: the `key` that stands for a text and its copies
 TOO_LONG = "too_long"  # a column, where the rows over `max_characters` are kept: none is a demonstration
+NO_LABEL_YET = "no label yet"  # in the note on such rows, which `predict` labels and so does not warn of
 TWO_CLASSES = 'Two classes are needed. If an empty cell is the other, set the file\'s `recode: {"": "no"}`.'
 
 Words = dict[str, list[str]]  # the value in the file: its words, the first of which is shown
@@ -68,7 +69,7 @@ def are_unread(labels: pd.DataFrame) -> pd.Series:
 def without_unread(cells: pd.DataFrame, columns: list[str], dataset: DatasetSource, notes: list[str]) -> pd.DataFrame:
     if not dataset.until_last_label:
         return cells
-    return dropping(cells, are_unread(cells[columns]), "no label, after the last row that has one", notes)
+    return dropping(cells, are_unread(cells[columns]), f"{NO_LABEL_YET}, after the last row that has one", notes)
 
 
 def without_dropped_labels(
@@ -78,7 +79,7 @@ def without_dropped_labels(
         return frame
     dropped = labels.isin(match_names(labels.unique(), dataset.drop_labels))
     are_blank = (labels[dropped].str.strip() == "").all()
-    return dropping(frame, dropped, "no label yet" if are_blank else "a label in `drop_labels`", notes)
+    return dropping(frame, dropped, NO_LABEL_YET if are_blank else "a label in `drop_labels`", notes)
 
 
 def without_long_texts(

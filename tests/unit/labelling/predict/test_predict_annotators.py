@@ -71,6 +71,17 @@ def test_each_annotator_the_vote_and_the_shares_with_no_run(monkeypatch):
     pd.testing.assert_frame_equal(pd.read_csv("new-labelled.csv"), rows)
 
 
+@pytest.mark.parametrize("keys", [{"drop_labels": [""]}, {"until_last_label": True}])
+def test_the_rows_to_label_are_no_cause_for_a_warning(keys):
+    labelled = [(f"heat {level}", ["none", "warm", "warm; hot"][level // 34]) for level in LEVELS]
+    write_rows(Path("new.csv"), [("text", "label"), labelled[0], *labelled, ("unread", ""), ("unseen", "")])
+    configure({"train": "new.csv", "multilabel": True, **keys}, prompting=[], methods=["tfidf"])
+    rows, record = predict()
+    assert rows["labelled_by"].tolist()[-2:] == ["model", "model"]
+    [left_out] = [warning for warning in record["warnings"] if "Left out" in warning]
+    assert "repeat judgement" in left_out
+
+
 def test_label_sets_with_no_annotator_and_reviewed_rows():
     sets = ["none", "warm", "warm; hot"]
     write_rows(Path("d.csv"), [("text", "label"), *((f"heat {level}", sets[level // 34]) for level in LEVELS)])

@@ -7,6 +7,7 @@ import numpy as np
 
 from priorscope.common.tables import as_records
 from priorscope.config.experiments import GENERATE
+from priorscope.data.fields import NO_LABEL_YET
 from priorscope.data.reviewed import REVIEWED
 from priorscope.data.sample_design import PROBABILITY
 from priorscope.fewshot.crossfit import NO_FOLD
@@ -124,7 +125,7 @@ def assess(chooser: AnyChooser, decisions: Decisions, options: PredictOptions) -
 def _warnings_on_data(chooser: AnyChooser, labeller: Labeller) -> Iterator[str]:
     source = chooser.plan.datasets[chooser.dataset.name]
     if source.has_annotators:
-        yield from labeller.dataset.notes
+        yield from (note for note in labeller.dataset.notes if NO_LABEL_YET not in note)
     yield from language_notes(labeller.labelled["text"].tolist(), chooser.new_texts)
     if not labeller.service and "method" not in chooser.flags:
         for note in dict.fromkeys(chooser.off_label_notes()):
