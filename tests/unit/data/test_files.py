@@ -59,6 +59,11 @@ def test_the_first_accent_may_come_late(read, encoding):
     assert read("f.csv", as_csv([["text"], *zip(texts)], encoding))[0] == texts
 
 
+def test_a_single_accented_letter_is_not_read_as_a_printers(read):
+    texts = [*(f"The bus was late on day {day}" for day in range(10)), "Émile was late"]
+    assert read("f.csv", as_csv([["text"], *zip(texts)], "cp1252"))[0] == texts
+
+
 def test_a_stated_encoding_is_obeyed_or_refused(read):
     with pytest.raises(PriorscopeError, match=r"cannot be read as utf-8.*`encoding`"):
         read("f.csv", saved("café", "cp1252"), encoding="utf-8")

@@ -71,7 +71,9 @@ class Source:
         import chardet
 
         data = self.path.read_bytes()
-        found = chardet.detect(data, max_bytes=len(data) + 1, compat_names=False)["encoding"] or "ascii"
+        # No spreadsheet saves hp-roman8, a printer's encoding, for which a lone É or Å is otherwise taken.
+        guess = chardet.detect(data, max_bytes=len(data) + 1, compat_names=False, exclude_encodings=["hp-roman8"])
+        found = guess["encoding"] or "ascii"
         if found != "ascii":
             self.settled["encoding"] = found
         if not found.startswith(("ascii", "utf")):

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from priorscope.common.errors import counted, listing, quoted
 from priorscope.labelling.init.starter import Starter
 from priorscope.labelling.questions import names
 
+ACCENTED_WORD = r"[A-Za-z]{0,15}[^\x00-\x7f]\S{0,15}"
 KINDS = {"single": "one class each", "ordinal": "on a scale", "sets": "a set of labels each"}
 
 
@@ -18,10 +20,11 @@ def summary(starter: Starter) -> Iterator[str]:
     code_page = re.sub("^utf.*", "", files[0].get("encoding", ""))
     yield f"File:       {files[0]['path']}{parts and f', {parts}'}"
     if code_page:
-        yield f"Encoding:   {code_page}. If accents look wrong, name another with --encoding."
-    # An example with accents shows whether the code page is the right one.
-    example = texts.iloc[texts.str.contains(r"[^\x00-\x7f]").argmax() if code_page else 0]
-    yield f"Text:       {names(entry.text)}, such as {quoted(example)}"
+        found = (re.search(ACCENTED_WORD, text) for text in chain(record.labels, texts))
+        words = list(dict.fromkeys(word[0] for word in islice(filter(None, found), 3)))
+        shown = f", which gives {names(words)}" if words else ""
+        yield f"Encoding:   {code_page}{shown}. If accents look wrong, name another with --encoding, such as cp1252."
+    yield f"Text:       {names(entry.text)}, such as {quoted(texts.iloc[0])}"
     rows = counted(len(frame), "row")
     if entry.names_annotators:
         rows = f"{counted(len(frame), 'judgement')} of {counted(frame['key'].nunique(), 'text')}"
