@@ -233,6 +233,34 @@ def test_a_code_page_is_read_unasked_shown_and_written_down(capsys, encoding, te
     assert f"such as {rows[0][0]!r}" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("row", [("Long before the end " * 9 + "came a naïve one", "good"), ("Short.", "naïve")])
+def test_the_only_accented_word_is_shown_as_it_was_read(capsys, row):
+    init(as_csv([("text", "label"), *SINGLE, row], "cp1252"), "--encoding", "cp1250")
+    assert "Encoding:   cp1250, which gives 'naďve'." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.xlsx"])
+@pytest.mark.parametrize(("labelled", "classes", "unlabelled"), [(30, 3, 0), (30, 3, 30), (12, 3, 0), (40, 8, 0)])
+def test_a_title_as_wide_as_the_table_is_not_taken_for_the_header(name, labelled, classes, unlabelled):
+    def under(title):
+        rows = [title, ("Comment", "Code"), *expected, *((f"Unread one {n}", "") for n in range(unlabelled))]
+        pd.DataFrame(rows).to_excel("saved.xlsx", header=False, index=False)
+        return rows if name == "d.csv" else Path("saved.xlsx").read_bytes()
+
+    expected = sorted((f"The bus was late on day {n}", f"c{n % classes}") for n in range(labelled))
+    assert judgements(described(under(["Bus survey"] * 2), name=name)) == expected
+    content = under(["Bus survey", "Spring 2024"])
+    assert "under a title, name its columns with --text and --label" in asked(content, name=name)[0]
+    assert offered(content, name=name)[0] == expected
+    assert judgements(described(content, "--text", "Comment", "--label", "Code", name=name)) == expected
+
+
+def test_empty_lists_are_counted_as_empty_labels():
+    assert (
+        "10 of the 30 rows have none" in asked(cycled("text;label", "t {n};['a', 'b']", "t {n};['a']", "t {n};[]"))[0]
+    )
+
+
 @pytest.mark.parametrize("has_label_column", [False, True])
 def test_a_file_of_predict_gives_only_peoples_labels(has_label_column):
     mine = [(f"@you {text}", "-" + label) for text, label in SINGLE]

@@ -96,7 +96,8 @@ def _candidates(source: Source, reading: str, head: dict[int, list[str]], is_wor
         named = len(wanted & {name_key(source.file.rename.get(cell, cell)) for cell in cells})
         is_wider = len(cells) > usual_width > 0
         fits_width = len(cells) == usual_width or (is_wider and (is_workbook or source.file.pad_rows))
-        fits = filled >= 2 and (
+        distinct = {cell.strip() for cell in cells} - {""}  # a title has one, even if it is repeated in every cell
+        fits = len(distinct) >= 2 and (
             (fits_width and filled >= fullest - 1)
             or ((fits_width or is_wider or is_workbook) and 2 * filled >= fullest and _heads_data(cells, below))
             or ((fits_width or is_workbook) and _has_second_row(cells, below))

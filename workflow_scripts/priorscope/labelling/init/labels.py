@@ -39,7 +39,8 @@ class LabelReader:
     def in_a_column(self, cells: pd.DataFrame) -> pd.Series:
         """Read one column, or those of several annotators one below the other."""
         is_wide = len(cells.columns) > 1
-        labels = pd.concat(dict(cells.items())) if is_wide else self._unwrapped(cells.iloc[:, 0])
+        cells = cells if is_wide else self._unwrapped(cells.iloc[:, 0]).to_frame()
+        labels = pd.concat(dict(cells.items())) if is_wide else cells.iloc[:, 0]
         missing = self._missing(labels.unique()[:MOST_CELLS], also=["0"] * _zero_may_be_no_label(labels))
         labels = labels[~labels.isin(match_names(labels.unique(), missing))]
         separator = self._separator(labels.unique()[:MOST_CELLS])

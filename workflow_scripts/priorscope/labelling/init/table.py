@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import wraps
@@ -189,17 +190,15 @@ def _export_question(export: Export, look: Preview, flags: Flags) -> str:
 
 
 def _header_keys(look: Preview, flags: Flags) -> Keys:
-    """Ask if the first row could be data, or the second part of the header."""
+    """Return the keys for the header. Ask if the first row could be data, or the second row no data."""
     if flags.header is False:
         return {"columns": [f"column_{number}" for number in range(1, len(look.header) + 1)]}
     columns = {name: [name_key(as_text(row[name])) for row in look.records[:RECORDS_SEARCHED]] for name in look.header}
-    # The second row is suspect if it alone has its value, in a column of a few others.
-    few = [cells for cells in columns.values() if 0 < 6 * len(set(cells)) <= len(cells) and "" not in cells]
-    stands_out = few and all(cells.count(cells[0]) == 1 for cells in few)
-    if ("header_rows" in look.settled or stands_out) and not _has(look, STANDARD):
+    if ("header_rows" in look.settled or _first_row_stands_out(columns.values())) and not _has(look, STANDARD):
         answers = {"header_rows": 2} | ({"subheadings": True} if "subheadings" in look.settled else {})
         options = [Option("part of the header", answers), Option("data", {"header_rows": 1})]
-        raise Question(f"What is the row with {names(look.records[0].values())}?", options)
+        advice = "If it is the whole header, under a title, name its columns with --text and --label."
+        raise Question(f"What is the row with {names(look.records[0].values())}? {advice}", options)
 
     def could_be_data(name: str) -> bool:
         below = set(columns[name]) - {""}
@@ -210,6 +209,13 @@ def _header_keys(look: Preview, flags: Flags) -> Keys:
         options = [Option("data", {"header": False}), Option("the names of the columns", {"header": True})]
         raise Question(f"What is the first row, with {names(look.header)}?", options)
     return {}
+
+
+def _first_row_stands_out(columns: Iterable[list[str]]) -> bool:
+    """Whether the first row alone has its value in each column whose values mostly recur, as a header's row would."""
+    counted = [(cells[0], Counter(filter(None, cells))) for cells in columns if cells and cells[0]]
+    uses = [counts[first] for first, counts in counted if 6 * [*counts.values()].count(1) <= counts.total()]
+    return set(uses) == {1}
 
 
 def _totals(cells: pd.DataFrame) -> Keys:
