@@ -69,7 +69,7 @@ class Destination:
             self.written = dict(read_json(self.companion(".json"))["written"])
 
     def companion(self, suffix: str) -> Path:
-        """`X.json` for `X.csv`, unless that is an input or another program's file; then `X.2.json`, and so on."""
+        """Return the path beside `X.csv` with this suffix: `X.json` or, if that is not ours, `X.2.json` and so on."""
         numbered = (self.path.with_name(f"{self.path.stem}.{number}{suffix}") for number in count(2))
         path = self.path.with_name(self.path.stem + suffix)
         while path.exists() and not self._is_companion(path, suffix):

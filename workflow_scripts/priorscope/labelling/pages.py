@@ -1,13 +1,14 @@
 """What the pages of `predict` and `estimate` share: shares by group, their differences, and sentences on both."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from priorscope.common.errors import listing
 from priorscope.common.pages import render_page
 from priorscope.labelling.output import Destination
 from priorscope.stats.design import cluster_codes, positions
@@ -16,7 +17,6 @@ from priorscope.stats.randomness import Basis
 from priorscope.stats.significance import ALPHA
 
 ONE_CODER = "Each had one coding, so agreement between coders could not be computed from these data."
-REVIEWS_ONLY_BOUND = "which were no random sample, and so only bounded the shares"
 TABLES = ("by", "differences")  # a page that shows only a part of one says where the rest is
 MOST_PANELS = 30
 MOST_POINTS = 60  # groups in a panel that names each
@@ -58,6 +58,18 @@ def groups_section(findings: Findings, destination: Destination | None = None) -
         alpha=ALPHA,
     )
     return Markup(section)
+
+
+def what_was_labelled(texts: int, labels: Collection[str], are_sets: bool, using: str) -> str:
+    """Return a methods paragraph's first sentence."""
+    classes = f"{'any' if are_sets else 'one'} of {len(labels)} classes ({listing(labels, 12)})"
+    return f"We labelled {texts:,} texts with {classes}, using {using}."
+
+
+def what_was_reviewed(rows: int) -> str:
+    """Return a methods paragraph's sentence on reviewed rows."""
+    use = "which were no random sample, and so only bounded the shares"
+    return f"People also reviewed {rows:,} of the model's labels, {use}."
 
 
 def what_shares_rest_on(findings: Findings) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, listing, quoted, shortened
+from priorscope.config.base import as_list
 from priorscope.data.label_sets import JOINER
 from priorscope.data.names import tidy
 
@@ -108,6 +109,11 @@ def likely_readings(attempt: Callable[[Answers], object], first: Question) -> tu
 def as_keywords(answers: Answers) -> str:
     one_each = {key: each[0] if isinstance(each, list) and len(each) == 1 else each for key, each in answers.items()}
     return ", ".join(f"{key}={value!r}" for key, value in one_each.items())
+
+
+def as_names(given: object) -> list[str]:
+    """Convert a keyword of the API, which may be None, one name or several, to a list."""
+    return [] if given is None else list(map(str, as_list(given)))
 
 
 def naming_keywords(function: Callable[P, T], *more: str) -> Callable[P, T]:

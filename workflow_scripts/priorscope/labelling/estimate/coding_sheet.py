@@ -62,7 +62,7 @@ class Sheet:
         return self.cells[(self.cells[list(columns)].map(str.strip) != "").any(axis=1)]
 
     def places(self, rows: pd.DataFrame, text: str, keys: np.ndarray, numbers: np.ndarray) -> Codes:
-        """Where some rows are in the file, which may have been sorted since. Of equal texts, the nearest is taken."""
+        """Return the places of `rows` in the file, which may have been sorted since. Equal texts take the nearest."""
         stated = pd.to_numeric(rows[SOURCE_ROW], errors="coerce").fillna(0).to_numpy(np.int64)
         ours = pd.DataFrame({"key": text_keys(rows[text]), "number": stated, "order": range(len(rows))})
         theirs = pd.DataFrame({"key": keys, "number": numbers, "place": range(len(keys))})
@@ -155,7 +155,7 @@ def find_texts(file: Path, text: str | None, sheet: str | None, **keys: str | No
 
 
 def _index(rows: NewRows, by: Sequence[str]) -> pd.DataFrame:
-    """The `key`, row `number` and `group` of each row that has a text, by its place in the file."""
+    """Return the `key`, row `number` and `group` of each row that has a text, by its place in the file."""
     positions, parts = [column_position(column, rows.schema.names, rows.name) for column in by], []
     for chunk in rows.chunks():
         texts = pd.Series(chunk.texts, dtype="str")
@@ -233,7 +233,7 @@ def _own_name(column: str) -> str:
 
 
 def _typed_into(earlier: Sheet | None, own: Sequence[str], text: str, index: pd.DataFrame) -> pd.DataFrame:
-    """The labels, and any column that the person added, by each filled row's place in the file."""
+    """Return the labels, and any column that the person added, by each filled row's place in the file."""
     if earlier is None:
         return pd.DataFrame(columns=[LABEL], dtype="str")
     columns = [LABEL, *(name for name in earlier.cells if name not in {*map(str.strip, own), *SAMPLE_COLUMNS})]

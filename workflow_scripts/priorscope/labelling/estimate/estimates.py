@@ -12,7 +12,6 @@ import pandas as pd
 
 from priorscope.common.errors import PriorscopeError, listing, quoted
 from priorscope.common.files import read_json, sha256_of
-from priorscope.config.base import as_list
 from priorscope.data.fields import text_keys
 from priorscope.data.names import name_key, tidy
 from priorscope.data.reviewed import REVIEWED
@@ -31,7 +30,7 @@ from priorscope.labelling.estimate.given_labels import (
 )
 from priorscope.labelling.estimate.result import EstimateRecord, Estimates
 from priorscope.labelling.output import MODEL, PROBABILITY_NAMES, YOU, PredictColumns
-from priorscope.labelling.questions import Option, Question, shown
+from priorscope.labelling.questions import Option, Question, as_names, shown
 from priorscope.stats.agreement import Values
 from priorscope.stats.design import Population, Sample, cell_text, cluster_codes
 from priorscope.stats.findings import find
@@ -86,7 +85,7 @@ def estimate(
         human, weighted_by = _add_sheet(table, Sheet.read(labelled), label_name)
     else:
         label_name = human = None if human is None else table.find(str(human))
-    groups, recoded = list(dict.fromkeys(map(table.find, _several(by)))), _recoding(recode)
+    groups, recoded = list(dict.fromkeys(map(table.find, as_names(by)))), _recoding(recode)
     source = _LabelColumns.of(table, human, machine)
     label_names = {label_name or source.human, *([LABEL] if source.ours else [])}
     regression = Regression(formula, family, label_names) if formula else None
@@ -102,7 +101,7 @@ def estimate(
 
     wanted = [*source.columns, *groups, *variables.values(), *filter(None, [cluster, weighted_by])]
     cells, probabilities = table.read(wanted, list(source.probabilities.values()))
-    spelling = Spelling(recoded, positive, None if missing is None else _several(missing or None), multilabel)
+    spelling = Spelling(recoded, positive, None if missing is None else as_names(missing or None), multilabel)
     cells, labels = source.labels(cells, probabilities, spelling)
     chances = _chances(cells[weighted_by], labels, table.name) if weighted_by else None
     own_clusters, clusters = _clusters(cells[cluster], labels) if cluster else (None, None)
@@ -113,7 +112,7 @@ def estimate(
     by_cells = {name: _group_cells(cells[name]) for name in groups}
     population = Population(len(cells), len(labels.classes), by_cells, clusters).add(labels.predictions, labels.given)
     findings = find(
-        labels.classes, sample, population, exclusive=labels.exclusive, assume=assume, reference=_several(reference)
+        labels.classes, sample, population, exclusive=labels.exclusive, assume=assume, reference=as_names(reference)
     )
     notes = [*findings.notes, *notes, *table.notes, *labels.notes]
 
@@ -152,7 +151,7 @@ def estimate(
 
 @dataclass(frozen=True)
 class _LabelColumns:
-    """Where the labels are. The `label` of `predict` holds people's labels too, so it cannot stand for the model."""
+    """The columns of the person's and the model's labels. The `label` of `predict` holds both."""
 
     human: str
     machine: str | None
@@ -179,7 +178,7 @@ class _LabelColumns:
         return self.ours.probabilities if self.ours and not self.machine else {}
 
     def labels(self, cells: pd.DataFrame, probabilities: Any, spelling: Spelling) -> tuple[pd.DataFrame, GivenLabels]:
-        """The rows that count, which are those with a text, and their labels."""
+        """Return the rows that have a text, and their labels."""
         if not self.ours:
             return cells, from_two_columns(cells[self.human], cells[self.machine], spelling)
         origins = read_origins(cells[self.ours.labelled_by])
@@ -245,7 +244,7 @@ def _column_question(table: ColumnReader, human: str | None, machine: str | None
 
 
 def _add_sheet(table: ColumnReader, sheet: Sheet, label: str) -> tuple[str, str]:
-    """Gives the table the sheet's labels and sampling probabilities, and returns the names of those two columns."""
+    """Add the sheet's labels and sampling probabilities to the table, and return the names of those two columns."""
     shared = [name for name in sheet.cells if name in table.header and name not in (label, *SAMPLE_COLUMNS)]
     if label not in sheet.cells or not shared:
         raise PriorscopeError(f"{sheet.name} must have the column {label!r}, and the texts as they are in the file.")
@@ -259,16 +258,12 @@ def _add_sheet(table: ColumnReader, sheet: Sheet, label: str) -> tuple[str, str]
     return table.added.columns[0], table.added.columns[1]
 
 
-def _several(given: object) -> list[str]:
-    return [] if given is None else list(map(str, as_list(given)))
-
-
 def _recoding(given: Mapping[Any, Any] | str | Sequence[str] | None) -> dict[str, str]:
     """Read `recode` from a mapping, or from `old=new`, of which one argument may hold several with commas between."""
     if isinstance(given, Mapping):
         return {cell_text(old): "" if pd.isna(new) else cell_text(new) for old, new in given.items()}
     recode = {}
-    for argument in _several(given):
+    for argument in as_names(given):
         parts = argument.split(",")
         for pair in parts if all("=" in part for part in parts) else [argument]:
             old, equals, new = pair.rpartition("=")
@@ -290,7 +285,7 @@ def _clusters(cells: pd.Series, labels: GivenLabels) -> tuple[pd.Series, pd.Seri
 
 
 def _chances(cells: pd.Series, labels: GivenLabels, source: str) -> Values:
-    """The labelled rows' sampling probabilities. Other rows need none, but one that could not be picked is an error."""
+    """Return the labelled rows' sampling probabilities. Any row that could not be picked is an error."""
     chances = read_probabilities(cells).to_numpy(float, na_value=np.nan)
     if len(wrong := labels.rows[~((chances > 0) & (chances <= 1))[labels.rows]]):
         raise PriorscopeError(

@@ -136,7 +136,7 @@ class Regression:
         return ModelMatrices([name.replace(".0]", "]") for name in terms.columns], self.family, no, yes)
 
     def _at(self, matrix: Any, variables: pd.DataFrame) -> Values:
-        """A side of the formula at another value of the label. Without the label it is the same, and is not copied."""
+        """Evaluate a side of the formula on `variables`. A side that does not use the label is reused."""
         if set(self.labels) & set(map(str, matrix.model_spec.required_variables)):
             matrix = matrix.model_spec.get_model_matrix(variables, context={})
         return np.asarray(matrix, dtype=float)

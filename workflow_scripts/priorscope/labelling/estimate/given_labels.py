@@ -53,11 +53,11 @@ class ColumnReader:
         return list(dict.fromkeys(self._reader.notes))
 
     def find(self, column: str) -> str:
-        """A column's name as the table spells it."""
+        """Return a column's name as the table spells it."""
         return self.header[column_position(column, self.header, self.name)]
 
     def read(self, columns: Sequence[str], probabilities: Sequence[str]) -> tuple[pd.DataFrame, NDArray[np.float32]]:
-        """Some columns, indexed by row number, and others as a matrix in which an empty cell is 0."""
+        """Return `columns`, indexed by row number, and `probabilities` as a matrix in which an empty cell is 0."""
         columns, frames, matrices = [name for name in dict.fromkeys(columns) if name not in self.added], [], []
         for frame in self._frames(list(dict.fromkeys([*columns, *probabilities]))):
             frames.append(frame[columns])
@@ -128,7 +128,7 @@ class GivenLabels:
         return keys.index(name_key(str(label)))
 
     def agreement(self, weights: Values | None = None) -> float:
-        """The share of the labelled rows to which the model gives the person's label."""
+        """Return the share of the labelled rows to which the model gives the person's label."""
         predictions = self.predictions[self.rows]
         likeliest = predictions.argmax(axis=1)[:, None] == np.arange(len(self.classes))
         said = likeliest & (predictions > 0) if self.exclusive else predictions > 0.5
@@ -150,11 +150,8 @@ def from_two_columns(human: pd.Series, machine: pd.Series, spelling: Spelling) -
     people = _without(people, missing, str(human.name), notes)
     if separator is not None:
         return _from_sets(people, model, separator, recode, str(human.name), notes)
-    if {"0", "1"} & {*people.names, *model.names} and set(map(name_key, [*people.names, *model.names])) <= {
-        *BITS,
-        "0",
-        "1",
-    }:
+    used = {*people.names, *model.names}
+    if used & {"0", "1"} and set(map(name_key, used)) <= {*BITS, "0", "1"}:
         people, model = (
             _renamed(each, [BITS.get(name_key(name), name) for name in each.names]) for each in (people, model)
         )
@@ -278,7 +275,7 @@ def from_predict(
 
 
 def as_variable(cells: pd.Series) -> pd.Series:
-    """Numbers if every filled cell is one, else categories. Among numbers, `NA` and its kin are empty cells."""
+    """Convert cells to numbers if every filled one is a number or a mark such as `NA`, else to categories."""
     if pd.api.types.is_numeric_dtype(cells):
         return cells.astype(float)
     if isinstance(cells.dtype, pd.CategoricalDtype):
@@ -325,7 +322,7 @@ def _classes(people: Grouping, column: str) -> list[str]:
 
 
 def _unused(model: Grouping, classes: list[str]) -> list[str]:
-    """The model's labels that are no class, commonest first."""
+    """Return the model's labels that are no class, commonest first."""
     sizes, keys = Counter(dict(zip(model.names, model.sizes(), strict=True))), set(map(name_key, classes))
     spellings: dict[str, str] = {}
     for name, _ in sizes.most_common():
@@ -334,7 +331,7 @@ def _unused(model: Grouping, classes: list[str]) -> list[str]:
 
 
 def _places(column: Grouping, classes: list[str]) -> Codes:
-    """Each row's class, in whatever case it is typed, or -1."""
+    """Return the index of each row's class, in whatever case it is typed, or -1."""
     return Grouping(list(map(name_key, column.names)), column.codes).codes_among(list(map(name_key, classes)))
 
 

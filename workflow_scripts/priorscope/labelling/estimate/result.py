@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from priorscope.common.errors import PriorscopeError, listing
+from priorscope.common.errors import PriorscopeError
 from priorscope.common.files import write_json
 from priorscope.common.pages import render_page
 from priorscope.common.records import Record
@@ -15,11 +15,12 @@ from priorscope.labelling.estimate.formula import REGRESSION_COLUMNS
 from priorscope.labelling.output import SUFFIXES, Destination
 from priorscope.labelling.pages import (
     ONE_CODER,
-    REVIEWS_ONLY_BOUND,
     framed,
     groups_section,
     how_shares_were_estimated,
     what_shares_rest_on,
+    what_was_labelled,
+    what_was_reviewed,
 )
 from priorscope.stats.findings import Findings
 
@@ -127,8 +128,7 @@ def destination_of(out: Path, inputs: Iterable[Path]) -> Destination:
 
 def _methods(record: EstimateRecord, findings: Findings, has_regression: bool) -> Iterator[str]:
     labels, model = findings.shares["label"], record.model or "[the model and its revision]"
-    classes = f"{'any' if record.multilabel else 'one'} of {len(labels)} classes ({listing(labels, 12)})"
-    yield f"We labelled {record.rows:,} texts with {classes}, using {model}."
+    yield what_was_labelled(record.rows, labels, record.multilabel, model)
     if blank := record.rows_without_model_label:
         treatment = "counted as the empty set" if record.multilabel else "given a prediction that favours no class"
         yield f"The model gave no label to {blank:,} of the texts. Such texts were kept, and {treatment}."
@@ -138,7 +138,7 @@ def _methods(record: EstimateRecord, findings: Findings, has_regression: bool) -
     yield f"People labelled {record.labelled_rows:,} of the texts{clustered}, and the model gave {same}{weighting}."
     yield ONE_CODER
     if record.reviewed_rows:
-        yield f"People also reviewed {record.reviewed_rows:,} of the model's labels, {REVIEWS_ONLY_BOUND}."
+        yield what_was_reviewed(record.reviewed_rows)
     yield from how_shares_were_estimated(findings)
     if has_regression:
         over_clusters = " over clusters" if record.cluster or findings.basis.runs else ""

@@ -79,9 +79,8 @@ def add_conflicts(table: Table, flags: Flags, entry: Entry, annotations: pd.Data
         # A tool's row is a whole judgement, so a few that no other column tells apart are repeats.
         are_few = count < len(annotations) / 20
         if options or not (are_few and table.export.is_tool) or table.export.row_per_label:
-            if len(rows.drop_duplicates()) < annotations["item"].nunique() * len(sets) * len(
-                people
-            ):  # or all are one set
+            possible_rows = annotations["item"].nunique() * len(sets) * len(people)
+            if len(rows.drop_duplicates()) < possible_rows:  # or else every text would have the same set
                 options.append(Option("together they are the text's set of labels", {"conflicts": "union"}))
             meaning = "separate cases, which all count" if is_plain else "repeats, of which the first counts"
             options.insert(0 if are_few else len(options), Option(meaning, {"conflicts": usual}))

@@ -43,7 +43,7 @@ from priorscope.fewshot.generation import INSTRUCTION
 from priorscope.fewshot.prompt import split_requests
 from priorscope.fewshot.registry import Decoded, decoded_methods, find_methods
 from priorscope.labelling.estimate.coding_sheet import listed_classes
-from priorscope.labelling.init.language import MOST_TEXTS, is_english
+from priorscope.labelling.init.language import is_english
 from priorscope.labelling.init.reading import Entry
 from priorscope.labelling.new_rows import open_new_rows
 from priorscope.studies.annotators.aggregation import with_items
@@ -119,7 +119,7 @@ def starter_config(
     starter = Starter(_dataset_name(file), entry, {**rest, "models": entries})
     dataset = starter.load()
     texts = _all_texts(dataset, starter.rows.frame["text"])
-    in_english = is_english(texts.iloc[:: max(1, len(texts) // MOST_TEXTS)].tolist())
+    in_english = is_english(texts.tolist())
     encoder_name = encoder_name or (ENGLISH_ENCODER if in_english else MULTILINGUAL_ENCODER)
     language = "in English" if in_english else "not in English, or only in part"
     notes = [f"The texts are {language}, and the sentence encoder is {encoder_name}."]
@@ -251,7 +251,7 @@ def _for_one_label(
 
 
 def group_keys(frame: pd.DataFrame) -> dict[str, JsonValue] | None:
-    """Keys with which the search for groups finds one, or None if no two annotators share enough texts."""
+    """Return experiment keys that yield a group of annotators, or None if no two share enough texts."""
     annotations = with_items(frame)
     train, evaluated = pools(annotations.drop_duplicates("item").set_index("item"))
     # In a very small file, it is enough to share half of the texts.
@@ -270,7 +270,7 @@ def group_keys(frame: pd.DataFrame) -> dict[str, JsonValue] | None:
 
 
 def character_limit(model: Model, frame: pd.DataFrame, cache_dir: str) -> int | None:
-    """A `max_characters`, if the longest text would take up over a third of the model's context."""
+    """Return a `max_characters`, if the longest text would take up over a third of the model's context."""
     lengths = frame["text"].str.len()
     longest = frame["text"].iloc[lengths.argmax()][:LONGEST_PROBE]
     overflow = _overflow(model, [Request("", longest * 3, continuations=(" a",))], cache_dir)
@@ -297,7 +297,7 @@ def prompts_fit(plan: Plan, dataset: Rows[DatasetRecord], more_texts: Sequence[s
 
 
 def _overflow(model: Model, requests: list[Request], cache_dir: str) -> tuple[int, int] | None:
-    """The tokens of the longest request and the model's context, if it does not fit."""
+    """Return the longest request's tokens and the model's context length, if it does not fit."""
     longest = heapq.nlargest(LONGEST_REQUESTS, requests, key=lambda request: len(request.context.encode()))
     if model.api or not longest or len(longest[0].context.encode()) <= ALWAYS_FITS:
         return None

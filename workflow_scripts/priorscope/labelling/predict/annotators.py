@@ -86,7 +86,7 @@ class AnnotatorLabeller(Labeller):
         return {name: dict(zip(rows["row"], rows["labels"], strict=True)) for name, rows in by_annotator}
 
     def _out_of_fold(self, scores: Scores, yours: Places) -> tuple[Scores, NDArray[np.int64]]:
-        """The scores with those of the labelled rows replaced, and each row's fold."""
+        """Return the scores, with held-out ones for the labelled rows, and each row's fold."""
         scores, folds, found = scores.copy(), np.full(len(scores), NO_FOLD), yours != UNMATCHED
         if found.any():
             rows = self.labelled.iloc[yours[found]]
@@ -163,7 +163,7 @@ class AnnotatorChooser(Chooser[Annotators, AnnotatorLabeller]):
         return [Outcomes(*common, to_masks(predict(setting))) for setting in settings]
 
     def score(self, outcomes: Outcomes) -> float:
-        """Kappa, with the disagreement summed over the annotators or, without any, the vote's."""
+        """Return kappa, with the disagreement summed over the annotators or, without any, the vote's."""
         record, sums = self.dataset.record, np.zeros(2)
         by_people = self._evaluated["perspective"].to_numpy()[outcomes.rows] != AGGREGATE
         for each in (outcomes[by_people] if by_people.any() else outcomes).by_draw():

@@ -137,7 +137,7 @@ class Decisions:
         return (f"{count:,} of the {total:,} rows {kind}." for kind, count in kinds.items() if count)
 
     def tables(self) -> Iterator[pa.Table]:
-        """Each chunk of the file with our columns after its own."""
+        """Yield each chunk of the file with our columns after its own."""
         ranks, start, stored = review_ranks(self.confidence), 0, self._stored()
         nothing = [part[:0] for part in next(self._stored())[:2]]
         for chunk in self.new.rows.chunks():

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from priorscope.common.errors import PriorscopeError
 from priorscope.common.spreadsheets import check_fits_workbook
-from priorscope.config.base import as_list, validated
+from priorscope.config.base import validated
 from priorscope.config.files import InMemory
 from priorscope.config.plan import load_plan
 from priorscope.data.files.workbooks import visible_sheets
@@ -27,6 +27,7 @@ from priorscope.labelling.pages import framed
 from priorscope.labelling.predict.page import labelling_page
 from priorscope.labelling.predict.pipeline import READING_FLAGS, labelled_file
 from priorscope.labelling.predict.result import Labelled
+from priorscope.labelling.questions import as_names
 from priorscope.stats.design import cell_text
 from priorscope.stats.quality import Expectation, ExpectedAgreement
 
@@ -104,7 +105,7 @@ def label(
     keys = {key: flags.pop(key) for key in DATASET_KEYS if key in flags}
     flags = {key.removesuffix("_"): value for key, value in flags.items()}
     stated = {key: flags.pop(key) for key in Flags.model_fields if key in flags and key not in READING_FLAGS}
-    stated |= {"text": _names(text), "label": _names(label), "annotator": annotator, "multilabel": multilabel}
+    stated |= {"text": as_names(text), "label": as_names(label), "annotator": annotator, "multilabel": multilabel}
     column = (stated["label"] or ["labels" if "labels" in getattr(labelled, "columns", ()) else "label"])[0]
     if isinstance(labelled, pd.DataFrame) and _holds_lists(cells := labelled.get(column)):
         labelled = labelled.assign(**{cells.name: cells.map(lambda names: list(names) or [NONE], na_action="ignore")})
@@ -140,7 +141,7 @@ def _reading_keywords(flags: dict[str, Any], training: str, new: str) -> dict[st
     reading = {
         key: flags[key] for key in READING_FLAGS if key in flags and (training == new or isinstance(new, InMemory))
     }
-    sheets = set(_names(flags.get("sheet")))
+    sheets = set(as_names(flags.get("sheet")))
     if sheets and sheets <= set(visible_sheets(Path(training))):
         reading["sheet"] = flags.pop("sheet")
         if fitting := [name for name in visible_sheets(Path(new)) if name in sheets]:
@@ -152,7 +153,7 @@ def _entry(path: str, stated: dict[str, Any], keys: dict[str, Any]) -> Entry:
     """Read the labelled rows. A dataset's keys answer the questions that they bear on."""
     implied: dict[str, Any] = {"scale": False} if "ordinal" in keys else {}
     if "drop_labels" in keys or "labels" in keys:
-        dropped = _names(keys.pop("drop_labels", None))
+        dropped = as_names(keys.pop("drop_labels", None))
         implied |= {"missing": [name for name in dropped if name]} | ({"blank": "unlabelled"} if "" in dropped else {})
     flags = validated(Flags, implied | stated, "")
     entry = read_entry(Tables({"train": path}, flags), flags)
@@ -173,10 +174,6 @@ def _as_path(data: Data, argument: str) -> str:
     frame, names = InMemory(f"`{argument}`"), unique_column_names(list(map(str, data.columns)))
     frame.table = pa.table([_as_array(cells) for _, cells in data.items()], names)
     return frame
-
-
-def _names(given: object) -> list[str]:
-    return [] if given is None else list(map(str, as_list(given)))
 
 
 def _as_array(cells: pd.Series) -> pa.Array:

@@ -45,8 +45,9 @@ class Predicted(NamedTuple):
 
 @dataclass(frozen=True)
 class Labeller(ABC):
-    """Only `taught` learns from reviewed rows, and it only gives labels. Every figure comes from `predictor`.
+    """A setting that is fitted to the labelled rows, and labels new texts.
 
+    Only `taught` learns from reviewed rows, and it only gives labels. Every figure comes from `predictor`.
     Rows to review are picked by a classifier that saw the whole sample. Through them, a sampled row's label would reach
     the classifier that tests it, which biases the shares and flatters the quality.
     """
@@ -101,7 +102,7 @@ class Labeller(ABC):
         return cell.requests(["…"])[0].context
 
     def too_long(self, texts: Sequence[str]) -> tuple[int, str] | None:
-        """The first text whose prompt the model cannot read, and the problem."""
+        """Return the index of the first text whose prompt the model cannot read, and the problem."""
         if not (found := self.service and self.service.prepare(self.predictor.cell.requests(texts)).too_long()):
             return None
         length, limit = found[min(found)]
@@ -179,7 +180,7 @@ class Labeller(ABC):
 
     @abstractmethod
     def columns(self, predicted: Predicted, labels: Bits, yours: Places, annotators: Sequence[str]) -> pa.Table:
-        """`label`, the `probability_` columns and any others. `yours` places each row in `labelled`, if it is there."""
+        """Return `label`, the `probability_` columns and any others. `yours` is each row's place in `labelled`."""
 
     def _probability_columns(self, probabilities: Scores) -> dict[str, Scores]:
         return {

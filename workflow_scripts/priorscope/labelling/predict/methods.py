@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from priorscope.common.errors import listing
 from priorscope.common.records import Details
 from priorscope.fewshot.registry import summary_of
-from priorscope.labelling.pages import ONE_CODER, REVIEWS_ONLY_BOUND, how_shares_were_estimated
+from priorscope.labelling.pages import ONE_CODER, how_shares_were_estimated, what_was_labelled, what_was_reviewed
 from priorscope.labelling.predict.record import Labelling
 from priorscope.stats.findings import Findings
 from priorscope.stats.quality import ExpectedAgreement
@@ -18,8 +17,7 @@ def methods_paragraph(record: Labelling, findings: Findings) -> str:
 
 def _how_labelled(record: Labelling) -> Iterator[str]:
     texts, is_set = sum(record.labelled_by.values()), record.scale == "sets"
-    classes = f"{'any' if is_set else 'one'} of {len(record.labels)} classes ({listing(record.labels, 12)})"
-    yield f"We labelled {texts:,} texts with {classes}, using priorscope {record.priorscope}."
+    yield what_was_labelled(texts, record.labels, is_set, f"priorscope {record.priorscope}")
     if by_people := texts - record.labelled_by["model"]:
         yield f"Of those, {by_people:,} kept the label that a person had given them."
     if not is_set and (missing := round(texts * (1 - sum(share.counted for share in record.shares)))) > 0:
@@ -70,7 +68,7 @@ def _how_coded(record: Labelling) -> Iterator[str]:
         which = f"{record.training_rows:,} of them, since {' and '.join(reasons)}" if reasons else "all of them"
         yield f"The classifier learnt from {which}."
     if record.reviewed_rows:
-        yield f"People also reviewed {record.reviewed_rows:,} of the model's labels, {REVIEWS_ONLY_BOUND}."
+        yield what_was_reviewed(record.reviewed_rows)
         if record.learns:
             yield "The labels came from a fit that learnt from those too, and all figures from one that did not."
 

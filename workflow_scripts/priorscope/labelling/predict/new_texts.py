@@ -55,7 +55,7 @@ class NewTexts:
         return cls(rows, index.reindex(columns=["key", "example_id", "cell"], fill_value=""), some_texts, population)
 
     def chunks(self) -> Iterator[pd.DataFrame]:
-        """The `text` and the `row` number in the file, with the index of `index`. None is empty."""
+        """Yield non-empty frames of each `text` and its `row` number in the file, indexed as `index` is."""
         start = 0
         for chunk in self.rows.chunks():
             part = pd.DataFrame({"text": chunk.texts, "row": chunk.rows})
@@ -65,8 +65,9 @@ class NewTexts:
 
 
 def find_labelled(labelled: pd.DataFrame, new: pd.DataFrame) -> Places:
-    """Each new row's place in `labelled`, or `UNMATCHED`. Both have `example_id`, `key` and the label's `cell`.
+    """Return each new row's place in `labelled`, or `UNMATCHED`.
 
+    Both frames have `example_id`, `key` and the label's `cell`.
     A sampled row is found once: by its id, or else by its text, where a copy with its label or with any comes first.
     A review holds for every other copy of its text, and a later one overrules an earlier. A sampled row stays as it is,
     since the rows that are reviewed are the hard ones, and the sample would be too easy without them.
@@ -91,7 +92,7 @@ def find_labelled(labelled: pd.DataFrame, new: pd.DataFrame) -> Places:
 
 
 def _pairs(labelled: pd.DataFrame, new: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """The first row of each side with some values, the second with the second, and so on."""
+    """Pair the rows that agree in `columns`: the first copy with the first, the second with the second."""
     left, right = (
         rows[columns].assign(copy=rows.groupby(columns).cumcount()).reset_index(names=name)
         for name, rows in (("labelled", labelled), ("new", new))

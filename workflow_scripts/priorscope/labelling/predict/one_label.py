@@ -250,10 +250,10 @@ class OneLabelChooser(Chooser[Calibration, OneLabelLabeller]):
     def _own_outcomes(self, setting: Keys) -> Outcomes:
         labeller = self.labeller(setting)
         predictor, rows = labeller.predictor, labeller.evaluation_rows
+        texts = rows["text"].tolist()
         if labeller.learns:
-            prediction = held_out_prediction(predictor, rows["text"].tolist(), self.cross_validated)
+            prediction = held_out_prediction(predictor, texts, self.cross_validated)
         else:  # with the probes that label the file
-            texts = rows["text"].tolist()
             prediction = predictor.finish(predictor.score(texts), texts, self.new_texts)
         predicted = decide(prediction.probabilities if labeller.likeliest else prediction.preferences)
         return self._evaluator.outcomes(rows["example_id"], labeller.setting["seed"], predicted)

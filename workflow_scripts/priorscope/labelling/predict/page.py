@@ -47,7 +47,7 @@ def labelling_page(
 
 
 def _without_label(record: Labelling) -> list[float]:
-    """Each class's tested rows that got no label, or nothing if there are none."""
+    """Count each class's tested rows that got no label. The list is empty if there are none."""
     pairs = zip(record.expected.classes, record.expected.confusion, strict=False)
     rows = [abs(round(each.rows - sum(counts), 6)) for each, counts in pairs]
     return rows if any(rows) and record.scale != "sets" else []
