@@ -1,6 +1,7 @@
 """Windows, and a folder that cannot be written to."""
 
 import errno
+import io
 import re
 import subprocess
 import sys
@@ -37,6 +38,15 @@ def test_without_the_modules_of_unix_only_run_stops_and_it_names_wsl(tiny_model,
     )
     assert done.returncode == 0, done.stderr
     assert re.fullmatch("Error: .* On Windows, run it in WSL.*", done.stderr.splitlines()[-1])
+
+
+def test_letters_that_the_terminal_lacks_are_escaped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    write_rows(tmp_path / "reviews.csv", reviews(20, labels=("schön", "übel")))
+    assert main(["init", "reviews.csv"]) == 0
+    terminal.seek(0)
+    assert r"sch\xf6n" in terminal.read()
 
 
 def test_a_read_only_folder_is_one_message_before_anything_starts(tmp_path, monkeypatch, capsys):

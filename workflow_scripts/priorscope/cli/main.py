@@ -7,6 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
+from io import TextIOWrapper
 from pathlib import Path
 
 from priorscope.cli import CONFIG, presets
@@ -30,6 +31,8 @@ def main(arguments: list[str] | None = None) -> int:
     if "configs" in options:
         options["configs"] = list(filter(None, [options.pop("preset"), *(options["configs"] or [])])) or [CONFIG]
     logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack the letters of the user's texts
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with interrupts_as_ctrl_c():
             if command == "run":

@@ -378,3 +378,10 @@ def test_a_file_of_predict_that_was_saved_again_gives_the_same_or_an_error(tmp_p
 def test_a_mark_that_may_separate_thousands_is_refused(cells):
     with pytest.raises(PriorscopeError, match=r"age has numbers such as .* separate thousands"):
         regression(posts().assign(age=cells.split("|") * 500))
+
+
+@pytest.mark.parametrize("tied", [0, 1])
+def test_tied_probabilities_agree_with_neither_class(tied):
+    person = np.tile([0, 1, tied, 1 - tied], 25)
+    frame = pd.DataFrame({"person": person, "model": np.where(np.arange(100) % 4 == 2, 0.5, 0.1 + 0.8 * person)})
+    assert estimate(frame, human="person", machine="model").record.agreement == pytest.approx(0.75)

@@ -128,9 +128,9 @@ class GivenLabels:
         return keys.index(name_key(str(label)))
 
     def agreement(self, weights: Values | None = None) -> float:
-        """Return the share of the labelled rows to which the model gives the person's label."""
+        """Return the share of the labelled rows to which the model gives the person's label. A tie gives none."""
         predictions = self.predictions[self.rows]
-        likeliest = predictions.argmax(axis=1)[:, None] == np.arange(len(self.classes))
+        likeliest = predictions == predictions.max(axis=1, keepdims=True)
         said = likeliest & (predictions > 0) if self.exclusive else predictions > 0.5
         return float(np.average((said == self.truth).all(axis=1), weights=weights))
 
