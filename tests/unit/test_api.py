@@ -63,7 +63,14 @@ def test_scores_equal_plain_forward_passes_and_are_stored(tiny_model, tmp_path, 
     ragged = score(entry, prompts, [words, words[1:]], cache_dir=tmp_path)
     np.testing.assert_allclose(ragged, [expected[0], [expected[1][1], np.nan]], atol=1e-4)
     monkeypatch.setattr(Service, "responder", property(lambda _: pytest.fail("the model was opened")))
+    repeated = score(entry, prompts, [*words, words[0]], cache_dir=tmp_path)
+    np.testing.assert_allclose(repeated, np.array(expected)[:, [0, 1, 0]], atol=1e-4)
     np.testing.assert_allclose(score(entry, np.array(prompts), tuple(words), cache_dir=tmp_path), expected, atol=1e-4)
+
+
+def test_score_names_a_prompt_that_is_too_long(tiny_model, tmp_path):
+    with pytest.raises(PriorscopeError, match=r"for 'long long .* reads at most 2048"):
+        score(tiny_model, ["a short one", "long " * 500, "more"], [" good"], cache_dir=tmp_path)
 
 
 def test_score_frees_the_model_without_waiting_for_the_garbage_collector(tiny_model, tmp_path, monkeypatch):
@@ -94,6 +101,7 @@ def test_a_process_checks_a_model_once_and_changed_weights_anew(tmp_path, monkey
     [
         ("one prompt", ["a"], "`prompts` must be a list"),
         (["a", None], ["a"], "Entry 1 of `prompts`"),
+        (["a", "b\ud83d"], ["a"], "Entry 1 of `prompts` has half"),
         (["a"], "yes", "`continuations` must be a list"),
         (["a"], ["yes", ""], "Entry 1 of `continuations`"),
         (["a", "b"], [["yes"], "no"], r"`continuations\[1\]` must be a list"),

@@ -75,7 +75,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A language model prompted with `shots` of the texts it is fitted on, and calibrated or read out by `method`.
 
     `model` is a catalogue name, a hub id, a folder, or a dictionary like an entry of `models`. `labels` maps
-    each class to its word or words. The other arguments are the config's keys of the same names.
+    each class to its word or words. The other arguments are the config's keys of the same names. White space around
+    a text is removed, as in the workflow.
     """
 
     def __init__(

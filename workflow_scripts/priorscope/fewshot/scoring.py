@@ -1,6 +1,7 @@
 """`score`: the engine and the store, for prompts of one's own."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -34,14 +35,16 @@ def score(
 
     - A prompt and a continuation are joined as they are, so give one of them the space. Spaces at the prompt's end are
       scored with the continuation. If a token spans the join, all of that prompt's scores start at that token.
-    - If one continuation's tokens start another's, as `1` does `10`, each is scored with a final newline.
+    - If one continuation's tokens start another's, as `1` does `10`, each is scored with a final newline, or
+      for a chat model with the end of its turn.
     - A special token that a prompt spells, such as `<|im_start|>`, is read as that token.
-    - A chat model gets the prompt as one user's turn, all of it text, and the continuation without its leading space.
+    - A chat model gets the prompt as one user's turn, all of it text. Spaces between it and the continuation go.
     - A server with `scoring: top` gives only a first token, so each continuation must be one word.
 
     Text that prompts share at their start is computed once. Scores are stored under `cache_dir`, as the workflow's
     are. A call that lacks a score loads the model and frees it again, so put many prompts into one call. Autocast and
-    TF32 are off meanwhile. On Linux, a small model on a CPU runs in two forked processes.
+    TF32 are off meanwhile. On Linux, a small model on a CPU runs in two forked processes. Start a pool
+    of your own with `get_context("spawn")`, since PyTorch can hang in a forked worker.
     """
     texts, given = _strings(prompts, "`prompts`"), _items(continuations, "`continuations`")
     if all(isinstance(each, str) for each in given):
@@ -54,7 +57,9 @@ def score(
         )
     service = Service.of(given_model(model), str(cache_dir))
     requests = [
-        Request("", text, own, markup=() if service.model.is_chat else tags_in(" ".join([text, *own])))
+        Request(
+            "", text, tuple(dict.fromkeys(own)), markup=() if service.model.is_chat else tags_in(" ".join([text, *own]))
+        )
         for text, own in zip(texts, choices, strict=True)
     ]
     if not service.model.gives_probabilities:
@@ -63,9 +68,10 @@ def score(
     if phrases and not backend_for(service.model).scores_whole_texts(service.model):
         raise PriorscopeError(f"`scoring: top` sees only a first token, so it cannot score {quoted(min(phrases))}.")
     scores = np.full((len(requests), max(map(len, choices))), np.nan)
-    for row, reply in zip(scores, service.answer(requests), strict=True):
+    for row, own, reply in zip(scores, choices, service.answer(requests), strict=True):
         if reply.log_probabilities and not reply.is_void:
-            row[: len(reply.log_probabilities)] = reply.log_probabilities
+            score_of = dict(zip(dict.fromkeys(own), reply.log_probabilities, strict=True))
+            row[: len(own)] = [score_of[each] for each in own]
     for note in service.gaps.notes():
         log.warning("%s", note)
     return scores
@@ -84,4 +90,6 @@ def _strings(given: object, what: str) -> tuple[str, ...]:
             raise PriorscopeError(f"Entry {place} of {what} is blank or not a string: {quoted(text)}.")
         if len(text) > MOST_DEMONSTRATION_CHARACTERS:
             raise PriorscopeError(f"Entry {place} of {what} has over {MOST_DEMONSTRATION_CHARACTERS:,} characters.")
+        if re.search("[\ud800-\udfff]", text):
+            raise PriorscopeError(f"Entry {place} of {what} has half of a character, as a cut-off emoji leaves.")
     return tuple(map(str, texts))

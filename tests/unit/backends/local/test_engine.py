@@ -31,7 +31,7 @@ from support.engine import (
     assert_states_equal,
     scores_of,
 )
-from support.models import random_model, random_requests
+from support.models import plain_score, random_model, random_requests
 
 needs_onednn = pytest.mark.skipif(not onednn.available(), reason="this PyTorch has no oneDNN operators")
 
@@ -234,6 +234,27 @@ def test_states_with_an_axis_that_is_not_known_are_one_error():
     output = SimpleNamespace(hidden_states=[torch.zeros(1, 5, 4, 32)])
     with pytest.raises(PriorscopeError, match="several hidden states for each token"):
         states.layer_states(random_model("llama3"), output, [0])
+
+
+@needs_onednn
+def test_logits_that_are_all_large_round_no_score():
+    model, requests = random_model("gpt_neox"), random_requests(0)
+    model.get_output_embeddings().weight.data += 5000 * torch.randn(model.config.hidden_size)
+    exact = copy.deepcopy(model).double()
+    exact.get_output_embeddings().weight.data -= exact.get_output_embeddings().weight.data[0].clone()
+    kernels.tune(model)
+    for index, scored in Engine(model).score(ScoringTree.of(requests)):
+        expected = [plain_score(exact, requests[index].context, tail) for tail in requests[index].tails]
+        assert scored.log_probabilities == pytest.approx(expected, abs=1e-4)
+
+
+@needs_onednn
+def test_capped_logits_of_a_head_of_its_own_stay_as_they_are():
+    model, requests = random_model("gemma2", tie_word_embeddings=False, final_logit_softcapping=2.0), random_requests(0)
+    expected = [[plain_score(model, request.context, tail) for tail in request.tails] for request in requests]
+    kernels.tune(model)
+    for index, scored in Engine(model).score(ScoringTree.of(requests)):
+        assert scored.log_probabilities == pytest.approx(expected[index], abs=1e-4)
 
 
 def test_the_self_check_steps_down_when_a_window_is_ignored(monkeypatch, caplog):

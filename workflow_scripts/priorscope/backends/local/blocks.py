@@ -12,7 +12,7 @@ import numpy as np
 from priorscope.backends.local.encoding import Encoder
 from priorscope.backends.local.engine.tree import PromptTree, ScoringTree, trunk_length
 from priorscope.backends.requests import Request
-from priorscope.common.errors import PriorscopeError
+from priorscope.common.errors import PriorscopeError, quoted
 
 STAGE_CHARACTERS = 1 << 25  # of prompts tokenised at a time; bounds the memory that building a tree takes
 LAST_TOKEN_CHARACTERS = 8  # about the most. A continuation's last token is read, but not computed
@@ -61,10 +61,11 @@ class BlockBuilder:
     def by_length(self, requests: Sequence[Request], indices: list[int]) -> Iterator[Block]:
         """One block, or two if only some of the prompts are long."""
         encoded = list(self.encoder.encode([requests[index] for index in indices]))
-        if self.limit and (longest := max(request.length for request in encoded)) > self.limit:
+        longest, index = max((request.length, index) for request, index in zip(encoded, indices, strict=True))
+        if self.limit and longest > self.limit:
             raise PriorscopeError(
-                f"A prompt needs {longest} tokens, and {self.source} reads at most {self.limit}. "
-                "Use fewer or shorter demonstrations."
+                f"The prompt for {quoted(requests[index].query)} needs {longest} tokens, and {self.source} reads at "
+                f"most {self.limit}. Shorten it, or use fewer demonstrations."
             )
         kind = ScoringTree if encoded[0].tails else PromptTree
         long = [self.short_limit is not None and request.length > self.short_limit for request in encoded]

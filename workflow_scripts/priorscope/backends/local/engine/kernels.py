@@ -115,6 +115,7 @@ def tune(model: Any) -> None:
     keep_freed_memory()
     if onednn.is_fast():
         _leave_weights_file(model)
+        _centre_head(model)
         _replace_linears(model)
         _fuse_activations(model)
         _replace_llama_modules(model)
@@ -140,6 +141,17 @@ def _leave_weights_file(model: Any) -> None:
         if linear_weight(module) is None:
             for parameter in module.parameters(recurse=False):
                 parameter.data = parameter.data.clone()
+
+
+def _centre_head(model: Any) -> None:
+    """Subtract the mean token's weights from a float32 head of its own, which changes no probability.
+
+    All of Pythia's logits are near 800, where oneDNN's running sums would be off by 1e-3.
+    """
+    head, settings = model.get_output_embeddings(), vars(model.config.get_text_config())
+    is_capped = any(value for key, value in settings.items() if "logit" in key and "cap" in key)
+    if type(head) is nn.Linear and head.weight is not model.get_input_embeddings().weight and not is_capped:
+        head.weight.data = head.weight.data - head.weight.data.mean(0)
 
 
 def _replace_linears(model: Any) -> None:
