@@ -5,6 +5,7 @@ import pytest
 import torch
 from priorscope import score
 from priorscope.backends.local import loaded
+from priorscope.backends.local.engine import onednn
 from priorscope.backends.local.engine.engine import Engine
 from priorscope.backends.local.engine.runners import RUNNERS
 from priorscope.backends.local.engine.tree import ScoringTree
@@ -72,6 +73,7 @@ def test_subnormal_numbers_are_flushed_only_while_the_model_runs():
 def test_the_default_type_changes_no_score_and_no_random_draw(tiny_model, tmp_path, dtype):
     asked = {"source": str(tiny_model), "device": "cpu"}, ["it was", "it is"], [" very bad", " good"]
     state = torch.get_rng_state()
+    onednn.is_fast.cache_clear()  # it makes tensors of the default type
     torch.set_default_dtype(dtype)
     found = score(*asked, cache_dir=tmp_path / "other")
     assert torch.get_default_dtype() == dtype

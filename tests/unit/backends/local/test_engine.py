@@ -38,8 +38,9 @@ needs_onednn = pytest.mark.skipif(not onednn.available(), reason="this PyTorch h
 
 @pytest.fixture(autouse=True)
 def kernels_always_pay(monkeypatch):
-    """Otherwise a timing would decide whether they are tested."""
+    """Otherwise a timing, or the kind of CPU, would decide whether they are tested."""
     monkeypatch.setattr(onednn, "is_fast", onednn.available)
+    monkeypatch.setattr(onednn, "fuses", lambda: True)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -16,6 +16,8 @@ def own_arithmetic() -> Iterator[None]:
     with ExitStack() as stack, _whole_float32(), _flushing():
         for device in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
             stack.enter_context(torch.autocast(device, enabled=False))
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
         yield
 
 

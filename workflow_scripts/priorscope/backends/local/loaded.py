@@ -140,8 +140,7 @@ class LoadedModel:
         if len(blocks) == 1:
             yield from self.replies(engine, requests, blocks[0])
             return
-        engine = replace(engine, batch_tokens=max(1, engine.batch_tokens // len(blocks)))
-        engine = engine.after_trunk(blocks[1].tree.nodes[:, : blocks[1].shared])
+        engine = replace(engine, lanes=len(blocks)).after_trunk(blocks[1].tree.nodes[:, : blocks[1].shared])
 
         def lane(block: Block, send: lanes.Send) -> None:
             for answer in self.replies(replace(engine, on_pass=send), requests, block):

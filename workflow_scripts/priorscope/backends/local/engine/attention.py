@@ -61,7 +61,7 @@ class Layer:
 
     def _with_prefix(self, query: Tensor, so_far: Partial, span: Span) -> Tensor:
         key, value = self._gathered(span.prefix)
-        if self.is_tuned and query.shape[2] * key.shape[1] >= LEAST_FUSED_SCORES:
+        if self.is_tuned and onednn.fuses() and query.shape[2] * key.shape[1] >= LEAST_FUSED_SCORES:
             output = onednn.extend(so_far.output[0], so_far.log_sum[0], query[0], key, value, self.scale)
             if output is not None:
                 return output

@@ -61,6 +61,7 @@ class Engine:
     batch_tokens: int = 1024
     on_pass: Callable[[int], object] = lambda tokens: None  # told of each pass's prompt tokens, before its replies
     trunk: Trunk = field(default_factory=Trunk)
+    lanes: int = 1  # that share `batch_tokens`. Each generates for as many queries, since a step reads all weights
 
     def __post_init__(self) -> None:
         if limit := short_limit(self.model.config):  # Llama 4 takes a token's place in the pass for its position
@@ -143,7 +144,7 @@ class Engine:
         """Run the nodes from `first` up to `end` in batches; yield each one's range and its wanted nodes' logits."""
         stop = first
         while stop < end:
-            start, stop = stop, min(stop + self.batch_tokens, end)
+            start, stop = stop, min(stop + max(1, self.batch_tokens // self.lanes), end)
             if self.runner is PlainRunner:  # it would compute a sequence's start again for each batch
                 stop = int(np.searchsorted(reader.nodes[FIRST], reader.nodes[FIRST, stop - 1], side="right"))
             rows = wanted[(start <= wanted) & (wanted < stop)] - start

@@ -40,7 +40,7 @@ def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None, activatio
 
 @cache
 def fuses() -> bool:
-    """Without AVX-512, an activation fused into the product costs three times as much as a pass of its own."""
+    """Whether to fuse an activation into a product. Without AVX-512, that is slower than PyTorch's own kernels."""
     return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
