@@ -43,8 +43,8 @@ def score(
 
     Text that prompts share at their start is computed once. Scores are stored under `cache_dir`, as the workflow's
     are. A call that lacks a score loads the model and frees it again, so put many prompts into one call. Autocast and
-    TF32 are off meanwhile. On Linux, a small model on a CPU runs in two forked processes. Start a pool
-    of your own with `get_context("spawn")`, since PyTorch can hang in a forked worker.
+    TF32 are off meanwhile. On Linux, a small model on a CPU runs in two forked processes. Start a pool of your own with
+    `get_context("spawn")`, since PyTorch can hang in a forked worker.
     """
     texts, given = _strings(prompts, "`prompts`"), _items(continuations, "`continuations`")
     if all(isinstance(each, str) for each in given):
@@ -68,9 +68,9 @@ def score(
     if phrases and not backend_for(service.model).scores_whole_texts(service.model):
         raise PriorscopeError(f"`scoring: top` sees only a first token, so it cannot score {quoted(min(phrases))}.")
     scores = np.full((len(requests), max(map(len, choices))), np.nan)
-    for row, own, reply in zip(scores, choices, service.answer(requests), strict=True):
+    for row, own, request, reply in zip(scores, choices, requests, service.answer(requests), strict=True):
         if reply.log_probabilities and not reply.is_void:
-            score_of = dict(zip(dict.fromkeys(own), reply.log_probabilities, strict=True))
+            score_of = dict(zip(request.continuations, reply.log_probabilities, strict=True))
             row[: len(own)] = [score_of[each] for each in own]
     for note in service.gaps.notes():
         log.warning("%s", note)
